@@ -5,8 +5,8 @@ host_sources = []
 cli_sources = []
 
 foreach folder : [
-    'core', 'wire', 'fs', 'base', 'config', 'runtime', 'runtime/docker', 'runtime/native', 'git',
-    'keeper', 'sandbox', 'model', 'tools', 'agent', 'session', 'front', 'cli',
+    'core', 'wire', 'fs', 'base', 'gate', 'config', 'runtime', 'runtime/docker', 'runtime/native',
+    'git', 'keeper', 'sandbox', 'model', 'tools', 'agent', 'session', 'front', 'cli',
 ]
     subdir(folder)
 endforeach

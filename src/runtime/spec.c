@@ -18,14 +18,16 @@ bool spec_code(struct codec *c, struct spec *m) {
     limit_code(c, &m->limits.pids);
     limit_code(c, &m->limits.disk_bytes);
     codec_text(c, &m->oci_runtime);
-    return codec_text(c, &m->gpus);
+    codec_text(c, &m->gpus);
+    return gate_spec_code(c, &m->gate);
 }
 
 bool started_code(struct codec *c, struct started *m) {
     codec_text(c, &m->id);
     codec_text(c, &m->socket_path);
     codec_text(c, &m->runtime);
-    return codec_text(c, &m->image);
+    codec_text(c, &m->image);
+    return codec_text(c, &m->authority);
 }
 
 bool notice_code(struct codec *c, struct notice *m) {

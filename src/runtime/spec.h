@@ -1,11 +1,13 @@
 /*
  * spec.h - the sandbox that a client asks for, as data, and what it is told about the one it got.
  *
- * These are the two greetings between client and keeper. Texts are borrowed, and "" means none.
+ * These are the two greetings between client and keeper. Lists are owned, texts are borrowed, and
+ * "" means none.
  */
 #pragma once
 
 #include "base/notice.h"
+#include "gate/spec.h"
 #include "runtime/mounts.h"
 #include "wire/message.h"
 
@@ -26,11 +28,12 @@ struct spec {
     const char *runtime;    /* a runtime's name, or RUNTIME_AUTO */
     const char *image;      /* none for the runtime's own default */
     const char *project;    /* its real path; none for an empty /workspace */
-    struct mounts mounts;   /* the project's among them; the one member that is owned */
+    struct mounts mounts;   /* the project's among them */
     const char *user;       /* to run as, if not the host's */
     const char *git_config; /* for the sandbox's ~/.gitconfig */
     struct limits limits;
     const char *oci_runtime, *gpus; /* for an engine */
+    struct gate_spec gate;
 };
 
 /* The guest's own greeting, a guest_info, follows it in the same frame. */
@@ -38,6 +41,7 @@ struct started {
     const char *id;
     const char *socket_path; /* one connection there for each operation */
     const char *runtime, *image;
+    const char *authority; /* the certificate that the gate signs with, as PEM; if it has secrets */
 };
 
 bool spec_code(struct codec *c, struct spec *m);

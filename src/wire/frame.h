@@ -2,7 +2,8 @@
  * frame.h - the messages that cross every link: client to keeper, keeper to guest, guest to worker.
  *
  * A frame is a type (1 byte), a length (3), a channel (4), all big-endian, and that many bytes.
- * Channel 0 is the link itself; every other channel is one operation. "Down" is towards the guest.
+ * Channel 0 is the link itself; every other is one operation, or one TCP connection with rules of
+ * its own (trunk.h). "Down" is towards the guest.
  *
  * Sandboxed code may have taken over the guest, so no length is believed until checked. Nothing
  * here allocates or does I/O; results point into the caller's input.
@@ -32,6 +33,7 @@ enum frame_type {
     FRAME_CREDIT,    /* either way: this many bytes were consumed */
     FRAME_END,       /* up: the last frame of its channel, with the error if there was one */
     FRAME_CLOSE,     /* down: nobody is listening any more */
+    FRAME_GATE,      /* between client and keeper: see gate/message.h */
     FRAME_TYPE_LIMIT
 };
 

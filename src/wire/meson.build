@@ -3,4 +3,6 @@ shared_sources += files(
     'codec.c',
     'frame.c',
     'message.c',
+    'network.c',
+    'trunk.c',
 )
