@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include "core/fd.h"
 #include "core/mem.h"
@@ -17,6 +18,18 @@
 /* The channel of a worker that was started ahead of need, so that no call waits for a fork. */
 #define SPARE 0
 
+/* From this size on, a write of its own costs less than a copy into the queue. */
+#define WORTH_A_WRITE (32 * KIB)
+
+/* What is polled, in this order. */
+enum {
+    POLLED_INPUT,
+    POLLED_OUTPUT,
+    POLLED_SUDO,
+    POLLED_NETWORK,
+    POLLED_LINKS = POLLED_NETWORK + NETWORK_POLLED,
+};
+
 struct link {
     uint32_t channel;
     pid_t pid;
@@ -27,6 +40,7 @@ struct link {
 
 struct relay {
     struct place place;
+    struct network network;
     bool ready, wants_spare;
     struct buf from_host, to_host;
     struct link *links;
@@ -34,20 +48,42 @@ struct relay {
     struct pollfd *polled;
 };
 
+static void send_to_host(void *context, const struct frame *frame) {
+    struct buf *queue = &((struct relay *)context)->to_host;
+    char header[FRAME_HEADER_SIZE];
+    struct span parts[] = {{header, sizeof header}, frame->body};
+    ssize_t put = 0;
+
+    frame_header(frame, header);
+    if (frame->body.len >= WORTH_A_WRITE && queue->len < WORTH_A_WRITE) {
+        struct iovec all[] = {{queue->ptr, queue->len},
+                              {header, sizeof header},
+                              {(char *)frame->body.ptr, frame->body.len}};
+        put = writev(STDOUT_FILENO, all, COUNT(all));
+    }
+    size_t sent = (size_t)MAX(put, 0), sent_of_queue = MIN(sent, queue->len);
+    buf_consume(queue, sent_of_queue);
+    sent -= sent_of_queue;
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        sent -= span_shift(&parts[i], sent).len;
+        buf_add(queue, parts[i]);
+    }
+}
+
 static void send_end(struct relay *relay, uint32_t channel, const struct err *failure) {
     SCOPED(buf) struct buf body = BUF_INIT(ENDING_MAX);
     ending_encode(&body, failure);
-    frame_append(&relay->to_host, &(struct frame){FRAME_END, channel, buf_span(&body)});
+    send_to_host(relay, &(struct frame){FRAME_END, channel, buf_span(&body)});
 }
 
 static void greet(struct relay *relay, struct span hello) {
     SCOPED(buf) struct buf answer = BUF_INIT(FRAME_BODY_MAX);
     struct err e;
 
-    relay->ready = setup_run(hello, &relay->place, &answer, &e) == 0;
+    relay->ready = setup_run(hello, &relay->network, &relay->place, &answer, &e) == 0;
     if (relay->ready) {
         expendable_init(&relay->place.expendable);
-        frame_append(&relay->to_host, &(struct frame){FRAME_HELLO, 0, buf_span(&answer)});
+        send_to_host(relay, &(struct frame){FRAME_HELLO, 0, buf_span(&answer)});
     } else {
         send_end(relay, 0, &e);
     }
@@ -125,7 +161,11 @@ static int read_host(struct relay *relay, struct err *e) {
     struct frame frame;
     int r;
     while ((r = frame_next(&relay->from_host, &frame)) == 0) {
-        on_host_frame(relay, &frame);
+        if (!relay->ready || frame.channel < TRUNK_CHANNEL) {
+            on_host_frame(relay, &frame);
+        } else if (!network_take(&relay->network, &frame)) {
+            return err_set(e, -EPROTO, "the host broke the rules of a connection");
+        }
     }
     return r == -EAGAIN ? 0 : err_set(e, r, "the host's stream is garbled");
 }
@@ -147,7 +187,7 @@ static void read_worker(struct relay *relay, struct link *link) {
 
     while (link->fd >= 0 && frame_next(&link->in, &frame) == 0) {
         frame.channel = link->channel;
-        frame_append(&relay->to_host, &frame);
+        send_to_host(relay, &frame);
         if (frame.type == FRAME_END) {
             fd_drop(&link->fd);
         }
@@ -182,25 +222,33 @@ static void flush_all(struct relay *relay) {
     }
 }
 
-/* Polls every link, and after them the host's two descriptors and sudo's. */
 static void wait_for_work(struct relay *relay) {
-    size_t count = relay->link_count;
+    size_t count = POLLED_LINKS + relay->link_count;
+    struct pollfd *polled = relay->polled = xreallocarray(relay->polled, count, sizeof *polled);
+    int timeout_ms = -1;
 
-    relay->polled = xreallocarray(relay->polled, count + 3, sizeof *relay->polled);
-    for (size_t i = 0; i < count; i++) {
-        const struct link *link = &relay->links[i];
-        relay->polled[i] = (struct pollfd){link->fd, link->out.len ? POLLIN | POLLOUT : POLLIN, 0};
+    for (size_t i = 0; i < POLLED_LINKS; i++) {
+        polled[i] = (struct pollfd){.fd = -1};
     }
-    relay->polled[count] = (struct pollfd){STDIN_FILENO, POLLIN, 0};
-    relay->polled[count + 1] = (struct pollfd){relay->to_host.len ? STDOUT_FILENO : -1, POLLOUT, 0};
-    relay->polled[count + 2] =
-        (struct pollfd){relay->ready ? relay->place.sudo_listener : -1, POLLIN, 0};
-    poll(relay->polled, count + 3, -1);
+    polled[POLLED_INPUT] = (struct pollfd){STDIN_FILENO, POLLIN, 0};
+    polled[POLLED_OUTPUT] = (struct pollfd){relay->to_host.len ? STDOUT_FILENO : -1, POLLOUT, 0};
+    if (relay->ready) {
+        polled[POLLED_SUDO] = (struct pollfd){relay->place.sudo_listener, POLLIN, 0};
+        timeout_ms = network_watch(&relay->network, relay->to_host.len, polled + POLLED_NETWORK);
+    }
+    for (size_t i = 0; i < relay->link_count; i++) {
+        const struct link *link = &relay->links[i];
+        polled[POLLED_LINKS + i] =
+            (struct pollfd){link->fd, link->out.len ? POLLIN | POLLOUT : POLLIN, 0};
+    }
+    poll(polled, count, timeout_ms);
 }
 
 int relay_run(struct err *e) {
-    /* The queue to the host is bounded by the workers' windows. */
-    struct relay relay = {.from_host = BUF_INIT(2 * READ_SIZE), .to_host = BUF_INIT(SIZE_MAX / 2)};
+    /* The queue to the host is bounded by the windows of workers and lines. */
+    struct relay relay = {.network = {.send = send_to_host, .owner = &relay},
+                          .from_host = BUF_INIT(2 * READ_SIZE),
+                          .to_host = BUF_INIT(SIZE_MAX / 2)};
     int r = 0;
 
     if (fd_set_nonblocking(STDIN_FILENO) < 0 || fd_set_nonblocking(STDOUT_FILENO) < 0) {
@@ -208,18 +256,18 @@ int relay_run(struct err *e) {
     }
     while (r == 0) {
         wait_for_work(&relay);
-        size_t count = relay.link_count;
-        for (size_t i = 0; i < count; i++) {
-            if (relay.polled[i].revents & ~POLLOUT) {
+        for (size_t i = 0; i < relay.link_count; i++) {
+            if (relay.polled[POLLED_LINKS + i].revents & ~POLLOUT) {
                 read_worker(&relay, &relay.links[i]);
             }
         }
-        if (relay.polled[count + 2].revents) {
+        if (relay.polled[POLLED_SUDO].revents) {
             sudo_accept(relay.place.sudo_listener, &relay.place);
         }
-        if (relay.polled[count].revents) {
+        if (relay.polled[POLLED_INPUT].revents) {
             r = read_host(&relay, e);
         }
+        network_serve(&relay.network, relay.polled + POLLED_NETWORK);
         flush_all(&relay);
         if (relay.wants_spare && !find_link(&relay, SPARE) && r == 0) {
             start_worker(&relay, e); /* if not now, then when it is needed */

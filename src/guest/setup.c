@@ -100,10 +100,12 @@ static void build_env(const struct place *place, struct strv *env) {
     }
 }
 
-static int describe(const struct place *place, struct buf *answer, struct err *e) {
+static int describe(const struct place *place, const struct network *network, struct buf *answer,
+                    struct err *e) {
     SCOPED(strv) struct strv env = {0};
 
     build_env(place, &env);
+    network_export(network, &env);
     if (!guest_info_code(ENCODE_TO(answer),
                          &(struct guest_info){WIRE_VERSION, place->shell, env})) {
         return err_set(e, -E2BIG, "the image's variables take more than %zu KiB",
@@ -117,7 +119,8 @@ static void guest_setup_drop(struct guest_setup *setup) {
     strv_drop(&setup->host_folders);
 }
 
-int setup_run(struct span hello, struct place *out, struct buf *answer, struct err *e) {
+int setup_run(struct span hello, struct network *network, struct place *out, struct buf *answer,
+              struct err *e) {
     SCOPED(guest_setup) struct guest_setup setup = {0};
     struct place place = {.shell = find_shell()};
 
@@ -133,10 +136,12 @@ int setup_run(struct span hello, struct place *out, struct buf *answer, struct e
         prepare_git(&setup, &place.user, "/root");
     }
     if (prepare_folders(&setup, &place.user, e) < 0 ||
-        (place.sudo_listener = sudo_install(&setup, e)) < 0 || warden_confine(&place.user, e) < 0 ||
-        describe(&place, answer, e) < 0) {
+        (place.sudo_listener = sudo_install(&setup, e)) < 0 ||
+        network_start(network, &setup, e) < 0 || warden_confine(&place.user, e) < 0 ||
+        describe(&place, network, answer, e) < 0) {
         return e->code;
     }
+    place.descriptors = network->usual_descriptors;
     *out = place;
     return 0;
 }

@@ -7,6 +7,7 @@
 #include "core/err.h"
 #include "guest/expendable.h"
 #include "guest/identity.h"
+#include "guest/network.h"
 
 /* What workers need to know of the sandbox. */
 struct place {
@@ -14,8 +15,10 @@ struct place {
     const char *shell; /* NULL if the image has none */
     int sudo_listener;
     struct expendable expendable;
+    struct rlimit descriptors;
 };
 
 /* Acts on the host's greeting, and encodes the answer to it. On success this process, and so all
  * that it will start, is under the seccomp filter. */
-int setup_run(struct span hello, struct place *out, struct buf *answer, struct err *e);
+int setup_run(struct span hello, struct network *network, struct place *out, struct buf *answer,
+              struct err *e);

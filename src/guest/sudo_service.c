@@ -131,7 +131,7 @@ void sudo_accept(int listener, const struct place *place) {
     SCOPED(fd) int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
     if (fd >= 0 && expendable_fork(&place->expendable) == 0) {
-        if (worker_isolate(fd)) {
+        if (worker_isolate(fd, place)) {
             serve(place);
         }
         _exit(0);

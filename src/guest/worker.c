@@ -14,7 +14,7 @@ static const struct {
     [OPERATION_GREP] = {serve_grep, true},
 };
 
-bool worker_isolate(int fd) {
+bool worker_isolate(int fd, const struct place *place) {
     sigset_t all;
 
     sigfillset(&all); /* a command's `pkill` or `kill $PPID` is not meant for us */
@@ -24,6 +24,7 @@ bool worker_isolate(int fd) {
         return false;
     }
     fd_close_from(WORKER_FD + 1);
+    setrlimit(RLIMIT_NOFILE, &place->descriptors);
     SCOPED(fd) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     return dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
            dup2(null, STDERR_FILENO) >= 0;
@@ -52,7 +53,7 @@ void worker_main(int fd, const struct place *place) {
     struct call call = CALL_INIT(WORKER_FD, place);
     struct err e;
 
-    if (!worker_isolate(fd)) {
+    if (!worker_isolate(fd, place)) {
         _exit(1);
     }
     int r = identity_assume(&place->user, &e);

@@ -18,8 +18,8 @@
 #define WORKER_FD 3
 
 /* Moves `fd` to WORKER_FD, lets go of all else that process 1 holds, above all the host's stream,
- * and blocks every signal. */
-bool worker_isolate(int fd);
+ * goes back to the usual limit on descriptors, and blocks every signal. */
+bool worker_isolate(int fd, const struct place *place);
 
 /* To be called straight after fork(), with the worker's end of its socket. It gets ready, and then
  * waits to be given an operation. */
