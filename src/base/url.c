@@ -67,3 +67,16 @@ bool url_is_loopback(const struct url *url) {
            span_is(url->host, "0.0.0.0") ||
            (inet_pton(AF_INET, host, address) == 1 && address[0] == IN_LOOPBACKNET);
 }
+
+void url_decode(struct buf *out, struct span part) {
+    uint64_t byte;
+
+    while (part.len > 0) {
+        char c = *span_shift(&part, 1).ptr;
+        if (c == '%' && part.len >= 2 && span_number(span_head(part, 2), 16, &byte)) {
+            c = (char)byte;
+            span_shift(&part, 2);
+        }
+        buf_add_char(out, c);
+    }
+}

@@ -1,9 +1,9 @@
 /*
- * url.h - the parts of a URL. Nothing is decoded or allocated; they point into the text.
+ * url.h - the parts of a URL. They point into the text, and are not decoded.
  */
 #pragma once
 
-#include "core/span.h"
+#include "core/buf.h"
 
 struct url {
     struct span scheme; /* empty if the text has no "://" */
@@ -19,3 +19,6 @@ struct url {
 bool url_parse(struct span text, struct url *out);
 
 bool url_is_loopback(const struct url *url);
+
+/* Adds `part` with each %XX as the byte that it stands for. Any other "%" is itself. */
+void url_decode(struct buf *out, struct span part);

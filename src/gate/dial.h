@@ -11,14 +11,21 @@
 
 #include "gate/policy.h"
 
+/* For a lookup, and as long again for the connection. */
+#define DIAL_PATIENCE_MS 20000
+
+/* After this long, a name that a proxy would be given counts as one that does not resolve here. */
+#define DIAL_PROXIED_LOOKUP_MS 3000
+
 struct dialer;
 struct dial;
 
 struct dial_result {
     int fd; /* non-blocking, and the callee's; -1 if it was refused, or failed */
 
-    /* Unless this is VERDICT_ALLOWED, no address passed, and `address` is the first. Otherwise it
-     * is the one that was connected to, or zeroes if only the proxy knows. */
+    /* Unless this is VERDICT_ALLOWED, no address passed, or not all did where a proxy would choose,
+     * and `address` is the first that was refused. Otherwise it is the one that was connected to,
+     * or zeroes if only the proxy knows. */
     enum verdict verdict;
     struct address address;
 
