@@ -10,6 +10,7 @@ import pytest
 
 from lab.engine import Unavailable
 from lab.hutch import Hutch, built_program
+from lab.internet import private_internet
 from lab.model import ModelServer
 from lab.network import empty_network
 from lab.places import find_place
@@ -44,6 +45,22 @@ def network(request):
             except PermissionError:
                 pytest.skip("an empty network namespace needs root")
         yield
+
+
+@pytest.fixture(scope="module")
+def module_internet():
+    try:
+        with private_internet() as internet:
+            yield internet
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture
+def internet(module_internet):
+    """From its first use to the end of the module, all tests run in there."""
+    module_internet.forget()
+    return module_internet
 
 
 @pytest.fixture

@@ -6,5 +6,7 @@ engine     the Docker engine, or a private one; `engine_proxy` makes one misbeha
 git        scratch repositories, and a trap for what is planted in them
 processes  finds the processes that a test caused
 network    an empty network namespace, for defaults that reach outward
+internet   a private one for the gate: `dns`, `web` and `tcp` serve it, `tinyproxy` is a company's
+box        a sandbox that stays up between a test's commands
 terminal   a pseudo-terminal to type at
 """

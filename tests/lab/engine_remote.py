@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from lab.certificates import Authority
 from lab.network import is_listening
 from lab.wait import eventually
 
@@ -12,19 +13,11 @@ TLS_PORT, SSH_PORT = 2376, 2222
 SSH_USER = "visitor"
 
 
-def _run(folder: Path, command: str) -> None:
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-
-
 def make_certificates(folder: Path) -> Path:
     """An authority, and from it a client's files as docker names them, and a server's."""
-    folder.mkdir()
-    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    leaf = f"{new} -CA ca.pem -CAkey ca-key.pem -addext basicConstraints=CA:FALSE"
-    _run(folder, f"{new} -subj /CN={folder.name} -keyout ca-key.pem -out ca.pem")
-    _run(folder, f"{leaf} -subj /CN=client -keyout key.pem -out cert.pem")
-    names = "-addext subjectAltName=IP:127.0.0.1,DNS:localhost"
-    _run(folder, f"{leaf} -subj /CN=server {names} -keyout server-key.pem -out server.pem")
+    authority = Authority(folder)
+    authority.issue("cert.pem", "key.pem")
+    authority.issue("server.pem", "server-key.pem", "IP:127.0.0.1", "DNS:localhost")
     return folder
 
 
