@@ -17,7 +17,7 @@ libraries = [
     dependency('libuv'),
     dependency('threads'),
     # Loaded on first use: see base/library.h.
-    dependency('libcurl', version: '>= 7.68').partial_dependency(compile_args: true),
+    dependency('libcurl', version: '>= 7.77').partial_dependency(compile_args: true),
     dependency('libssl', version: '>= 3').partial_dependency(compile_args: true),
 ]
 

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/library.h"
-#include "base/paths.h"
+#include "base/roots.h"
 #include "base/url.h"
 #include "core/buf.h"
 #include "core/mem.h"
@@ -30,8 +30,10 @@ static struct {
 } lib;
 
 struct http {
-    CURLM *multi; /* holds the connections */
-    CURL *easy;   /* the request under way */
+    struct http_route route;
+    struct buf roots; /* empty unless the route adds to them */
+    CURLM *multi;     /* holds the connections */
+    CURL *easy;       /* the request under way */
     struct curl_slist *headers;
     struct buf received;
     int64_t idle_timeout_ms;
@@ -50,15 +52,25 @@ static void load(void) {
     }
 }
 
-int http_new(struct http **out, struct err *e) {
+int http_new(const struct http_route *route, struct http **out, struct err *e) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    SCOPED(buf) struct buf roots = BUF_INIT(ROOTS_MAX);
 
     pthread_once(&once, load);
     if (lib.failure.code < 0) {
         *e = lib.failure;
         return e->code;
     }
+    if (route->ca_file) {
+        roots_add_system(&roots);
+        if (roots_add_file(&roots, route->ca_file, e) < 0) {
+            return e->code;
+        }
+    }
     *out = xcalloc(1, sizeof **out);
+    (*out)->route = *route;
+    (*out)->roots = roots;
+    roots = BUF_INIT(0);
     (*out)->multi = lib.curl_multi_init();
     (*out)->received = BUF_INIT(RECEIVED_MAX);
     return 0;
@@ -71,7 +83,7 @@ void http_finish(struct http *http) {
         lib.curl_slist_free_all(http->headers);
     }
     buf_clear(&http->received);
-    *http = (struct http){.multi = http->multi, .received = http->received};
+    *http = (struct http){http->route, http->roots, http->multi, .received = http->received};
 }
 
 void http_free(struct http *http) {
@@ -79,6 +91,7 @@ void http_free(struct http *http) {
         http_finish(http);
         lib.curl_multi_cleanup(http->multi);
         buf_drop(&http->received);
+        buf_drop(&http->roots);
         free(http);
     }
 }
@@ -91,18 +104,30 @@ static void add_header(struct http *http, const char *header) {
     http->headers = lib.curl_slist_append(http->headers, header);
 }
 
-/* The curl program reads these variables; the library does not. */
-static void set_trust(CURL *easy) {
-    const char *bundle = paths_getenv("CURL_CA_BUNDLE");
+static void set_trust(const struct http *http) {
+    struct curl_blob roots = {http->roots.ptr, http->roots.len, CURL_BLOB_NOCOPY};
 
-    if (bundle || (bundle = paths_getenv("SSL_CERT_FILE"))) {
-        lib.curl_easy_setopt(easy, CURLOPT_CAINFO, bundle);
+    if (roots.len > 0) {
+        lib.curl_easy_setopt(http->easy, CURLOPT_CAINFO_BLOB, &roots);
+        lib.curl_easy_setopt(http->easy, CURLOPT_PROXY_CAINFO_BLOB, &roots);
+    } else if (roots_chosen_path()) {
+        lib.curl_easy_setopt(http->easy, CURLOPT_CAINFO, roots_chosen_path());
     }
+}
+
+/* NULL for none. */
+static const char *choose_proxy(const struct http_route *route, const char *text) {
+    struct url url;
+
+    if (!url_parse(span_of(text), &url) || url_is_loopback(&url)) {
+        return NULL;
+    }
+    return span_is_nocase(url.scheme, "https") ? route->https_proxy : route->http_proxy;
 }
 
 static void describe_request(struct http *http, const struct http_request *request) {
     CURL *easy = http->easy;
-    struct url url;
+    const char *proxy = choose_proxy(&http->route, request->url);
 
     lib.curl_easy_setopt(easy, CURLOPT_URL, request->url);
     lib.curl_easy_setopt(easy, CURLOPT_USERAGENT, "hutch/" HUTCH_VERSION);
@@ -112,10 +137,9 @@ static void describe_request(struct http *http, const struct http_request *reque
     lib.curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, http->message);
     lib.curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     lib.curl_easy_setopt(easy, CURLOPT_WRITEDATA, &http->received);
-    set_trust(easy);
-    if (url_parse(span_of(request->url), &url) && url_is_loopback(&url)) {
-        lib.curl_easy_setopt(easy, CURLOPT_PROXY, "");
-    }
+    lib.curl_easy_setopt(easy, CURLOPT_PROXY, proxy ? proxy : "");
+    lib.curl_easy_setopt(easy, CURLOPT_NOPROXY, http->route.bypass);
+    set_trust(http);
     if (request->json.len > 0) {
         lib.curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->json.ptr);
         lib.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->json.len);
@@ -133,6 +157,10 @@ static void describe_request(struct http *http, const struct http_request *reque
 static int explain_failure(const struct http *http, struct err *e) {
     const char *message = *http->message ? http->message : lib.curl_easy_strerror(http->result);
 
+    /* libcurl quotes a proxy that it cannot make sense of, password and all. */
+    if (strcasestr(message, "proxy") && strchr(message, '@')) {
+        return err_set(e, -EINVAL, "the proxy's URL is malformed, or of an unknown kind");
+    }
     switch (http->result) {
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:

@@ -24,7 +24,15 @@ struct http_response {
     int64_t retry_after_ms; /* 0 unless the server said */
 };
 
-int http_new(struct http **out, struct err *e);
+/* The way out of a company's network. Loopback is always reached directly. */
+struct http_route {
+    const char *http_proxy, *https_proxy; /* by the scheme of the request; NULL for none */
+    const char *bypass;                   /* as NO_PROXY */
+    const char *ca_file;                  /* to believe beside the system's; NULL for none */
+};
+
+/* The route's texts must outlive the client. */
+int http_new(const struct http_route *route, struct http **out, struct err *e);
 void http_free(struct http *http);
 
 static inline void http_drop(struct http **http) {

@@ -9,6 +9,7 @@ host_sources += files(
     'notice.c',
     'paths.c',
     'process.c',
+    'roots.c',
     'schema.c',
     'schema_array.c',
     'schema_logic.c',

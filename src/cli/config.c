@@ -28,7 +28,7 @@ static json_t *value_of(const struct option *option, const struct settings *sett
     const char *text = settings->given[option - options].text;
     const void *member = (const char *)settings + option->offset;
 
-    if (text && option->type == OPTION_LIST) {
+    if (text && option_is_list(option)) {
         return list_value(option, member);
     }
     if (!text || !option_is_number(option)) {
@@ -76,7 +76,8 @@ const struct command command_config = {
     .summary = "show the settings, and where each comes from",
     .details = "Flags beat the environment, then .hutch/config.toml in the project, then\n"
                "config.toml in ~/.config/hutch (or $XDG_CONFIG_HOME/hutch, or $HUTCH_HOME).",
-    .groups = OPTIONS_SANDBOX | OPTIONS_MODEL | OPTIONS_AGENT | OPTIONS_TIME | OPTIONS_JSON,
+    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_AGENT | OPTIONS_TIME |
+              OPTIONS_JSON,
     .lists_keys = true,
     .run = run,
 };

@@ -10,6 +10,7 @@ static const struct {
     const char *title;
 } sections[] = {
     {OPTIONS_SANDBOX, "Sandbox"},
+    {OPTIONS_NETWORK, "Network"},
     {OPTIONS_MODEL, "Model"},
     {OPTIONS_AGENT | OPTIONS_TIME, "Limits"},
     {OPTIONS_TASK | OPTIONS_JSON, "Input and output"},

@@ -11,8 +11,8 @@ const struct command command_run = {
     .summary = "do one task and print the answer",
     .details = "Exit codes: 0 done, 1 check_failed, 2 usage_error, 3 max_turns, 4 model_error,\n"
                "5 invalid_output, 124 timeout, 125 sandbox_error, 128 + signal interrupted.",
-    .groups = OPTIONS_SANDBOX | OPTIONS_MODEL | OPTIONS_AGENT | OPTIONS_TIME | OPTIONS_TASK |
-              OPTIONS_JSON,
+    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_AGENT | OPTIONS_TIME |
+              OPTIONS_TASK | OPTIONS_JSON,
     .run = headless_run,
     .refuse = refuse,
 };

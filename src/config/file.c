@@ -13,6 +13,8 @@ struct reader {
     struct settings *settings;
     struct demands *demands;
     const struct toml *by_row[OPTIONS_MAX]; /* what this file has set */
+    const char *list_name;                  /* within an OPTION_TABLE */
+    unsigned line;                          /* of what is being read */
 };
 
 void demands_drop(struct demands *demands) {
@@ -94,7 +96,7 @@ static int unknown_table(const char *key, struct err *e) {
 static int not_a_string(const struct option *option, const struct toml *value, struct err *e) {
     const char *found = toml_type_name(value->type);
 
-    if (option->type == OPTION_LIST) {
+    if (option_is_list(option)) {
         bool is_env = option->offset == offsetof(struct settings, env);
         return err_set(e, -EINVAL, "must be a list of strings, as in [\"%s\"], not %s",
                        is_env ? "NAME=VALUE" : option->value, found);
@@ -107,10 +109,11 @@ static int spell_value(const struct option *option, const struct toml *value, ch
                        struct err *e) {
     bool is_count = option->type == OPTION_COUNT;
     bool is_number = option_is_number(option);
-    /* As in: memory = 1073741824, user = 1000, gpus = 2. */
+    /* As in: memory = 1073741824, user = 1000, gpus = 2, publish = [3000]. */
     bool takes_integer = is_number || option->type == OPTION_SIZE ||
                          option->offset == offsetof(struct settings, user) ||
-                         option->offset == offsetof(struct settings, gpus);
+                         option->offset == offsetof(struct settings, gpus) ||
+                         option->offset == offsetof(struct settings, publish);
 
     if (takes_integer && value->type == TOML_INTEGER) {
         *out = xasprintf("%" PRId64, value->integer);
@@ -136,8 +139,15 @@ static int set_value(struct reader *reader, const struct option *option, const s
     bool tightens = option->reach == PROJECT_MAY_TIGHTEN;
     double before = tightens ? option_looseness(option, reader->settings) : 0;
 
-    if (spell_value(option, value, &text, e) < 0 ||
-        option_set(option, reader->settings, text, source, e) < 0) {
+    reader->line = value->line;
+    if (spell_value(option, value, &text, e) < 0) {
+        return e->code;
+    }
+    if (reader->list_name) {
+        SCOPED(mem) char *item = text;
+        text = xasprintf("%s=%s", reader->list_name, item);
+    }
+    if (option_set(option, reader->settings, text, source, e) < 0) {
         return e->code;
     }
     bool is_free = option->reach == PROJECT_MAY_SET ||
@@ -151,15 +161,9 @@ static int set_value(struct reader *reader, const struct option *option, const s
     return 0;
 }
 
-static int apply_value(struct reader *reader, const struct option *option, const struct toml *value,
-                       struct err *e) {
-    const struct toml **earlier = &reader->by_row[option - options];
-
-    if (*earlier) {
-        return err_set(e, -EINVAL, "is set on line %u already; keep one", (*earlier)->line);
-    }
-    *earlier = value;
-    if (option->type != OPTION_LIST || value->type != TOML_ARRAY) {
+static int set_values(struct reader *reader, const struct option *option, const struct toml *value,
+                      struct err *e) {
+    if (!option_is_list(option) || value->type != TOML_ARRAY) {
         return set_value(reader, option, value, e);
     }
     for (size_t i = 0; i < value->count; i++) {
@@ -168,6 +172,33 @@ static int apply_value(struct reader *reader, const struct option *option, const
         }
     }
     return 0;
+}
+
+static int set_lists(struct reader *reader, const struct option *option, const struct toml *table,
+                     struct err *e) {
+    int r = 0;
+
+    if (table->type != TOML_TABLE) {
+        return err_set(e, -EINVAL, "must be a table, as in [%s] and then name = [\"%s\"], not %s",
+                       option->keys[0], option->value, toml_type_name(table->type));
+    }
+    for (size_t i = 0; i < table->count && r == 0; i++) {
+        reader->list_name = table->items[i]->key.ptr;
+        r = set_values(reader, option, table->items[i], e);
+    }
+    reader->list_name = NULL;
+    return r;
+}
+
+static int apply_value(struct reader *reader, const struct option *option, const struct toml *value,
+                       struct err *e) {
+    const struct toml **earlier = &reader->by_row[option - options];
+
+    if (*earlier) {
+        return err_set(e, -EINVAL, "is set on line %u already; keep one", (*earlier)->line);
+    }
+    *earlier = value;
+    return (option->type == OPTION_TABLE ? set_lists : set_values)(reader, option, value, e);
 }
 
 static int check_version(const struct toml *value, struct err *e) {
@@ -204,12 +235,13 @@ static int apply_table(struct reader *reader, const char *prefix, const struct t
         const struct toml *value = table->items[i];
         SCOPED(mem) char *key = xasprintf("%s%s%s", prefix, *prefix ? "." : "", value->key.ptr);
 
+        reader->line = value->line;
         if (value->type == TOML_TABLE && key_within(key)) {
             if (apply_table(reader, key, value, e) < 0) {
                 return e->code;
             }
         } else if (apply_member(reader, key, value, e) < 0) {
-            return err_wrap(e, "%s:%u", reader->path, value->line);
+            return err_wrap(e, "%s:%u", reader->path, reader->line);
         }
     }
     return 0;
@@ -229,7 +261,7 @@ static void bind_key(const struct reader *reader) {
 int config_text_apply(const char *path, struct span text, struct settings *settings,
                       struct demands *demands, struct err *e) {
     SCOPED(toml) struct toml *root = NULL;
-    struct reader reader = {path, settings, demands, {0}};
+    struct reader reader = {path, settings, .demands = demands};
 
     if (toml_parse(text, &root, e) < 0) {
         struct span where = span_of(e->msg);

@@ -13,7 +13,7 @@ static int unknown_option(struct span written, struct err *e) {
     struct nearest nearest = {.word = word + strspn(word, "-")};
 
     for (size_t i = 0; i < option_count; i++) {
-        if (!option_is_flag(&options[i]) && options[i].keys[0] &&
+        if (options[i].type == OPTION_KEY && options[i].keys[0] &&
             strcmp(nearest.word, options[i].name) == 0) {
             SCOPED(mem) char *variable = option_variable(&options[i]);
             return err_set(e, -EINVAL, "there is no %s, since `ps` would show it. Set %s instead",

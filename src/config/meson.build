@@ -1,8 +1,10 @@
 host_sources += files(
     'file.c',
     'flags.c',
+    'network.c',
     'option.c',
     'project_file.c',
+    'proxy.c',
     'settings.c',
     'toml.c',
     'toml_input.c',

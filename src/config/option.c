@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "config/network.h"
+#include "config/proxy.h"
 #include "core/mem.h"
 
 #define AT(member) offsetof(struct settings, member)
@@ -52,6 +54,39 @@ const struct option options[] = {
     {"gpus", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(gpus), "all|N",
      .keys = {"sandbox.gpus"},
      .help = "for the engine to hand in"},
+
+    {"net", 0, OPTIONS_NETWORK, OPTION_CHOICE, AT(net), "ask|none|open",
+     .keys = {"network.mode", "network.net"}, .reach = PROJECT_MAY_TIGHTEN, .fallback = "ask",
+     .help = "ask about hosts that are not allowed, or refuse them if nobody can answer; reach "
+             "none; or reach any public one"},
+    {"allow", 0, OPTIONS_NETWORK, OPTION_LIST, AT(allow), "HOST[:PORT]",
+     .keys = {"network.allow"}, .reach = PROJECT_MAY_TIGHTEN, .check = network_check_allow,
+     .help = "such as example.com, *.example.com, 10.0.0.0/8:22, @GROUP or, for this machine, "
+             "host.hutch.internal:PORT; ports 80 and 443 unless given; repeatable"},
+    {"deny", 0, OPTIONS_NETWORK, OPTION_LIST, AT(deny), "HOST[:PORT]",
+     .keys = {"network.deny"}, .reach = PROJECT_MAY_SET, .check = network_check_deny,
+     .help = "never reach this, whatever allows it; repeatable"},
+    {"groups", 0, OPTIONS_NETWORK, OPTION_TABLE, AT(host_groups), "HOST[:PORT]",
+     .keys = {"network.groups"}, .check = network_check_member},
+    {"secret", 0, OPTIONS_NETWORK, OPTION_LIST, AT(secrets), "NAME@HOST[:PORT]",
+     .keys = {"network.secrets"}, .check = network_check_secret,
+     .help = "let $NAME be used towards HOST, and never enter the sandbox; repeatable"},
+    {"setup", 0, OPTIONS_NETWORK, OPTION_TEXT, AT(setup), "CMD",
+     .keys = {"network.setup", "sandbox.setup"},
+     .help = "run this first, with every public host in reach"},
+    {"publish", 'p', OPTIONS_NETWORK, OPTION_LIST, AT(publish), "[HOSTPORT:]PORT",
+     .keys = {"network.publish"}, .check = network_check_port,
+     .help = "show a port of the sandbox on 127.0.0.1; a HOSTPORT of 0 is any free one; repeatable"},
+    {"proxy", 0, OPTIONS_NETWORK | OPTIONS_MODEL, OPTION_TEXT, AT(proxy), "URL|none",
+     .keys = {"network.proxy"}, .check = proxy_check,
+     .help = "an http:// proxy for the sandbox and the model (default: from https_proxy and the "
+             "like)"},
+    {"no-proxy", 0, OPTIONS_NETWORK | OPTIONS_MODEL, OPTION_TEXT, AT(no_proxy), "LIST",
+     .keys = {"network.no_proxy"},
+     .help = "hosts to reach directly, between commas (default: from no_proxy)"},
+    {"ca-file", 0, OPTIONS_NETWORK | OPTIONS_MODEL, OPTION_PATH, AT(ca_file), "FILE",
+     .keys = {"network.ca_file"},
+     .help = "certificates, as PEM, to believe beside the system's, here and inside"},
 
     {"model", 'm', OPTIONS_MODEL, OPTION_TEXT, AT(model), "NAME",
      .keys = {"model.name"}, .variables = {"LLM_MODEL"}, .reach = PROJECT_MAY_SET,
@@ -117,12 +152,27 @@ void settings_drop(struct settings *settings) {
     for (size_t i = 0; i < option_count; i++) {
         free(settings->given[i].text);
         free(settings->given[i].source);
-        if (options[i].type == OPTION_LIST) {
+        if (option_is_list(&options[i])) {
             strv_drop((struct strv *)((char *)settings + options[i].offset));
         }
     }
     free((char *)settings->api_key_url);
     strv_drop(&settings->files);
+    strv_drop(&settings->group_uses);
+    strv_drop(&settings->secret_values);
+    free(settings->proxies.http.url);
+    free(settings->proxies.https.url);
+    free(settings->proxies.bypass);
+}
+
+const char *settings_getenv(const struct settings *settings, const char *name) {
+    for (size_t i = 0; i < option_count; i++) {
+        const char *source = settings->given[i].source;
+        if (options[i].type == OPTION_KEY && source && strcmp(source, name) == 0) {
+            return settings->given[i].text;
+        }
+    }
+    return getenv(name);
 }
 
 uint64_t settings_memory_bytes(const struct settings *settings) {
@@ -136,7 +186,11 @@ uint64_t settings_pids(const struct settings *settings) {
 
 /* A key on the command line would show in `ps`. */
 bool option_is_flag(const struct option *option) {
-    return option->type != OPTION_KEY;
+    return option->type != OPTION_KEY && option->type != OPTION_TABLE;
+}
+
+bool option_is_list(const struct option *option) {
+    return option->type == OPTION_LIST || option->type == OPTION_TABLE;
 }
 
 bool option_is_number(const struct option *option) {
@@ -147,6 +201,9 @@ bool option_is_number(const struct option *option) {
 char *option_conceal(const struct option *option, const char *text) {
     const char *equals = option->offset == AT(env) ? strchr(text, '=') : NULL;
 
+    if (option->offset == AT(proxy)) {
+        return proxy_conceal(text);
+    }
     if (equals) {
         return xasprintf("%.*s=(hidden)", (int)(equals - text), text);
     }

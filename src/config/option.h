@@ -11,12 +11,29 @@
 
 #define OPTIONS_MAX 64
 
+struct proxy {
+    char *url;          /* NULL to go direct */
+    const char *source; /* "--proxy", or a variable's name */
+};
+
+struct proxies {
+    struct proxy http, https; /* by the scheme of what is asked for */
+    char *bypass;
+};
+
 /* A text is NULL and a number 0 where nothing set it, unless its row has a default. */
 struct settings {
     const char *runtime, *image, *working_dir, *mount, *user, *oci_runtime, *gpus;
     struct strv volumes, private_folders, env;
     uint64_t memory_bytes, disk_bytes, pids;
     double cpus;
+
+    const char *net, *setup, *proxy, *no_proxy, *ca_file;
+    struct strv allow, deny, secrets, publish;
+    struct strv host_groups;   /* NAME=RULE for each member */
+    struct strv group_uses;    /* NAME=SOURCE for each @NAME */
+    struct strv secret_values; /* NAME=VALUE, as they were in the environment */
+    struct proxies proxies;    /* what `proxy`, `no_proxy` and the environment come to */
 
     const char *model, *base_url;
     const char *api_key, *openai_api_key, *lm_studio_api_key, *anthropic_api_key;
@@ -43,6 +60,9 @@ struct settings {
 
 void settings_drop(struct settings *settings);
 
+/* As getenv(), but it also knows the keys that have left the environment. */
+const char *settings_getenv(const struct settings *settings, const char *name);
+
 /* These two have a default that holds only where it can be enforced, so it is not in the table. */
 uint64_t settings_memory_bytes(const struct settings *settings);
 uint64_t settings_pids(const struct settings *settings);
@@ -52,8 +72,10 @@ enum option_type {
     OPTION_TEXT,
     OPTION_CHOICE,
     OPTION_URL,
-    OPTION_KEY,  /* never shown, never a flag, and taken out of the environment once read */
-    OPTION_LIST, /* may be given many times, and each source adds to the others */
+    OPTION_KEY,   /* never shown, never a flag, and taken out of the environment once read */
+    OPTION_LIST,  /* may be given many times, and each source adds to the others */
+    OPTION_TABLE, /* a list of NAME=ITEM, in a file a table of lists; never a flag */
+    OPTION_PATH,  /* made absolute; in a file, it starts from that file's folder */
     OPTION_COUNT,
     OPTION_SIZE,
     OPTION_SHARE, /* a number above 0 */
@@ -71,6 +93,7 @@ enum option_group {
     OPTIONS_JSON = 1 << 5,
     OPTIONS_TRUST = 1 << 6,
     OPTIONS_GENERAL = 1 << 7,
+    OPTIONS_NETWORK = 1 << 8,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */
@@ -90,6 +113,7 @@ struct option {
     const char *keys[3];      /* in a config file: the key, then its other spellings */
     const char *variables[2]; /* other programs' variables that mean the same */
     enum option_reach reach;
+    int (*check)(const char *text, struct err *e); /* beyond its type; see option_set() */
     const char *fallback;
     const char *help;
 };
@@ -98,12 +122,13 @@ extern const struct option options[];
 extern const size_t option_count;
 
 bool option_is_flag(const struct option *option);
+bool option_is_list(const struct option *option);
 bool option_is_number(const struct option *option);
 
 /* HUTCH_NAME; the caller frees it. */
 char *option_variable(const struct option *option);
 
-/* A value as it may be shown: without a key, or the value of a variable. The caller frees it. */
+/* A value as it may be shown: with no key, password or value of a variable. The caller frees it. */
 char *option_conceal(const struct option *option, const char *text);
 
 /* For PROJECT_MAY_TIGHTEN: how much the option allows as it stands. More is looser. */

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/paths.h"
+#include "config/network.h"
+#include "config/proxy.h"
 #include "core/file.h"
 #include "core/mem.h"
 
@@ -52,7 +54,7 @@ static int apply_variable(const struct option *option, const char *name, struct 
     }
     /* A list has an item on each line. */
     for (struct span rest = span_of(value), item;
-         span_split(&rest, option->type == OPTION_LIST ? '\n' : '\0', &item);) {
+         span_split(&rest, option_is_list(option) ? '\n' : '\0', &item);) {
         SCOPED(mem) char *text = xmemdup(item.ptr, item.len - span_ends(item, "\r"));
         if (span_trim(item).len > 0 && option_set(option, settings, text, name, e) < 0) {
             return err_set(e, e->code, "the variable %s %s", name, e->msg);
@@ -124,10 +126,24 @@ static int check_volumes(const struct settings *settings, struct err *e) {
     return 0;
 }
 
+/* `ps` shows the command line to everyone, for as long as we run. */
+static void wipe_passwords(const struct flags *flags) {
+    for (size_t i = 0; i < flags->count; i++) {
+        const struct flag *flag = &flags->items[i];
+        const char *at = strrchr(flag->value, '@');
+        if (at && flag->option->offset == offsetof(struct settings, proxy)) {
+            memset((char *)flag->value, '*', (size_t)(at - flag->value));
+        }
+    }
+}
+
 int settings_load(const struct flags *flags, struct settings *settings, struct err *e) {
     if (settings_load_users(settings, e) < 0 || apply_projects(flags, settings, e) < 0 ||
-        apply_environment(settings, e) < 0) {
+        apply_environment(settings, e) < 0 || flags_apply(flags, settings, e) < 0) {
         return e->code;
     }
-    return flags_apply(flags, settings, e) < 0 ? e->code : check_volumes(settings, e);
+    wipe_passwords(flags);
+    proxy_resolve(settings);
+    network_take_secrets(settings);
+    return network_check_groups(settings, e) < 0 ? e->code : check_volumes(settings, e);
 }

@@ -9,8 +9,9 @@
 #include "config/flags.h"
 #include "config/project_file.h"
 
-/* `settings` starts as SETTINGS_INIT, and is only to be dropped after a failure. Keys are taken out
- * of the environment, so no process that hutch starts inherits them. */
+/* `settings` starts as SETTINGS_INIT, and is only to be dropped after a failure. Keys, secrets and
+ * proxies' passwords are taken out of the environment, so no process that hutch starts inherits
+ * them, and the last out of the command line too: the flags are good for one call. */
 int settings_load(const struct flags *flags, struct settings *settings, struct err *e);
 
 /* The defaults and the user's file alone: what a project's file is measured against. */

@@ -3,9 +3,11 @@
  */
 #include <ctype.h>
 #include <math.h>
+#include <unistd.h>
 
+#include "base/paths.h"
 #include "base/url.h"
-#include "config/option.h"
+#include "config/network.h"
 #include "core/mem.h"
 
 /* The place of `text` among the option's choices, or -1. */
@@ -74,7 +76,7 @@ static int check_text(const struct option *option, const char *text, struct err 
     if (option->type == OPTION_KEY && !is_token(text)) {
         return err_set(e, -EINVAL, "must be one word of printable ASCII; copy the key again");
     }
-    return 0;
+    return option->check ? option->check(text, e) : 0;
 }
 
 static int store(const struct option *option, void *member, const char *text, struct err *e) {
@@ -117,7 +119,7 @@ static int store(const struct option *option, void *member, const char *text, st
         if (check_text(option, text, e) < 0) {
             return e->code;
         }
-        if (option->type == OPTION_LIST) {
+        if (option_is_list(option)) {
             strv_add(member, text);
         } else {
             *(const char **)member = text;
@@ -126,14 +128,33 @@ static int store(const struct option *option, void *member, const char *text, st
     }
 }
 
+/* A source with a colon in it is PATH:LINE. */
+static char *resolve_path(struct span path, const char *source) {
+    const char *slash = strchr(source, ':') ? strrchr(source, '/') : NULL;
+    struct span folder = {source, slash ? (size_t)(slash + 1 - source) : 0};
+
+    if (path.len == 0 || span_starts(path, "/")) {
+        return xmemdup(path.ptr, path.len);
+    }
+    if (span_skip(&path, "~/")) {
+        SCOPED(mem) char *home = paths_home();
+        return xasprintf("%s/%.*s", home, SPAN_ARG(path));
+    }
+    SCOPED(mem) char *cwd = span_starts(folder, "/") ? NULL : getcwd(NULL, 0);
+    return xasprintf("%s%s%.*s%.*s", cwd ? cwd : "", cwd ? "/" : "", SPAN_ARG(folder),
+                     SPAN_ARG(path));
+}
+
 int option_set(const struct option *option, struct settings *settings, const char *text,
                const char *source, struct err *e) {
     /* Pasted values bring spaces along, and variables from a Windows file a carriage return. A
      * path or a command is taken as it is. */
-    bool verbatim =
-        option->type == OPTION_LIST || (option->type == OPTION_TEXT && !option->keys[0]);
+    bool verbatim = (option->type == OPTION_LIST && !option->check) ||
+                    (option->type == OPTION_TEXT && !option->keys[0]);
     struct span value = verbatim ? span_of(text) : span_trim(span_of(text));
-    SCOPED(mem) char *copy = xmemdup(value.ptr, value.len);
+    SCOPED(mem)
+    char *copy =
+        option->type == OPTION_PATH ? resolve_path(value, source) : xmemdup(value.ptr, value.len);
     size_t row = (size_t)(option - options);
 
     for (char *c = copy; option->type == OPTION_CHOICE && *c; c++) {
@@ -141,6 +162,9 @@ int option_set(const struct option *option, struct settings *settings, const cha
     }
     if (store(option, (char *)settings + option->offset, copy, e) < 0) {
         return e->code;
+    }
+    if (option->check == network_check_allow || option->check == network_check_deny) {
+        network_note_group(settings, copy, source);
     }
     free(settings->given[row].text);
     free(settings->given[row].source);
@@ -159,6 +183,15 @@ static double count_absolute(const struct strv *paths) {
     return (double)count;
 }
 
+static double count_allowing(const struct strv *rules) {
+    size_t count = 0;
+
+    for (size_t i = 0; i < rules->count; i++) {
+        count += !network_rule_denies(rules->items[i]);
+    }
+    return (double)count;
+}
+
 double option_looseness(const struct option *option, const struct settings *settings) {
     const void *member = (const char *)settings + option->offset;
     const char *text = settings->given[option - options].text;
@@ -168,6 +201,12 @@ double option_looseness(const struct option *option, const struct settings *sett
     }
     if (member == &settings->private_folders) {
         return count_absolute(member);
+    }
+    if (member == &settings->allow) {
+        return count_allowing(member);
+    }
+    if (member == &settings->net && text) {
+        return (strcmp(text, "open") == 0) - (strcmp(text, "none") == 0);
     }
     if (option->type == OPTION_CHOICE) {
         return text ? -option_choice(option, text) : 0;

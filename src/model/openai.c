@@ -197,8 +197,11 @@ static void openai_free(struct model *model) {
 int openai_open(const struct settings *settings, const struct notifier *notifier,
                 const struct cancel *cancel, struct model **out, struct err *e) {
     struct openai *openai = xcalloc(1, sizeof *openai);
+    const struct proxies *proxies = &settings->proxies;
+    struct http_route route = {proxies->http.url, proxies->https.url, proxies->bypass,
+                               settings->ca_file};
 
-    if (http_new(&openai->http, e) < 0 ||
+    if (http_new(&route, &openai->http, e) < 0 ||
         server_choose(settings, openai->http, notifier, cancel, &openai->server, e) < 0) {
         openai_free(&openai->model);
         return e->code;

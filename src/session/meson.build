@@ -1,5 +1,6 @@
 host_sources += files(
     'briefing.c',
+    'network.c',
     'project.c',
     'review.c',
     'session.c',

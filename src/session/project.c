@@ -19,7 +19,9 @@ void project_drop(struct project *project) {
     free(project->git_config);
     strv_drop(&project->chosen);
     mounts_drop(&project->spec.mounts);
+    strv_drop(&project->spec.gate.rules);
     strv_drop(&project->env);
+    network_drop(&project->network);
 }
 
 /* Nobody means to hand over all their keys and files just by being in a certain folder. */
@@ -71,24 +73,13 @@ static int complete_mounts(struct project *project, const struct notifier *notif
     return volumes_hide_own(mounts, e);
 }
 
-/* Keys have left the environment by now, but the user may still hand one in by name. */
-static const char *host_value(const struct settings *settings, const char *name) {
-    for (size_t i = 0; i < option_count; i++) {
-        const char *source = settings->given[i].source;
-        if (options[i].type == OPTION_KEY && source && strcmp(source, name) == 0) {
-            return settings->given[i].text;
-        }
-    }
-    return getenv(name);
-}
-
 static int resolve_env(const struct settings *settings, const struct notifier *notifier,
                        struct strv *env, struct err *e) {
     for (size_t i = 0; i < settings->env.count; i++) {
         const char *item = settings->env.items[i];
         SCOPED(mem) char *name = xmemdup(item, strcspn(item, "="));
         const char *value =
-            strchr(item, '=') ? item + strlen(name) + 1 : host_value(settings, name);
+            strchr(item, '=') ? item + strlen(name) + 1 : settings_getenv(settings, name);
         if (!*name || strpbrk(name, " \t\r\n")) {
             return err_set(e, -EINVAL,
                            "--env: \"%s\" is no name for a variable; write NAME or NAME=VALUE",
@@ -96,7 +87,7 @@ static int resolve_env(const struct settings *settings, const struct notifier *n
         }
         if (value) {
             strv_setenv(env, name, value);
-        } else {
+        } else if (!strv_getenv(&settings->secret_values, name)) {
             notify(notifier, NOTICE_INFO, "%s is not set here, so it is not set inside", name);
         }
     }
@@ -157,10 +148,12 @@ int project_resolve(const struct settings *settings, const struct notifier *noti
         .user = settings->user,
         .oci_runtime = settings->oci_runtime,
         .gpus = settings->gpus,
+        .gate.folder = project->path,
     };
     if (check_engine_options(settings, e) < 0 ||
         resolve_limits(settings, &project->spec.limits, e) < 0 ||
         resolve_env(settings, notifier, &project->env, e) < 0 ||
+        network_resolve(settings, &project->env, &project->network, &project->spec.gate, e) < 0 ||
         resolve_mounts(settings, project, e) < 0) {
         return e->code;
     }
@@ -185,6 +178,9 @@ int project_start(const struct project *project, const struct notifier *notifier
     }
     for (size_t i = 0; i < project->env.count; i++) {
         strv_putenv(&(*out)->guest.env, project->env.items[i]);
+    }
+    for (size_t i = 0; i < project->network.placeholders.count; i++) {
+        strv_putenv(&(*out)->guest.env, project->network.placeholders.items[i]);
     }
     return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "config/option.h"
 #include "sandbox/sandbox.h"
+#include "session/network.h"
 
 struct project {
     char *path;         /* real and absolute */
@@ -13,6 +14,7 @@ struct project {
     struct strv chosen; /* the targets of the mounts that the user asked for */
     char *git_config;
     struct strv env; /* these go with each command, and so never to the keeper or an engine */
+    struct network network;
 };
 
 void project_drop(struct project *project);

@@ -18,6 +18,7 @@ FREE = {
     "model.name": '"some-model"',
     "model.temperature": "1.5",
     "agent.command_timeout": "600",  # no limit: the model may ask for any
+    "network.deny": '["example.com"]',
 }
 # The user's value, a tighter one, and a looser one.
 BOUNDED = {
@@ -27,6 +28,8 @@ BOUNDED = {
     "sandbox.cpus": ("1", "0.5", "1.5"),
     "sandbox.pids": ("100", "99", "101"),
     "sandbox.disk": ('"1g"', '"512m"', '"2g"'),
+    "network.mode": ('"ask"', '"none"', '"open"'),
+    "network.allow": ('["*.example.com"]', '["!a.example.com"]', '["b.test"]'),
     "agent.max_turns": ("10", "9", "11"),
     "agent.timeout": ("60", "59.5", "61"),
 }
@@ -36,6 +39,13 @@ GUARDED = {
     "sandbox.user": '"root"',
     "sandbox.oci_runtime": '"runc"',
     "sandbox.gpus": '"all"',
+    "network.groups": '{ mine = ["example.com"] }',
+    "network.secrets": '["TOKEN@example.com"]',
+    "network.setup": '"true"',
+    "network.publish": "[3000]",
+    "network.proxy": '"http://proxy.test:3128"',
+    "network.no_proxy": '"example.com"',
+    "network.ca_file": '"ca.pem"',
     "model.base_url": '"http://model.test/v1"',
     "model.api_key": '"sk-theirs"',
 }

@@ -1,0 +1,20 @@
+/*
+ * proxy.h - the company's proxy, from the settings or else from the variables that curl reads.
+ *
+ * A proxy's URL may hold a password, so no message repeats one.
+ */
+#pragma once
+
+#include "config/option.h"
+
+/* For the table of options. */
+int proxy_check(const char *text, struct err *e);
+
+/* The URL with "(hidden)" for its user and password; the caller frees it. */
+char *proxy_conceal(const char *text);
+
+/* Fills `settings->proxies`, and takes each proxy that has a password out of the environment. */
+void proxy_resolve(struct settings *settings);
+
+/* Whether the gate can use it: libcurl knows more kinds. */
+bool proxy_is_plain(const char *url);

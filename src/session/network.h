@@ -1,0 +1,24 @@
+/*
+ * network.h - from the settings to the gate that they describe.
+ */
+#pragma once
+
+#include "config/option.h"
+#include "gate/spec.h"
+
+#define SECRET_LENGTH_MIN 8
+#define SECRET_LENGTH_MAX 8192
+
+struct network {
+    struct strv placeholders; /* NAME=PLACEHOLDER, for the environment inside */
+    struct strv texts;        /* that the spec borrows */
+    struct buf company_roots; /* those of --ca-file */
+    char *hindrance;          /* why the network is off though nobody turned it off; or NULL */
+};
+
+void network_drop(struct network *network);
+
+/* Any failure is a usage error. `env` is what --env comes to. `network` and `gate` start zeroed,
+ * and the gate's rules are the caller's to drop. */
+int network_resolve(const struct settings *settings, const struct strv *env,
+                    struct network *network, struct gate_spec *gate, struct err *e);
