@@ -7,7 +7,7 @@
 #include "runtime/capabilities.h"
 
 #define CAPABILITY_BIT(name) | UINT64_C(1) << CAP_##name
-#define ROOTS_CAPABILITIES (0 SANDBOX_CAPABILITIES(CAPABILITY_BIT))
+#define ROOTS_CAPABILITIES (0 COMMAND_CAPABILITIES(CAPABILITY_BIT))
 
 #define OVERRULED "Something overrules hutch here; check the engine's settings and --oci-runtime"
 

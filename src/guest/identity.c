@@ -12,6 +12,7 @@ enum {
     FOWNER = 1 << 3,
     SETPCAP = 1 << 8,
     NET_BIND_SERVICE = 1 << 10,
+    NET_ADMIN = 1 << 12,
 
     CAPABILITY_VERSION = 0x20080522,
     NO_SETUID_FIXUP = 1 << 2,
@@ -70,7 +71,7 @@ static bool keep_only(uint32_t kept, bool across_exec) {
 
 int identity_assume(const struct identity *user, struct err *e) {
     bool plays_root = user->plays_root && user->uid != 0;
-    uint32_t kept = user->uid == 0 ? ~(uint32_t)SETPCAP
+    uint32_t kept = user->uid == 0 ? ~(uint32_t)(SETPCAP | NET_ADMIN)
                     : plays_root   ? DAC_OVERRIDE | FOWNER | NET_BIND_SERVICE
                                    : 0;
 

@@ -8,7 +8,6 @@
 #include "core/mem.h"
 #include "guest/visit.h"
 
-#define GATE_HOST "127.77.0.1" /* GUEST_GATE_ADDRESS */
 #define NOT_PROXIED "localhost,127.0.0.1,::1,0.0.0.0"
 
 /* What lines must leave: the doors, a socket for each of the keeper's 128 operations, and a few. */
@@ -23,6 +22,17 @@ static void send_frame(void *owner, const struct frame *frame) {
 
 static void on_line(void *owner, struct line *line, const struct line_opening *opening) {
     visit_begin(((struct network *)owner)->visits, line, opening->port);
+}
+
+static void on_answer(void *owner, struct naming naming, bool is_new) {
+    SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
+    struct network *network = owner;
+
+    if (is_new) {
+        naming_code(ENCODE_TO(&body), &naming);
+        send_frame(network, &(struct frame){FRAME_NOTICE, TRUNK_CHANNEL, buf_span(&body)});
+    }
+    catcher_cover(&network->catcher, naming.address);
 }
 
 /* Returns how many lines there are descriptors for. */
@@ -44,13 +54,15 @@ int network_start(struct network *network, const struct guest_setup *setup, stru
     static const struct trunk_ops ops = {send_frame, on_line};
     const struct line_opening proxy = {GUEST_GATE_ADDRESS, PROXY_PORT};
 
-    (void)setup;
+    catcher_init(&network->catcher, &network->doors);
     if (trunk_init(&network->trunk, TRUNK_GUEST, &ops, network, e) < 0 ||
         doors_init(&network->doors, e) < 0 ||
         doors_open(&network->doors, DOOR_PROXY, proxy, e) < 0) {
         return e->code;
     }
     network->trunk.lines_max = claim_descriptors(&network->usual_descriptors);
+    network->resolver = (struct resolver){on_answer, network};
+    network->names_resolve = resolver_start(&network->resolver, setup);
     network->visits = epoll_create1(EPOLL_CLOEXEC);
     return network->visits < 0 ? err_sys(e, "prepare for published ports") : 0;
 }
@@ -77,10 +89,20 @@ static void set_in_both_cases(struct strv *env, const char *name, const char *va
     }
 }
 
+/* Java reads no proxy variable. It gets these only as a last resort, since it prints them. */
+static void tell_java(struct strv *env) {
+    const char *others = strv_getenv(env, "JAVA_TOOL_OPTIONS");
+    SCOPED(mem)
+    char *options = xasprintf("%s%s-Dhttp.proxyHost=" GATE_HOST " -Dhttp.proxyPort=%d "
+                              "-Dhttps.proxyHost=" GATE_HOST " -Dhttps.proxyPort=%d",
+                              others ? others : "", others ? " " : "", PROXY_PORT, PROXY_PORT);
+
+    strv_setenv(env, "JAVA_TOOL_OPTIONS", options);
+}
+
 void network_export(const struct network *network, struct strv *env) {
     SCOPED(mem) char *url = xasprintf("http://" GATE_HOST ":%d", PROXY_PORT);
 
-    (void)network;
     set_in_both_cases(env, "http_proxy", url);
     set_in_both_cases(env, "https_proxy", url);
     /* The port speaks SOCKS too, but on seeing socks5:// httpx fails for want of a module. */
@@ -88,10 +110,22 @@ void network_export(const struct network *network, struct strv *env) {
     set_in_both_cases(env, "ftp_proxy", NULL);
     set_in_both_cases(env, "no_proxy", NOT_PROXIED);
     strv_putenv(env, "NODE_USE_ENV_PROXY=1");
+    if (!network->names_resolve) {
+        tell_java(env);
+    }
 }
 
 bool network_take(struct network *network, const struct frame *frame) {
-    return frame->channel == TRUNK_CHANNEL || trunk_take(&network->trunk, frame);
+    struct routing routing = {0};
+
+    if (frame->channel > TRUNK_CHANNEL) {
+        return trunk_take(&network->trunk, frame);
+    }
+    if (frame->type != FRAME_CONTROL || !routing_code(DECODE_FROM(frame->body), &routing)) {
+        return false;
+    }
+    catcher_widen(&network->catcher, &routing);
+    return true;
 }
 
 int network_watch(const struct network *network, size_t backlog,
@@ -103,10 +137,14 @@ int network_watch(const struct network *network, size_t backlog,
     polled[NETWORK_TRUNK] = (struct pollfd){may_send ? network->trunk.epoll : -1, POLLIN, 0};
     polled[NETWORK_DOORS] = (struct pollfd){may_admit ? network->doors.epoll : -1, POLLIN, 0};
     polled[NETWORK_VISITS] = (struct pollfd){network->visits, POLLIN, 0};
+    polled[NETWORK_RESOLVER] = (struct pollfd){may_send ? network->resolver.fd : -1, POLLIN, 0};
     return pause_ms > 0 ? pause_ms : -1;
 }
 
 void network_serve(struct network *network, const struct pollfd polled[NETWORK_POLLED]) {
+    if (polled[NETWORK_RESOLVER].revents) {
+        resolver_serve(&network->resolver);
+    }
     if (polled[NETWORK_VISITS].revents) {
         visits_proceed(network->visits);
     }

@@ -9,13 +9,14 @@
 #include <poll.h>
 #include <sys/resource.h>
 
-#include "guest/doors.h"
-#include "wire/message.h"
+#include "guest/catcher.h"
+#include "guest/resolver.h"
 
 enum {
     NETWORK_TRUNK,
     NETWORK_DOORS,
     NETWORK_VISITS,
+    NETWORK_RESOLVER,
     NETWORK_POLLED
 };
 
@@ -29,6 +30,9 @@ struct network {
     struct doors doors;
     int64_t doors_shut_until_ms;
     int visits;
+    struct catcher catcher;
+    struct resolver resolver;
+    bool names_resolve;
 };
 
 /* Only while process 1 has a single thread. */

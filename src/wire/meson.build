@@ -1,6 +1,7 @@
 shared_sources += files(
     'channel.c',
     'codec.c',
+    'dns.c',
     'frame.c',
     'message.c',
     'network.c',

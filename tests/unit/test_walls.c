@@ -29,6 +29,7 @@ TEST(test_a_wall_is_on_only_if_proc_shows_it) {
         {"capabilities", USER "CapPrm:\t0000000000000001\n", FINDING_FAILED},
         {"capabilities", ROOT "CapPrm:\t000000000000000b\n", FINDING_OK},
         {"capabilities", ROOT "CapPrm:\t000000000020000b\n", FINDING_FAILED},
+        {"capabilities", ROOT "CapPrm:\t000000000000100b\n", FINDING_FAILED}, /* NET_ADMIN */
         {"capabilities", USER, FINDING_SKIPPED},
         {"network", HEAD "    lo: 0 0\n", FINDING_OK},
         {"network", HEAD "    lo: 0 0\n tunl0: 0 0\n  sit0: 0 0\n", FINDING_OK},

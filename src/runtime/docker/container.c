@@ -87,6 +87,9 @@ static json_t *host_config(const struct spec *spec) {
         "Tmpfs", GUEST_SCRATCH, GUEST_SCRATCH_OPTIONS,
         "Mounts", render_mounts(&spec->mounts));
     /* clang-format on */
+    /* Docker does this by itself from 20.10 on. Podman does not. */
+    json_object_set_new(config, "Sysctls",
+                        json_pack("{s:s}", "net.ipv4.ip_unprivileged_port_start", "0"));
     add_limits(config, &spec->limits);
     if (*spec->oci_runtime) {
         json_object_set_new(config, "Runtime", json_text_of(spec->oci_runtime));
