@@ -7,7 +7,7 @@
  *         chain output {
  *             type nat hook output priority -100
  *             ip protocol tcp ip daddr != 127.0.0.0/8 dnat to LISTENER
- *             ip protocol tcp ip daddr >= FIRST-NAME ip daddr <= LAST-NAME dnat to LISTENER
+ *             ip protocol tcp ip daddr >= FIRST-NAME ip daddr < AFTER-LAST-NAME dnat to LISTENER
  *         }
  *     }
  *

@@ -9,6 +9,7 @@
 #include "wire/dns.h"
 
 #define SETTINGS_PATH "/etc/resolv.conf"
+#define OWN_ADDRESS 0x7f000101U /* 127.0.1.1, as in /etc/hosts on Debian and in the native root */
 #define QUERIES_AT_ONCE 64
 #define QUEUE_BYTES MIB /* a query that finds the queue full is lost, and its sender waits */
 
@@ -72,10 +73,11 @@ static uint32_t resolve(struct resolver *resolver, struct dns_query *query) {
     if (query->status != DNS_OK || !query->wants_address) {
         return 0;
     }
-    if (is_under(query->name, "localhost") || strcmp(query->name, resolver->own_name) == 0) {
-        return INADDR_LOOPBACK;
+    if (strcmp(query->name, resolver->own_name) == 0) {
+        return OWN_ADDRESS;
     }
-    return give_address(resolver, query->name);
+    return is_under(query->name, "localhost") ? INADDR_LOOPBACK
+                                              : give_address(resolver, query->name);
 }
 
 void resolver_serve(struct resolver *resolver) {

@@ -1,5 +1,5 @@
 unit_tests = [
-    'agent', 'core', 'edit', 'git', 'glob', 'grep', 'ignore', 'regex', 'schema', 'streams', 'text',
+    'agent', 'core', 'dns', 'edit', 'git', 'glob', 'grep', 'ignore', 'regex', 'schema', 'streams', 'text',
     'toml', 'walk', 'walls', 'wire',
 ]
 
