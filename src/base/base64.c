@@ -2,9 +2,7 @@
 
 #define COMMON_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
-void base64_add_url_safe(struct buf *out, struct span bytes) {
-    static const char digits[] = COMMON_DIGITS "-_";
-
+static void encode(struct buf *out, struct span bytes, const char *digits) {
     while (bytes.len > 0) {
         struct span group = span_shift(&bytes, 3);
         char text[] = "====";
@@ -18,6 +16,14 @@ void base64_add_url_safe(struct buf *out, struct span bytes) {
         }
         buf_add_text(out, text);
     }
+}
+
+void base64_add(struct buf *out, struct span bytes) {
+    encode(out, bytes, COMMON_DIGITS "+/");
+}
+
+void base64_add_url_safe(struct buf *out, struct span bytes) {
+    encode(out, bytes, COMMON_DIGITS "-_");
 }
 
 bool base64_decode(struct buf *out, struct span text) {

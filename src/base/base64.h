@@ -5,6 +5,9 @@
 
 #include "core/buf.h"
 
+/* In the standard alphabet, and padded. */
+void base64_add(struct buf *out, struct span bytes);
+
 /* With "-" and "_" for the last two digits, and padded. */
 void base64_add_url_safe(struct buf *out, struct span bytes);
 

@@ -38,7 +38,9 @@ void exchange_free(struct exchange *exchange);
  * offered again with more behind it, and is at most HTTP1_HEAD_MAX if they return 0.
  *
  * A request fails with -EACCES if its host is not accepted, -EMSGSIZE or -EPROTO, and none of its
- * head has then been passed on. A message never holds a secret, nor unprintable bytes. */
+ * head has then been passed on. That waits until all before it are answered, so that a refusal
+ * comes in its turn; only a flaw in a chunked body fails at once. A response fails with -EMSGSIZE
+ * or -EPROTO. A message never holds a secret, nor unprintable bytes. */
 int exchange_from_client(struct exchange *exchange, struct span *in, struct err *e);
 int exchange_from_server(struct exchange *exchange, struct span *in, struct err *e);
 

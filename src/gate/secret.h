@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "core/buf.h"
+#include "gate/secret_matcher.h"
 #include "gate/spec.h"
 #include "gate/target.h"
 
@@ -13,3 +15,12 @@ struct secrets;
 /* Those of the spec's that are bound to the target; NULL if none is. */
 struct secrets *secrets_new(const struct gate_spec *spec, const struct target *target);
 void secrets_free(struct secrets *secrets);
+
+/* Adds the value of a request's field to `out`, with the secrets in place of their placeholders.
+ * Basic credentials in Authorization are decoded for this, and encoded again. */
+void secrets_swap(const struct secrets *secrets, struct span name, struct span value,
+                  struct buf *out);
+
+/* Finds the secrets, and the value of a Proxy-Authorization, in each spelling that a server may
+ * well echo them in. Either may be NULL; if both are, so is the result. */
+struct matcher *secrets_matcher(const struct secrets *secrets, const char *proxy_authorization);
