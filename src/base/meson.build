@@ -7,6 +7,7 @@ host_sources += files(
     'json.c',
     'library.c',
     'notice.c',
+    'openssl.c',
     'paths.c',
     'process.c',
     'roots.c',

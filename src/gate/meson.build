@@ -1,4 +1,6 @@
 host_sources += files(
+    'authority.c',
+    'authority_certificate.c',
     'dial.c',
     'dial_address.c',
     'dial_race.c',
@@ -11,6 +13,7 @@ host_sources += files(
     'message.c',
     'policy.c',
     'rule.c',
+    'seal.c',
     'secret.c',
     'secret_mask.c',
     'secret_matcher.c',

@@ -7,3 +7,11 @@ foreach name : unit_tests
     program = executable('test_' + name, 'test_' + name + '.c', dependencies: [libhutch, cmocka])
     test(name, program, timeout: 120)
 endforeach
+
+# These have OpenSSL itself at the other end.
+foreach name : ['hello', 'seal']
+    program = executable(
+        'test_' + name, 'test_' + name + '.c', dependencies: [libhutch, cmocka, dependency('openssl')],
+    )
+    test(name, program, timeout: 120)
+endforeach
