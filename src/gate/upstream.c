@@ -23,10 +23,7 @@ static int make_authorization(struct span user, char **out, struct err *e) {
                        CREDENTIALS_MAX);
     }
     buf_add_text(&field, "Basic ");
-    base64_add_url_safe(&field, buf_span(&plain));
-    for (char *digit = field.ptr; (digit = strpbrk(digit, "-_"));) {
-        *digit = *digit == '-' ? '+' : '/';
-    }
+    base64_add(&field, buf_span(&plain));
     *out = buf_take(&field);
     return 0;
 }
