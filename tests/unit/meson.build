@@ -1,6 +1,6 @@
 unit_tests = [
     'agent', 'core', 'dns', 'edit', 'git', 'glob', 'grep', 'ignore', 'regex', 'schema', 'streams', 'text',
-    'toml', 'walk', 'walls', 'wire',
+    'toml', 'upstream', 'walk', 'walls', 'wire',
 ]
 
 foreach name : unit_tests
@@ -14,4 +14,12 @@ foreach name : ['hello', 'seal']
         'test_' + name, 'test_' + name + '.c', dependencies: [libhutch, cmocka, dependency('openssl')],
     )
     test(name, program, timeout: 120)
+endforeach
+
+# These look names up and connect, so they run in a network of their own.
+foreach name : ['dial', 'lookup']
+    program = executable(
+        'test_' + name, 'test_' + name + '.c', 'island.c', dependencies: [libhutch, cmocka],
+    )
+    test(name, find_program('island'), args: program, timeout: 120)
 endforeach
