@@ -3,6 +3,7 @@
  *
  * GATE_WATCH and GATE_ANSWER ride on the connection of an operation. Each of the other commands
  * has a connection to itself, and is answered with any number of FRAME_GATE and a FRAME_END.
+ * Records that no watcher has heard by the sandbox's end come over the lease.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
 
 #include "core/fd.h"
 #include "core/mem.h"
+#include "keeper/desk.h"
 #include "keeper/flow.h"
 #include "keeper/link.h"
 
@@ -13,8 +14,9 @@
 /* Further connections wait their turn in the listener's backlog. */
 #define OPERATIONS_MAX 128
 
-#define CLIENT_QUEUE_MAX (FRAME_WINDOW + 16 * KIB)
-#define GUEST_QUEUE_MAX (OPERATIONS_MAX * CLIENT_QUEUE_MAX)
+/* The gate's records are not metered, and a full log of them is the most. */
+#define CLIENT_QUEUE_MAX (FRAME_WINDOW + JOURNAL_MAX * KIB)
+#define GUEST_QUEUE_MAX (OPERATIONS_MAX * (FRAME_WINDOW + 16 * KIB) + 48 * MIB)
 
 struct route {
     LIST_ENTRY(route) siblings;
@@ -22,6 +24,7 @@ struct route {
     struct link *client;
     uint32_t channel;
     struct flow flow;
+    struct desk desk;
 };
 
 struct hub {
@@ -29,6 +32,7 @@ struct hub {
     uv_loop_t loop;
     uv_poll_t lease, listener, signals;
     uv_timer_t greeting;
+    uv_prepare_t turn;
     struct link *guest;
     bool greeted, stopping, stream_ended;
     LIST_HEAD(, route) routes;
@@ -42,6 +46,7 @@ static void on_connection(uv_poll_t *listener, int status, int events);
 static void route_free(struct route *route) {
     route->hub->route_count--;
     LIST_REMOVE(route, siblings);
+    desk_close(&route->desk);
     link_close(route->client);
     free(route);
 }
@@ -52,6 +57,7 @@ static void stop(struct hub *hub) {
         return;
     }
     hub->stopping = true;
+    gate_stop(hub->config->gate);
     for (struct route *route = LIST_FIRST(&hub->routes), *next; route; route = next) {
         next = LIST_NEXT(route, siblings);
         route_free(route);
@@ -61,6 +67,7 @@ static void stop(struct hub *hub) {
     uv_close((uv_handle_t *)&hub->listener, NULL);
     uv_close((uv_handle_t *)&hub->signals, NULL);
     uv_close((uv_handle_t *)&hub->greeting, NULL);
+    uv_close((uv_handle_t *)&hub->turn, NULL);
 }
 
 static void fail(struct hub *hub, const char *reason) {
@@ -94,10 +101,12 @@ static void on_client_end(void *owner, int code) {
 
 static void on_client_frame(void *owner, struct frame *frame) {
     struct route *route = owner;
+    bool is_for_gate = frame->type == FRAME_GATE;
 
-    if (!flow_admit(&route->flow, DOWN, frame)) {
+    if (is_for_gate ? !desk_serve(&route->desk, frame->body)
+                    : !flow_admit(&route->flow, DOWN, frame)) {
         on_client_end(route, -EPROTO);
-    } else if (!route->flow.ended) {
+    } else if (!is_for_gate && !route->flow.ended) {
         if (frame->type == FRAME_OPEN) {
             lookout_operation_begins(route->hub->config->lookout);
         }
@@ -122,16 +131,29 @@ static void on_connection(uv_poll_t *listener, int status, int events) {
         return;
     }
     /* Numbers are not reused for a long time, so a late frame of an old operation finds none. */
-    while (++hub->last_channel == 0 || find_route(hub, hub->last_channel)) {
-    }
+    do {
+        hub->last_channel = hub->last_channel % (TRUNK_CHANNEL - 1) + 1;
+    } while (find_route(hub, hub->last_channel));
     struct route *route = xcalloc(1, sizeof *route);
     route->hub = hub;
     route->channel = hub->last_channel;
     route->client = link_new(&hub->loop, fd, CLIENT_QUEUE_MAX, &ops, route);
+    route->desk = (struct desk){.gate = hub->config->gate, .client = route->client};
     LIST_INSERT_HEAD(&hub->routes, route, siblings);
     if (++hub->route_count == OPERATIONS_MAX) {
         uv_poll_stop(listener);
     }
+}
+
+static void send_to_guest(void *hub, const struct frame *frame) {
+    link_send(((struct hub *)hub)->guest, frame);
+}
+
+static void on_turn_ended(uv_prepare_t *turn) {
+    struct hub *hub = turn->data;
+
+    gate_settle(hub->config->gate);
+    gate_pace(hub->config->gate, link_flush(hub->guest));
 }
 
 static void on_greeting(struct hub *hub, const struct frame *frame) {
@@ -146,6 +168,8 @@ static void on_greeting(struct hub *hub, const struct frame *frame) {
     } else {
         hub->greeted = true;
         uv_timer_stop(&hub->greeting);
+        gate_start(hub->config->gate, &hub->loop, send_to_guest, hub);
+        uv_prepare_start(&hub->turn, on_turn_ended);
         uv_poll_start(&hub->listener, UV_READABLE, on_connection);
         fcntl(hub->config->lease->fd, F_SETFL, 0); /* libuv made it non-blocking */
         channel_send(hub->config->lease, FRAME_HELLO, buf_span(&hello));
@@ -169,10 +193,12 @@ static void on_guest_frame(void *owner, struct frame *frame) {
 
     if (!hub->greeted) {
         on_greeting(hub, frame);
-    } else if (frame->channel == 0 || (route && !flow_admit(&route->flow, UP, frame))) {
+    } else if (frame->channel == 0 || (route && !flow_admit(&route->flow, UP, frame)) ||
+               (frame->channel >= TRUNK_CHANNEL && !gate_take(hub->config->gate, frame))) {
         fail(hub, "it broke the protocol");
     } else if (route) {
         if (frame->type == FRAME_END) {
+            desk_close(&route->desk);
             check_after(route);
         }
         link_send(route->client, frame);
@@ -244,6 +270,8 @@ int hub_run(struct hub_config *config, struct err *e) {
     watch(&hub, &hub.lease, config->lease->fd, on_lease_closed);
     watch(&hub, &hub.signals, config->signals, on_signal);
     watch(&hub, &hub.listener, config->listener, NULL);
+    uv_prepare_init(&hub.loop, &hub.turn);
+    hub.turn.data = &hub;
     greet_guest(&hub, fd_take(&instance->stream));
     uv_run(&hub.loop, UV_RUN_DEFAULT);
     uv_loop_close(&hub.loop);

@@ -2,10 +2,12 @@
  * hub.h - the keeper's event loop: many clients' operations over the guest's one stream.
  *
  * Each connection to the keeper's socket is one operation, and gets a channel of its own. Closing
- * it cancels the operation. The guest is not trusted: one frame out of line ends the sandbox.
+ * it cancels the operation. The upper half of the channels is the gate's. The guest is not trusted:
+ * one frame out of line ends the sandbox.
  */
 #pragma once
 
+#include "gate/gate.h"
 #include "keeper/lookout.h"
 #include "runtime/runtime.h"
 #include "wire/channel.h"
@@ -14,6 +16,7 @@ struct hub_config {
     struct instance *instance;
     struct channel *lease;
     struct lookout *lookout;
+    struct gate *gate;
     int listener;
     int signals;
     struct guest_setup setup; /* to greet the guest with */

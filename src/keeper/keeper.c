@@ -18,6 +18,7 @@ struct keeper {
     struct claim claim;
     struct instance *instance;
     struct lookout lookout;
+    struct gate *gate;
 };
 
 static void pass_notice(void *lease, const struct notice *notice) {
@@ -52,7 +53,8 @@ static char *find_witness(const char *project) {
     return xstrdup(entry ? entry->d_name : "");
 }
 
-/* Each operation takes a descriptor. The sandbox has started, and keeps the limit it had. */
+/* Each operation and connection takes a descriptor. The sandbox has started, and keeps the limit it
+ * had. */
 static void raise_file_limit(void) {
     struct rlimit limit;
 
@@ -69,7 +71,8 @@ static int keep(struct keeper *keeper, int signals_fd, struct err *e) {
     struct launch launch = {spec, claim, &(struct notifier){pass_notice, &keeper->lease},
                             &(struct cancel){keeper->lease.fd, CLOCK_NEVER}};
 
-    if (read_spec(keeper, e) < 0 || claim_take(claim, e) < 0) {
+    if (read_spec(keeper, e) < 0 || gate_new(&spec->gate, launch.notifier, &keeper->gate, e) < 0 ||
+        claim_take(claim, e) < 0) {
         return e->code;
     }
     runtime_sweep(claim);
@@ -79,6 +82,9 @@ static int keep(struct keeper *keeper, int signals_fd, struct err *e) {
         return e->code;
     }
     raise_file_limit();
+    if (spec->gate.secret_count > 0) {
+        prctl(PR_SET_DUMPABLE, 0); /* a core file would hold them */
+    }
 
     SCOPED(mem) char *witness = find_witness(spec->project);
     SCOPED(strv) struct strv own_folders = mounts_own_targets(&spec->mounts);
@@ -87,22 +93,36 @@ static int keep(struct keeper *keeper, int signals_fd, struct err *e) {
         .instance = keeper->instance,
         .lease = &keeper->lease,
         .lookout = &keeper->lookout,
+        .gate = keeper->gate,
         .listener = listener,
         .signals = signals_fd,
         .setup = {WIRE_VERSION, geteuid(), getegid(), spec->project, witness, spec->user,
                   spec->git_config, own_folders, host_folders,
                   mounts_have(&spec->mounts, MOUNT_SHARED)},
         .started = {claim->id, claim->socket_path, keeper->instance->runtime->name,
-                    keeper->instance->image},
+                    keeper->instance->image, gate_authority(keeper->gate)},
     };
     return hub_run(&config, e);
 }
 
+static void pass_record(void *lease, const struct gate_record *record) {
+    SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
+    struct gate_record copy = *record;
+
+    gate_record_code(ENCODE_TO(&body), &copy);
+    channel_send(lease, FRAME_GATE, buf_span(&body));
+}
+
 static void pass_last_notices(struct keeper *keeper) {
+    struct watcher watcher = {.tell = pass_record, .context = &keeper->lease};
     SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
 
     while (lookout_next_notice(&keeper->lookout, &body)) {
         channel_send(&keeper->lease, FRAME_NOTICE, buf_span(&body));
+    }
+    if (keeper->gate) {
+        gate_watch(keeper->gate, &watcher);
+        gate_unwatch(keeper->gate, &watcher);
     }
 }
 
@@ -121,9 +141,11 @@ int keeper_main(int lease_fd) {
         channel_end(&keeper.lease, &e);
     }
     pass_last_notices(&keeper);
+    gate_free(keeper.gate);
     lookout_drop(&keeper.lookout);
     channel_drop(&keeper.lease);
     mounts_drop(&keeper.spec.mounts);
+    strv_drop(&keeper.spec.gate.rules);
     buf_drop(&keeper.greeting);
     return r < 0;
 }

@@ -102,6 +102,13 @@ static void on_turn_ended(uv_prepare_t *flusher) {
     flush(flusher->data);
 }
 
+size_t link_flush(struct link *link) {
+    if (link->fd >= 0 && uv_is_active((uv_handle_t *)&link->flusher)) {
+        on_turn_ended(&link->flusher);
+    }
+    return link->out.len;
+}
+
 void link_send(struct link *link, const struct frame *frame) {
     if (link->fd < 0 || link->out.overflowed) {
         return;

@@ -26,5 +26,8 @@ struct link *link_new(uv_loop_t *loop, int fd, size_t queue_max, const struct li
 /* Calls nothing back; a failure comes through on_end(), later. */
 void link_send(struct link *link, const struct frame *frame);
 
+/* Writes now what would be written at the end of this turn. Returns how many bytes are left. */
+size_t link_flush(struct link *link);
+
 /* The link frees itself, and calls nothing more. It may be closed from its own callbacks. */
 void link_close(struct link *link);

@@ -1,4 +1,5 @@
 host_sources += files(
+    'desk.c',
     'flow.c',
     'hub.c',
     'keeper.c',

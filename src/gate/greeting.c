@@ -1,0 +1,188 @@
+#include "gate/greeting.h"
+
+#include <ctype.h>
+
+#include "base/http1.h"
+#include "gate/refusal.h"
+
+/* RFC 1928 */
+enum {
+    SOCKS_VERSION = 5,
+    SOCKS_CONNECT = 1
+};
+enum {
+    SOCKS_NO_LOGIN = 0,
+    SOCKS_NO_METHOD = 0xff
+};
+enum {
+    SOCKS_IPV4 = 1,
+    SOCKS_NAME = 3,
+    SOCKS_IPV6 = 4
+};
+enum {
+    SOCKS_DONE = 0,
+    SOCKS_FAILURE = 1,
+    SOCKS_NOT_ALLOWED = 2,
+    SOCKS_UNREACHABLE = 4
+};
+
+static size_t byte_at(struct span bytes, size_t index) {
+    return (unsigned char)bytes.ptr[index];
+}
+
+static void reply_socks(char code, const struct sink *to_client) {
+    const char reply[10] = {SOCKS_VERSION, code, 0, SOCKS_IPV4};
+
+    sink_write(to_client, (struct span){reply, sizeof reply});
+}
+
+static int parse_socks_methods(struct greeting *greeting, struct span *in,
+                               const struct sink *to_client, struct err *e) {
+    if (in->len < 2 || in->len - 2 < byte_at(*in, 1)) {
+        return -EAGAIN;
+    }
+    struct span methods = span_after(span_shift(in, 2 + byte_at(*in, 1)), 2);
+    bool is_open = memchr(methods.ptr, SOCKS_NO_LOGIN, methods.len);
+    const char reply[] = {SOCKS_VERSION, (char)(is_open ? SOCKS_NO_LOGIN : SOCKS_NO_METHOD)};
+
+    sink_write(to_client, (struct span){reply, sizeof reply});
+    greeting->dialect = DIALECT_SOCKS;
+    return is_open ? 0 : err_set(e, -EPROTO, "this proxy takes no login");
+}
+
+static int parse_socks_request(struct target *target, struct span *in, struct err *e) {
+    if (in->len < 5) {
+        return -EAGAIN;
+    }
+    size_t kind = byte_at(*in, 3);
+    size_t len = kind == SOCKS_IPV4 ? 4 : kind == SOCKS_IPV6 ? 16 : 1 + byte_at(*in, 4);
+    if (byte_at(*in, 0) != SOCKS_VERSION || byte_at(*in, 1) != SOCKS_CONNECT ||
+        (kind != SOCKS_IPV4 && kind != SOCKS_IPV6 && kind != SOCKS_NAME)) {
+        return err_set(e, -EPROTO, "this proxy makes outgoing TCP connections only");
+    }
+    if (in->len < 4 + len + 2) {
+        return -EAGAIN;
+    }
+    struct span host = span_after(span_shift(in, 4 + len), 4), port = span_shift(in, 2);
+    struct target asked = {.port = (uint16_t)(byte_at(port, 0) << 8 | byte_at(port, 1))};
+    if (kind != SOCKS_NAME) {
+        struct address address = address_of_ipv4(0);
+        memcpy(address.bytes + sizeof address.bytes - len, host.ptr, len);
+        target_set_address(&asked, &address);
+    }
+    if (asked.port == 0 || (kind == SOCKS_NAME && !target_set_host(&asked, span_after(host, 1)))) {
+        return err_set(e, -EPROTO, "it names no host and port");
+    }
+    *target = asked;
+    return 0;
+}
+
+/* Moves a line, without its ending, off the front of `in`, if all of it is there. */
+static bool next_line(struct span *in, struct span *line) {
+    if (!memchr(in->ptr, '\n', in->len)) {
+        return false;
+    }
+    span_split(in, '\n', line);
+    line->len -= span_ends(*line, "\r");
+    return true;
+}
+
+static bool parse_url(struct span url, struct greeting *greeting) {
+    struct span scheme;
+    size_t len = 0;
+
+    if (!span_split(&url, ':', &scheme) || !span_skip(&url, "//")) {
+        return false;
+    }
+    while (len < url.len && !strchr("/?#", url.ptr[len])) {
+        len++;
+    }
+    greeting->wants_tls = span_is_nocase(scheme, "https");
+    return (greeting->wants_tls || span_is_nocase(scheme, "http")) &&
+           target_parse(span_head(url, len), greeting->wants_tls ? 443 : 80, &greeting->target);
+}
+
+static int not_understood(struct err *e) {
+    return err_set(e, -EPROTO, "this proxy speaks HTTP/1 and SOCKS5");
+}
+
+/* Only the first line matters here. A request that goes on to a server is read whole later. */
+static int parse_http(struct greeting *greeting, struct span *in, struct err *e) {
+    struct span rest = span_head(*in, HTTP1_HEAD_MAX), line = {0}, method = {0}, place = {0};
+
+    greeting->dialect = DIALECT_HTTP;
+    while (line.len == 0) {
+        if (!next_line(&rest, &line)) {
+            return -EAGAIN;
+        }
+    }
+    if (!span_split(&line, ' ', &method) || !span_split(&line, ' ', &place) ||
+        !span_starts(line, "HTTP/1.")) {
+        return not_understood(e);
+    }
+    if (!span_is(method, "CONNECT")) {
+        return parse_url(place, greeting)
+                   ? 0
+                   : err_set(e, -EPROTO, "a proxy needs a whole URL, as in http://example.com/");
+    }
+    while (line.len > 0) {
+        if (!next_line(&rest, &line)) {
+            return -EAGAIN;
+        }
+    }
+    if (!target_parse(place, 0, &greeting->target)) {
+        return err_set(e, -EPROTO, "CONNECT needs a host and a port, as in example.com:443");
+    }
+    greeting->dialect = DIALECT_CONNECT;
+    span_shift(in, MIN(in->len, HTTP1_HEAD_MAX) - rest.len);
+    return 0;
+}
+
+int greeting_parse(struct greeting *greeting, struct span *in, const struct sink *to_client,
+                   struct err *e) {
+    if (in->len == 0) {
+        return -EAGAIN;
+    }
+    if (greeting->dialect == DIALECT_NONE && byte_at(*in, 0) == SOCKS_VERSION) {
+        int r = parse_socks_methods(greeting, in, to_client, e);
+        if (r < 0) {
+            return r;
+        }
+    }
+    if (greeting->dialect == DIALECT_SOCKS) {
+        return parse_socks_request(&greeting->target, in, e);
+    }
+    int r = parse_http(greeting, in, e);
+    if (r == -EAGAIN && !isgraph((int)byte_at(*in, 0)) && !isspace((int)byte_at(*in, 0))) {
+        return not_understood(e); /* such as TLS, whose client would wait for ever */
+    }
+    if (r == -EAGAIN && in->len >= HTTP1_HEAD_MAX) {
+        return err_set(e, -EMSGSIZE, "its head is longer than %zu KiB", HTTP1_HEAD_MAX / KIB);
+    }
+    return r;
+}
+
+void greeting_accept(const struct greeting *greeting, const struct sink *to_client) {
+    if (greeting->dialect == DIALECT_SOCKS) {
+        reply_socks(SOCKS_DONE, to_client);
+    } else if (greeting->dialect == DIALECT_CONNECT) {
+        sink_write(to_client, span_of("HTTP/1.1 200 Connection established\r\n\r\n"));
+    }
+}
+
+bool greeting_refuse(const struct greeting *greeting, const struct fate *fate, unsigned status,
+                     const struct sink *to_client) {
+    if (greeting->dialect == DIALECT_SOCKS) {
+        reply_socks(status == 403   ? SOCKS_NOT_ALLOWED
+                    : status == 502 ? SOCKS_UNREACHABLE
+                                    : SOCKS_FAILURE,
+                    to_client);
+    } else if (greeting->dialect != DIALECT_NONE || greeting->target.port == 80) {
+        refusal_write_http(fate, status, to_client);
+    } else if (greeting->target.port == 443) {
+        refusal_write_tls(to_client);
+    } else {
+        return false;
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/*
+ * desk.h - serves the gate's commands (gate/message.h) on one client's connection.
+ */
+#pragma once
+
+#include "gate/gate.h"
+#include "keeper/link.h"
+
+/* The owner sets the first two members, and zeroes the rest. */
+struct desk {
+    struct gate *gate;
+    struct link *client;
+    struct watcher watcher;
+    bool is_watching;
+};
+
+/* The body of a FRAME_GATE. False if it is no command. */
+bool desk_serve(struct desk *desk, struct span body);
+
+/* The client's operation has ended, or the client has gone. */
+void desk_close(struct desk *desk);
