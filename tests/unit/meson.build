@@ -1,6 +1,25 @@
 unit_tests = [
-    'agent', 'core', 'dns', 'edit', 'git', 'glob', 'grep', 'ignore', 'regex', 'schema', 'streams', 'text',
-    'toml', 'upstream', 'walk', 'walls', 'wire',
+    'agent',
+    'audience',
+    'core',
+    'dns',
+    'edit',
+    'git',
+    'glob',
+    'greeting',
+    'grep',
+    'ignore',
+    'policy',
+    'regex',
+    'schema',
+    'streams',
+    'text',
+    'toml',
+    'trunk',
+    'upstream',
+    'walk',
+    'walls',
+    'wire',
 ]
 
 foreach name : unit_tests
