@@ -8,22 +8,18 @@ Exits with 1 if a target is missed.
 """
 
 import contextlib
-import os
-import platform
 import shlex
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 
 import docker
 
-from lab.engine import DEBIAN, Engine, Unavailable, find_engine
-from lab.hutch import Hutch, built_program
-from lab.model import ModelServer
-from lab.places import find_place
+from lab.engine import DEBIAN, Engine
+from lab.hutch import hutch_on
 from lab.replies import Reply, bash, calls, say
+from report import print_table, report_target, run_benchmark
 
 COMMAND, OUTPUT = "echo $((6 * 7))", "42"
 SHELL = ["bash", "-c", COMMAND]
@@ -31,12 +27,6 @@ ROUNDS, HUTCH_CALLS, PEER_CALLS = 15, 300, 12
 TARGET_SPEEDUP, TARGET_MB = 20, 25
 
 HUTCH_DOCKER, DOCKER_EXEC, DOCKER_PY = "hutch, docker", "`docker exec`", "docker-py `exec_run`"
-
-
-@contextlib.contextmanager
-def hutch_on(runtime: str) -> Iterator[Hutch]:
-    with ModelServer() as model, Hutch(built_program(), find_place(runtime), model) as hutch:
-        yield hutch
 
 
 @contextlib.contextmanager
@@ -116,17 +106,6 @@ def idle_megabytes(runtime: str) -> dict[str, list[float]]:
         return sizes
 
 
-def print_table(heads: list[str], rows: list[list[str]]) -> None:
-    for row in (heads, ["---"] + ["---:"] * (len(heads) - 1), *rows):
-        print(f"| {' | '.join(row)} |")
-    print()
-
-
-def report_target(target: str, is_met: bool) -> bool:
-    print(f"Target, {target}: {'met' if is_met else 'MISSED'}.\n")
-    return is_met
-
-
 def report_speed(engine: Engine) -> bool:
     times = command_times(engine)
     median = {name: statistics.median(samples) for name, samples in times.items()}
@@ -160,18 +139,5 @@ def report_memory() -> bool:
     return report_target(f"every total under {TARGET_MB} MB", largest < TARGET_MB)
 
 
-def main() -> int:
-    engine = find_engine()
-    info = engine.get("/info")
-    print(
-        f"{os.cpu_count()} cores ({platform.machine()}), load {os.getloadavg()[0]:.1f} at the "
-        f"start, Docker {info['ServerVersion']} on {info['Driver']}.\n"
-    )
-    return 0 if all([report_speed(engine), report_memory()]) else 1
-
-
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except Unavailable as reason:
-        sys.exit(f"error: {reason}")
+    run_benchmark(lambda engine: [report_speed(engine), report_memory()])

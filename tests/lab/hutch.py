@@ -1,11 +1,13 @@
 """Runs the built program with its own folders and a clean environment, and cleans up after it."""
 
+import contextlib
 import json
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from typing import Any
 from lab.history import Json
 from lab.leftover_cgroups import remove_claimed_cgroups
 from lab.model import MODEL_NAME, ModelServer
-from lab.places import Place
+from lab.places import Place, find_place
 from lab.processes import Offspring, Process, tree
 from lab.replies import Call, calls, say
 from lab.terminal import Terminal
@@ -239,3 +241,10 @@ class Hutch:
         shutil.rmtree(self.root)
         assert not reports, "\n".join(reports)
         assert not leftovers, f"left behind: {leftovers}"
+
+
+@contextlib.contextmanager
+def hutch_on(place: str) -> Iterator[Hutch]:
+    """For what runs outside pytest."""
+    with ModelServer() as model, Hutch(built_program(), find_place(place), model) as hutch:
+        yield hutch

@@ -1,0 +1,1 @@
+executable('traffic', 'traffic.c', build_by_default: false)
