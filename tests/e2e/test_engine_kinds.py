@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import socket
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from lab.engine_checks import give_busybox, install_program, skipped_if_unavaila
 from lab.engine_podman import PODMAN, ROOTLESS_DOCKER, engine_run_by
 from lab.marks import on
 from lab.places import find_place, ordinary_user, root_user
+from lab.wait import PATIENCE_S
 
 # gVisor traces every system call, and on a busy machine that outlasts any patience.
 ON_REQUEST = ["gvisor"] if os.environ.get("HUTCH_TEST_GVISOR") == "1" else []
@@ -81,6 +83,24 @@ def test_bytes_cross_unchanged(hutch):
 @on_every_kind
 def test_a_kill_leaves_nothing(hutch):
     engine_checks.check_a_kill_leaves_nothing(hutch)
+
+
+@on_every_kind
+def test_a_program_that_knows_no_proxy_reaches_the_gate(hutch):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE_S)
+        host, port = "host.hutch.internal", str(server.getsockname()[1])
+        running = hutch.start("exec", f"--allow={host}:{port}", "--", "nc", host, port)
+        with server.accept()[0] as peer:
+            peer.sendall(b"from the host\n")
+            running.expect("from the host")
+    assert running.finish().code == 0
+
+
+@on("podman")
+def test_podman_lets_an_ordinary_user_listen_on_port_80(hutch):
+    outcome = hutch.sh("httpd -p 80 && id -u", "--user=1234", "--mount=none")
+    assert outcome.out == "1234\n", outcome.err
 
 
 @on_every_kind
