@@ -80,7 +80,8 @@ void mask_write(struct mask *mask, struct span bytes) {
         star_last(mask, joins ? piece.len : found);
         mask->starred = joins ? mask->starred + piece.len : found;
 
-        hold_last(mask, span_of(""), mask->match.undecided);
+        size_t undecided = mask->match.undecided;
+        hold_last(mask, span_of(""), undecided > mask->starred ? undecided : 0);
     }
 }
 
@@ -103,8 +104,6 @@ void mask_write_framing(struct mask *mask, struct span bytes) {
 
 void mask_end(struct mask *mask) {
     release(mask, mask->held.len);
-    mask->match = (struct match){0};
-    mask->starred = 0;
 }
 
 static void add_to_buf(void *out, struct span bytes) {

@@ -30,7 +30,8 @@ void mask_write(struct mask *mask, struct span bytes);
  * are not searched, and a secret is found even with them in its middle. */
 void mask_write_framing(struct mask *mask, struct span bytes);
 
-/* The message is over: passes on what was held back. Another may follow. */
+/* The message is over: passes on what was held back. If that does turn out to begin a secret,
+ * the rest is masked in the next message. */
 void mask_end(struct mask *mask);
 
 /* Adds a text that is complete to `out`, masked. */

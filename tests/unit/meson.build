@@ -1,25 +1,7 @@
 unit_tests = [
-    'agent',
-    'audience',
-    'core',
-    'dns',
-    'edit',
-    'git',
-    'glob',
-    'greeting',
-    'grep',
-    'ignore',
-    'policy',
-    'regex',
-    'schema',
-    'streams',
-    'text',
-    'toml',
-    'trunk',
-    'upstream',
-    'walk',
-    'walls',
-    'wire',
+    'agent', 'audience', 'core', 'dns', 'edit', 'exchange', 'git', 'glob', 'greeting', 'grep',
+    'ignore', 'policy', 'regex', 'schema', 'secret', 'streams', 'text', 'toml', 'trunk', 'upstream',
+    'walk', 'walls', 'wire',
 ]
 
 foreach name : unit_tests
