@@ -168,10 +168,13 @@ static int start_thread(struct lookups *lookups, const char *name) {
     }
     snprintf(errand->answer.name, sizeof errand->answer.name, "%s", name);
     errand->outbox = fcntl(lookups->outbox, F_DUPFD_CLOEXEC, 0);
-    r = errand->outbox < 0 ? -errno : -pthread_create(&thread, NULL, run_errand, errand);
-    if (r < 0) {
-        fd_drop(&errand->outbox);
-        return r;
+    if (errand->outbox < 0) {
+        return -errno;
+    }
+    int error = pthread_create(&thread, NULL, run_errand, errand);
+    if (error) {
+        close(errand->outbox);
+        return -error;
     }
     errand = NULL;
     pthread_detach(thread);

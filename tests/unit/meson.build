@@ -10,9 +10,10 @@ foreach name : unit_tests
 endforeach
 
 # These have OpenSSL itself at the other end.
-foreach name : ['hello', 'seal']
+foreach name : ['authority', 'hello', 'seal']
     program = executable(
-        'test_' + name, 'test_' + name + '.c', dependencies: [libhutch, cmocka, dependency('openssl')],
+        'test_' + name, 'test_' + name + '.c', 'pair.c',
+        dependencies: [libhutch, cmocka, dependency('openssl')],
     )
     test(name, program, timeout: 120)
 endforeach

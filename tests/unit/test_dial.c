@@ -122,6 +122,13 @@ static int expect_request(int listener, const char *target) {
     return fd;
 }
 
+static void expect_tunnel(struct call *call, int listener, const char *target) {
+    SCOPED(fd) int proxy = expect_request(listener, target);
+
+    fd_write_all(proxy, span_of("HTTP/1.1 200 OK\r\n\r\n"));
+    expect_connection(call, "::");
+}
+
 TEST(only_an_address_that_passes_is_connected_to) {
     static const struct {
         const char *target, *rule, *address;
@@ -161,6 +168,7 @@ TEST(the_host_is_known_by_its_ipv6_addresses_too) {
     SCOPED(call) struct call *own = start("[2001:db8::1]", "", DIRECT, false);
 
     expect_connection(itself, "::1");
+    assert_true(is_readable(listener));
     assert_int_equal(await(own)->verdict, VERDICT_PRIVATE);
 }
 
@@ -183,6 +191,7 @@ TEST(a_silent_address_gives_way_to_the_next) {
     expect_connection(filler, "203.0.113.1");
     SCOPED(call) struct call *call = start("two.test", "", DIRECT, false);
     expect_connection(call, "203.0.113.2");
+    assert_true(is_readable(full) && is_readable(open));
 
     SCOPED(call) struct call *hopeless = start("203.0.113.1", "", DIRECT, false);
     island_turn();
@@ -262,21 +271,22 @@ TEST(a_proxy_gets_unknown_names_but_no_refused_ones) {
         assert_false(is_readable(listener));
     }
     SCOPED(call) struct call *missing = start("missing.test", "", BEHIND(PROXY), false);
-    SCOPED(fd) int first = expect_request(listener, "missing.test:443");
+    expect_tunnel(missing, listener, "missing.test:443");
 
     SCOPED(call) struct call *slow = start("slow.test", "", BEHIND(PROXY), false);
     island_turn();
     island_expire_timers();
-    SCOPED(fd) int second = expect_request(listener, "slow.test:443");
+    expect_tunnel(slow, listener, "slow.test:443");
 }
 
 TEST(plain_http_and_port_80_go_to_the_proxy_for_http) {
     const struct proxy_spec proxies = {PROXY, "unused.test", ""};
     SCOPED(fd) int listener = listen_at("127.0.0.1", 3128);
     SCOPED(call) struct call *tunnelled = start("example.com:80", "", proxies, false);
-    SCOPED(fd) int proxy = expect_request(listener, "example.com:80");
-    SCOPED(call) struct call *plain = start("example.com:8080", "", proxies, true);
 
+    expect_tunnel(tunnelled, listener, "example.com:80");
+
+    SCOPED(call) struct call *plain = start("example.com:8080", "", proxies, true);
     expect_connection(plain, "::");
     assert_true(plain->result.to_proxy);
     assert_string_equal(plain->result.proxy_authorization, CREDENTIALS);
@@ -299,6 +309,7 @@ TEST(loopback_and_bypassed_targets_go_direct) {
         SCOPED(fd) int listener = listen_at("0.0.0.0", 443);
         SCOPED(call) struct call *call = start(rows[i][0], "127.0.0.1", proxies, false);
         expect_connection(call, rows[i][1]);
+        assert_true(is_readable(listener));
     }
     SCOPED(call) struct call *call = start("app.localhost", "", proxies, false);
     expect_failure(call, "no such name");
@@ -314,7 +325,7 @@ TEST(a_dial_cancelled_at_any_turn_leaves_nothing) {
         for (int i = 0; i < turns; i++) {
             island_turn();
         }
-        assert_non_null(call->dial);
+        assert_true(call->dial && (turns < 5 || is_readable(listener)));
     }
     island_turn();
     assert_int_equal(island_count_entries("/proc/self/fd"), before);

@@ -5,8 +5,8 @@
 struct query {
     struct lookup lookup;
     char name[32];
-    int answers;
     struct addresses found;
+    int answers;
     struct err failure;
 };
 
