@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notice.h"
+#include "gate/message.h"
 #include "model/model.h"
 
 enum event_type {
@@ -19,11 +20,13 @@ enum event_type {
     EVENT_TOOL_CALL,   /* call */
     EVENT_TOOL_OUTPUT, /* call, text: a piece of a running command's output */
     EVENT_TOOL_RESULT, /* call, text, is_error */
+    EVENT_MISHAP, /* record: the gate refused a target or could not reach it, for the first time */
 };
 
 struct event_start {
     const char *session, *model, *runtime, *image;
     const char *project, *mount;
+    const char *network; /* in a few words */
 };
 
 struct event {
@@ -33,6 +36,8 @@ struct event {
     const struct event_start *start;
     const struct usage *usage;
     const struct tool_call *call;
+    const struct gate_record *record;
+    const char *hindrance; /* beside a record: why the network is off unasked, or NULL */
     uint64_t turn;
     bool is_error;
 };
@@ -40,6 +45,9 @@ struct event {
 struct event_sink {
     void (*emit)(void *context, const struct event *event);
     void *context;
+
+    /* Whether the sandbox may reach a target, as in sandbox/gate.h. NULL if nobody is there. */
+    int (*ask)(void *context, const char *target, const struct cancel *cancel, struct err *e);
 };
 
 #define EMIT(sink, ...) (sink)->emit((sink)->context, &(struct event){__VA_ARGS__})

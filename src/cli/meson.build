@@ -4,6 +4,7 @@ cli_sources += files(
     'exec.c',
     'help.c',
     'main.c',
+    'net.c',
     'run.c',
     'trust.c',
     'tui.c',

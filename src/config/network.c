@@ -162,8 +162,8 @@ static void add_rule(struct strv *rules, struct span text, bool denies) {
     strv_push(rules, xasprintf("%s%.*s", denies ? "!" : "", SPAN_ARG(text)));
 }
 
-static void add_list(const struct settings *settings, const struct strv *list, bool denies,
-                     struct strv *rules) {
+void network_spell_out(const struct settings *settings, const struct strv *list, bool denies,
+                       struct strv *rules) {
     for (size_t i = 0; i < list->count; i++) {
         struct span group, name;
 
@@ -178,11 +178,6 @@ static void add_list(const struct settings *settings, const struct strv *list, b
             }
         }
     }
-}
-
-void network_add_rules(const struct settings *settings, struct strv *rules) {
-    add_list(settings, &settings->allow, false, rules);
-    add_list(settings, &settings->deny, true, rules);
 }
 
 void network_take_secrets(struct settings *settings) {

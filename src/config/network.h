@@ -23,8 +23,9 @@ bool network_rule_denies(const char *text);
 void network_note_group(struct settings *settings, const char *rule, const char *source);
 int network_check_groups(const struct settings *settings, struct err *e);
 
-/* Adds the rules of --allow and --deny as gate/rule.h takes them, with the groups spelled out. */
-void network_add_rules(const struct settings *settings, struct strv *rules);
+/* Adds a list such as --allow or --deny as gate/rule.h takes it, with each group's members. */
+void network_spell_out(const struct settings *settings, const struct strv *list, bool denies,
+                       struct strv *rules);
 
 /* Moves the value of each secret from the environment to the settings, and takes out any other
  * variable that has the same value. */

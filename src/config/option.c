@@ -19,7 +19,8 @@ const struct option options[] = {
      .keys = {"sandbox.image", "sandbox.sandbox_image", "sandbox_image"},
      .variables = {"DOCKER_IMAGE"}, .reach = PROJECT_MAY_SET,
      .help = "what it starts from (default: ubuntu:24.04; native: host)"},
-    {"working-dir", 'w', OPTIONS_SANDBOX | OPTIONS_TRUST, OPTION_TEXT, AT(working_dir), "DIR",
+    {"working-dir", 'w', OPTIONS_SANDBOX | OPTIONS_RUNNING | OPTIONS_TRUST, OPTION_TEXT,
+     AT(working_dir), "DIR",
      .help = "the project, seen at /workspace (default: the current folder)"},
     {"mount", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(mount), "rw|ro|none",
      .keys = {"sandbox.mount"}, .reach = PROJECT_MAY_TIGHTEN,
@@ -76,7 +77,8 @@ const struct option options[] = {
      .help = "run this first, with every public host in reach"},
     {"publish", 'p', OPTIONS_NETWORK, OPTION_LIST, AT(publish), "[HOSTPORT:]PORT",
      .keys = {"network.publish"}, .check = network_check_port,
-     .help = "show a port of the sandbox on 127.0.0.1; a HOSTPORT of 0 is any free one; repeatable"},
+     .help = "show a port of the sandbox on 127.0.0.1; a HOSTPORT of 0 is any free one; "
+             "repeatable"},
     {"proxy", 0, OPTIONS_NETWORK | OPTIONS_MODEL, OPTION_TEXT, AT(proxy), "URL|none",
      .keys = {"network.proxy"}, .check = proxy_check,
      .help = "an http:// proxy for the sandbox and the model (default: from https_proxy and the "
@@ -126,6 +128,9 @@ const struct option options[] = {
      .help = "print one JSON event per line, ending with the result"},
     {"json", 0, OPTIONS_JSON, OPTION_SWITCH, AT(json),
      .help = "print one JSON object"},
+
+    {"id", 0, OPTIONS_RUNNING, OPTION_TEXT, AT(id), "ID",
+     .help = "with `hutch net`: which sandbox, if the project has several"},
 
     {"revoke", 0, OPTIONS_TRUST, OPTION_SWITCH, AT(revoke),
      .help = "with `hutch trust`: take it back"},

@@ -44,7 +44,7 @@ struct settings {
     int64_t timeout_ms, command_timeout_ms;
     const char *check, *schema;
 
-    const char *task_file, *config;
+    const char *task_file, *config, *id;
     bool json, events, trust, revoke, dry_run, verbose, help, version;
 
     struct strv files;       /* the config files that were applied */
@@ -94,6 +94,7 @@ enum option_group {
     OPTIONS_TRUST = 1 << 6,
     OPTIONS_GENERAL = 1 << 7,
     OPTIONS_NETWORK = 1 << 8,
+    OPTIONS_RUNNING = 1 << 9,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */

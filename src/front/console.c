@@ -59,8 +59,16 @@ bool console_write(struct console *console, int fd, enum style style, struct spa
     buf_add_text(&out, code ? code : "");
     text_add_printable(&out, text);
     buf_add_text(&out, code ? "\033[m" : "");
+    buf_add_text(&out, console->is_raw && span_ends(text, "\n") && isatty(fd) ? "\r" : "");
     *mid_line(console, fd) = !span_ends(text, "\n");
     return fd_write_all(fd, buf_span(&out)) == 0;
+}
+
+void console_note_output(struct console *console, int fd, struct span bytes) {
+    if (bytes.len > 0) {
+        console->is_exposed = true;
+        *mid_line(console, fd) = !span_ends(bytes, "\n");
+    }
 }
 
 void console_end_line(struct console *console, int fd) {
@@ -130,6 +138,8 @@ void console_notice(void *context, const struct notice *notice) {
     } else if (notice->kind == NOTICE_PROGRESS_END) {
         clear_status(console);
         console->quarters_told = 0;
+    } else if (notice->kind == NOTICE_OUTPUT) {
+        console_line(console, STYLE_DIM, "  %s", notice->text);
     } else if (notice->kind == NOTICE_INFO || console->verbose) {
         console_line(console, STYLE_DIM, "hutch: %s", notice->text);
     }

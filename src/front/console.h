@@ -21,6 +21,8 @@ struct console {
     bool is_terminal; /* stderr is, and it can be drawn on */
     bool colours;
     bool shared;      /* stdout goes to the same terminal */
+    bool is_exposed;  /* a program inside writes to it as well */
+    bool is_raw;      /* and has been lent the terminal, where a newline now only moves down */
     bool mid_line[3]; /* by descriptor */
     bool has_status;  /* a line that the next output replaces */
     int64_t status_at_ms;
@@ -31,6 +33,9 @@ struct console console_open(bool verbose);
 
 /* False if it could not be written. */
 bool console_write(struct console *console, int fd, enum style style, struct span text);
+
+/* Takes note of what was written to `fd` from elsewhere, so that our next line starts afresh. */
+void console_note_output(struct console *console, int fd, struct span bytes);
 
 void console_end_line(struct console *console, int fd);
 

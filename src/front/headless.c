@@ -6,6 +6,7 @@
 #include "base/document.h"
 #include "base/signals.h"
 #include "front/narrator.h"
+#include "front/question.h"
 #include "front/report.h"
 
 #define TASK_MAX (4 * MIB)
@@ -20,7 +21,7 @@ struct headless {
 static void on_event(void *context, const struct event *event) {
     struct headless *headless = context;
 
-    if (!headless->events || event->type == EVENT_NOTICE) {
+    if (!headless->events || event->type == EVENT_NOTICE || event->type == EVENT_MISHAP) {
         narrator_tell(&headless->narrator, event);
     }
     SCOPED(json) json_t *line = headless->events ? report_event(event) : NULL;
@@ -28,6 +29,10 @@ static void on_event(void *context, const struct event *event) {
         headless->stdout_broken = true;
         raise(SIGTERM); /* nobody is listening, so stop spending on it */
     }
+}
+
+static int ask(void *context, const char *target, const struct cancel *cancel, struct err *e) {
+    return question_ask(&((struct headless *)context)->console, target, cancel, e);
 }
 
 static int read_task(const struct settings *settings, const struct strv *words,
@@ -98,12 +103,12 @@ static void work(struct headless *headless, const struct settings *settings,
                  const struct strv *words, const struct cancel *cancel, struct session *session,
                  struct outcome *outcome) {
     SCOPED(buf) struct buf task = BUF_INIT(TASK_MAX);
+    struct event_sink sink = {on_event, headless, question_is_possible() ? ask : NULL};
     struct err *e = &outcome->error;
 
-    outcome->status =
-        read_task(settings, words, cancel, &task, e) < 0
-            ? status_of_failure(e->code, STATUS_USAGE_ERROR)
-            : session_open(session, settings, (struct event_sink){on_event, headless}, cancel, e);
+    outcome->status = read_task(settings, words, cancel, &task, e) < 0
+                          ? status_of_failure(e->code, STATUS_USAGE_ERROR)
+                          : session_open(session, settings, sink, cancel, e);
     if (outcome->status == STATUS_DONE && !settings->dry_run) {
         struct span text = span_trim(buf_span(&task));
         buf_truncate(&task, (size_t)(text.ptr - task.ptr) + text.len);

@@ -7,6 +7,9 @@ host_sources += files(
     'passthrough.c',
     'probe.c',
     'prompt.c',
+    'question.c',
+    'refusals.c',
     'report.c',
+    'traffic.c',
     'walls.c',
 )

@@ -95,10 +95,9 @@ static void end_reply(struct narrator *narrator) {
 static void tell_start(struct console *console, const struct event_start *start) {
     bool mounted = strcmp(start->mount, "none") != 0;
 
-    console_line(console, STYLE_DIM, "hutch: %s in a %s sandbox (%s), %s%s, no network",
-                 start->model, start->runtime, start->image,
-                 mounted ? start->project : "no project",
-                 strcmp(start->mount, "ro") == 0 ? " read-only" : "");
+    console_line(console, STYLE_DIM, "hutch: %s in a %s sandbox (%s), %s%s, %s", start->model,
+                 start->runtime, start->image, mounted ? start->project : "no project",
+                 strcmp(start->mount, "ro") == 0 ? " read-only" : "", start->network);
 }
 
 void narrator_tell(void *context, const struct event *event) {
@@ -136,6 +135,10 @@ void narrator_tell(void *context, const struct event *event) {
         break;
     case EVENT_TOOL_CALL:
         tell_call(narrator, event->call);
+        break;
+    case EVENT_MISHAP:
+        narrator->refusals.hindrance = event->hindrance;
+        refusals_tell(&narrator->refusals, console, event->record);
         break;
     case EVENT_TOOL_OUTPUT:
         break;

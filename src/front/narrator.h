@@ -4,7 +4,7 @@
 #pragma once
 
 #include "agent/event.h"
-#include "front/console.h"
+#include "front/refusals.h"
 
 struct narrator {
     struct console *console;
@@ -15,6 +15,7 @@ struct narrator {
     struct buf held;
     bool has_spoken; /* in this reply */
     bool is_thinking;
+    struct refusals refusals;
 };
 
 #define NARRATOR_INIT(its_console, fd) \

@@ -8,9 +8,11 @@
 #include "base/paths.h"
 #include "base/signals.h"
 #include "core/fd.h"
-#include "front/console.h"
+#include "front/question.h"
+#include "front/refusals.h"
 #include "sandbox/exec.h"
-#include "session/project.h"
+#include "session/logbook.h"
+#include "session/setup.h"
 
 #define SIGNAL_GRACE_MS 2000
 #define ANSWERBACK_MS 30
@@ -20,7 +22,19 @@
 struct passthrough {
     struct cancel cancel;
     int signal_number; /* that we were sent */
+    struct console console;
+    struct refusals refusals;
 };
+
+static void tell(void *context, const struct gate_record *record) {
+    struct passthrough *passthrough = context;
+
+    refusals_tell(&passthrough->refusals, &passthrough->console, record);
+}
+
+static int ask(void *context, const char *target, const struct cancel *cancel, struct err *e) {
+    return question_ask(&((struct passthrough *)context)->console, target, cancel, e);
+}
 
 static int caught_signal(void *context) {
     struct passthrough *passthrough = context;
@@ -38,6 +52,7 @@ static int write_output(void *context, bool is_stderr, struct span bytes, struct
     struct pollfd out = {is_stderr ? STDERR_FILENO : STDOUT_FILENO, POLLOUT, 0};
     size_t most = passthrough->cancel.deadline_ms == CLOCK_NEVER ? bytes.len : PIPE_BUF;
 
+    console_note_output(&passthrough->console, out.fd, bytes);
     while (bytes.len > 0) {
         if (poll(&out, 1, 0) <= 0 &&
             cancel_poll(&passthrough->cancel, &out, 1,
@@ -96,7 +111,7 @@ static int run_program(struct passthrough *passthrough, const struct sandbox *sa
     if (argv->count == 0) {
         strv_add(&exec.request.argv, *sandbox->guest.shell ? sandbox->guest.shell : "sh");
     }
-    exec.request.terminal = lend_terminal(&exec, &saved);
+    passthrough->console.is_raw = exec.request.terminal = lend_terminal(&exec, &saved);
     int r = sandbox_exec(sandbox, &exec, result, &passthrough->cancel, e);
     if (exec.request.terminal) {
         /* Output can make a terminal type an answer, which must not be left for the user's shell.
@@ -104,12 +119,14 @@ static int run_program(struct passthrough *passthrough, const struct sandbox *sa
         tcdrain(STDOUT_FILENO);
         poll(NULL, 0, ANSWERBACK_MS);
         tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved);
+        passthrough->console.is_raw = false;
     }
     return r;
 }
 
-static int exit_code(struct passthrough *passthrough, struct console *console, bool has_run,
+static int exit_code(struct passthrough *passthrough, bool has_run,
                      const struct exec_result *result, const struct err *failure) {
+    struct console *console = &passthrough->console;
     int code = failure->code;
 
     if (code == -EPIPE) {
@@ -131,10 +148,12 @@ static int exit_code(struct passthrough *passthrough, struct console *console, b
 }
 
 int passthrough_run(const struct settings *settings, const struct strv *argv) {
-    struct console console = console_open(settings->verbose);
-    struct notifier notifier = {console_notice, &console};
     struct passthrough passthrough = {
-        {signals_watch_endings(), clock_deadline_ms(settings->timeout_ms)}, 0};
+        {signals_watch_endings(), clock_deadline_ms(settings->timeout_ms)},
+        .console = console_open(settings->verbose)};
+    struct notifier notifier = {console_notice, &passthrough.console};
+    SCOPED(logbook)
+    struct logbook logbook = {{tell, question_is_possible() ? ask : NULL, &passthrough}};
     SCOPED(project) struct project project = {0};
     SCOPED(sandbox) struct sandbox *sandbox = NULL;
     SCOPED(exec_result) struct exec_result result = {0};
@@ -144,12 +163,15 @@ int passthrough_run(const struct settings *settings, const struct strv *argv) {
     if (r == 0 && settings->dry_run) {
         return 0;
     }
-    if (r < 0 || project_start(&project, &notifier, &passthrough.cancel, &sandbox, &e) < 0 ||
+    passthrough.refusals.hindrance = project.network.hindrance;
+    if (r < 0 ||
+        setup_start(&project, logbook_observer(&logbook), &notifier, &passthrough.cancel, &sandbox,
+                    &e) < 0 ||
         run_program(&passthrough, sandbox, argv, &result, &e) < 0) {
-        return exit_code(&passthrough, &console, sandbox, &result, &e);
+        return exit_code(&passthrough, sandbox, &result, &e);
     }
     if (*result.reply.exhausted) {
-        console_error(&console, result.reply.exhausted);
+        console_error(&passthrough.console, result.reply.exhausted);
     }
     return (int)(result.reply.status & 0xff);
 }

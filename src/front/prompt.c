@@ -8,6 +8,7 @@
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "front/narrator.h"
+#include "front/question.h"
 #include "session/session.h"
 
 #define LINE_MAX_BYTES (4 * MIB)
@@ -119,6 +120,10 @@ static enum status converse(struct prompt *prompt, struct session *session, stru
     }
 }
 
+static int ask(void *narrator, const char *target, const struct cancel *cancel, struct err *e) {
+    return question_ask(((struct narrator *)narrator)->console, target, cancel, e);
+}
+
 int prompt_run(const struct settings *settings) {
     struct console console = console_open(settings->verbose);
     SCOPED(narrator) struct narrator narrator = NARRATOR_INIT(&console, STDOUT_FILENO);
@@ -127,10 +132,10 @@ int prompt_run(const struct settings *settings) {
                             .input = BUF_INIT(LINE_MAX_BYTES)};
     SCOPED(session) struct session session = {0};
     struct cancel cancel = begin_turn(&prompt);
+    struct event_sink sink = {narrator_tell, &narrator, question_is_possible() ? ask : NULL};
     struct err e;
 
-    enum status status = session_open(&session, settings,
-                                      (struct event_sink){narrator_tell, &narrator}, &cancel, &e);
+    enum status status = session_open(&session, settings, sink, &cancel, &e);
     if (status == STATUS_DONE && !settings->dry_run) {
         if (prompt.interactive) {
             console_line(&console, STYLE_DIM, "Ctrl-C stops a turn; exit or Ctrl-D leaves.");

@@ -27,15 +27,28 @@ static json_t *typed_text(const char *type, struct span text) {
     return typed(type, json_pack("{s:o}", "text", json_text(text)));
 }
 
+json_t *report_record(const struct gate_record *record) {
+    return json_pack("{s:o, s:o, s:o, s:o}", "host", json_text_of(record->host), "port",
+                     count(record->port), "reason",
+                     json_text_of(*record->reason ? record->reason : NULL), "allow",
+                     json_text_of(*record->cure ? record->cure : NULL));
+}
+
+static json_t *report_notice(const struct notice *notice) {
+    const char *type = notice->kind == NOTICE_INFO     ? "notice"
+                       : notice->kind == NOTICE_OUTPUT ? "setup_output"
+                                                       : NULL;
+
+    return type ? typed_text(type, span_of(notice->text)) : NULL;
+}
+
 json_t *report_event(const struct event *event) {
     const struct tool_call *call = event->call;
     const struct event_start *start = event->start;
 
     switch (event->type) {
     case EVENT_NOTICE:
-        return event->notice->kind == NOTICE_INFO
-                   ? typed_text("notice", span_of(event->notice->text))
-                   : NULL;
+        return report_notice(event->notice);
     case EVENT_START:
         return typed("start", json_pack("{s:s, s:o, s:o}", "session", start->session, "model",
                                         json_text_of(start->model), "sandbox",
@@ -61,6 +74,9 @@ json_t *report_event(const struct event *event) {
         return typed("tool_result", json_pack("{s:o, s:o, s:o, s:b}", "id", json_text_of(call->id),
                                               "name", json_text_of(call->name), "output",
                                               json_text(event->text), "is_error", event->is_error));
+    case EVENT_MISHAP:
+        return typed(event->record->outcome == GATE_BLOCKED ? "blocked" : "unreachable",
+                     report_record(event->record));
     }
     return NULL;
 }
@@ -76,6 +92,20 @@ static void add_review(json_t *result, const struct review *review) {
     if (review->settings && review->settings->schema) {
         json_object_set(result, "result", review->result ? review->result : json_null());
     }
+}
+
+static json_t *report_blocked(const struct logbook *logbook) {
+    json_t *blocked = json_array();
+
+    for (size_t i = 0; i < logbook->count; i++) {
+        const struct logbook_entry *entry = &logbook->entries[i];
+        if (entry->outcome == GATE_BLOCKED) {
+            json_array_append_new(blocked,
+                                  json_pack("{s:o, s:o}", "host", json_text_of(entry->host), "port",
+                                            count(entry->port)));
+        }
+    }
+    return blocked;
 }
 
 json_t *report_result(const struct session *session, const struct outcome *outcome,
@@ -96,6 +126,7 @@ json_t *report_result(const struct session *session, const struct outcome *outco
         "sandbox", sandbox ? report_sandbox(sandbox->started.runtime, sandbox->started.image)
                            : json_null());
     /* clang-format on */
+    json_object_set_new(result, "blocked", report_blocked(&session->logbook));
     add_review(result, &session->review);
     return result;
 }

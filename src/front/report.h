@@ -8,6 +8,9 @@
 /* NULL for an event that is for people only. */
 json_t *report_event(const struct event *event);
 
+/* Its host, port and reason, and the rule that would allow it or null. */
+json_t *report_record(const struct gate_record *record);
+
 /* `session` may be zeroed, or only partly open. */
 json_t *report_result(const struct session *session, const struct outcome *outcome,
                       int64_t duration_ms);

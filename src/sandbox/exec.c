@@ -5,10 +5,12 @@
 
 #include "base/signals.h"
 #include "core/fd.h"
+#include "core/mem.h"
 
 /* The guest enforces timeouts. One that lets this much more pass is not believed any longer. */
 #define OVERDUE_MS 5000
 #define LATE_READS_MAX 1024
+#define TIMEOUT_GRACE_MS 1000
 
 struct run {
     struct exec *exec;
@@ -16,16 +18,25 @@ struct run {
     struct buf input;
     int64_t overdue_ms;
     unsigned late_reads;
+    struct exec_result *result;
+    struct strv questions; /* targets */
+    size_t answered;
+
+    /* Where questions may stop the clock, the timeout is ours to enforce, and not the guest's. */
+    int64_t due_ms;
+    bool timed_out, is_stopping;
 };
 
 static void run_drop(struct run *run) {
     request_drop(&run->request);
     buf_drop(&run->input);
+    strv_drop(&run->questions);
 }
 
 void exec_result_drop(struct exec_result *result) {
     strv_drop(&result->reply.env);
     buf_drop(&result->storage);
+    strv_drop(&result->mishaps);
 }
 
 static void send_control(struct run *run, struct control control) {
@@ -51,57 +62,145 @@ static void pass_size(struct run *run) {
     }
 }
 
+static bool take_record(void *context, struct span body) {
+    struct run *run = context;
+    const struct observer *observer = &run->request.sandbox->observer;
+    struct gate_record record;
+
+    if (!gate_record_code(DECODE_FROM(body), &record)) {
+        return false;
+    }
+    if (record.outcome == GATE_ASKING) {
+        strv_add(&run->questions, RECORD_TARGET(&record));
+        return observer->ask != NULL;
+    }
+    if (run->result->mishap_count++ < EXEC_MISHAPS_MAX) {
+        strv_push(&run->result->mishaps,
+                  xasprintf("%s %s: %s", RECORD_TARGET(&record),
+                            record.outcome == GATE_BLOCKED ? "was blocked" : "could not be reached",
+                            record.reason));
+    }
+    if (observer->tell) {
+        observer->tell(observer->context, &record);
+    }
+    return true;
+}
+
+static void postpone(int64_t *deadline_ms, int64_t by_ms) {
+    *deadline_ms += *deadline_ms == CLOCK_NEVER ? 0 : by_ms;
+}
+
+static int put_question(struct run *run, const char *target, const struct cancel *cancel,
+                        struct err *e) {
+    const struct sandbox *sandbox = run->request.sandbox;
+    int64_t began_ms = clock_now_ms();
+
+    int answer = run->is_stopping
+                     ? GATE_NOT_NOW
+                     : sandbox->observer.ask(sandbox->observer.context, target, cancel, e);
+    postpone(&run->due_ms, clock_now_ms() - began_ms);
+    postpone(&run->overdue_ms, clock_now_ms() - began_ms);
+    if (answer == GATE_REFUSED_BY_CTRL_C) {
+        run->request.input = span_of("\003");
+        request_send(&run->request);
+    }
+    bool is_plain = answer >= 0 && answer != GATE_REFUSED_BY_CTRL_C;
+    request_tell_gate(
+        &run->request,
+        (struct gate_command){GATE_ANSWER, target, is_plain ? (uint32_t)answer : GATE_NOT_NOW});
+    /* The command may have ended meanwhile, and taken the question with it. */
+    if (answer == GATE_ALWAYS || answer == GATE_NEVER) {
+        SCOPED(mem) char *rule = xasprintf("%s%s", answer == GATE_NEVER ? "!" : "", target);
+        gate_call(sandbox->started.socket_path, (struct gate_command){GATE_ADD_RULE, rule},
+                  (struct gate_reader){0}, cancel, &(struct err){0});
+    }
+    return MIN(answer, 0);
+}
+
+static void signal_program(struct run *run, int number, int64_t grace_ms) {
+    send_control(run, (struct control){(uint32_t)number, (uint32_t)grace_ms, 0, 0});
+    run->due_ms = CLOCK_NEVER;
+    run->is_stopping = true;
+    run->overdue_ms = clock_now_ms() + grace_ms + OVERDUE_MS;
+}
+
+/* Output may still be on its way to a slow reader, but only so much. */
+static int keep_time(struct run *run, bool is_silent, struct err *e) {
+    if (clock_now_ms() >= run->due_ms) {
+        run->timed_out = true;
+        signal_program(run, SIGTERM, TIMEOUT_GRACE_MS);
+    }
+    if (clock_now_ms() >= run->overdue_ms && (is_silent || run->late_reads++ > LATE_READS_MAX)) {
+        return err_set(e, -ETIMEDOUT, "the command did not end when its time was up");
+    }
+    return 0;
+}
+
 static int follow(struct run *run, const struct cancel *cancel, struct err *e) {
     struct request *request = &run->request;
     const struct exec *exec = run->exec;
 
-    while (!request->ended) {
+    for (;;) {
         request_send(request);
-        bool wants_input =
-            exec->request.has_input && request->input.len == 0 && !request->last_input;
+        bool has_question = run->answered < run->questions.count;
+        bool wants_input = exec->request.has_input && request->input.len == 0 &&
+                           !request->last_input && !has_question;
         struct pollfd polled[] = {
             {request->channel.fd, POLLIN, 0},
             {exec->request.terminal ? exec->resize_fd : -1, POLLIN, 0},
             {wants_input ? exec->input_fd : -1, POLLIN, 0},
         };
-        int ready = cancel_poll(cancel, polled, COUNT(polled), run->overdue_ms, e);
+        int ready = cancel_poll(cancel, polled, COUNT(polled),
+                                has_question ? 0 : MIN(run->due_ms, run->overdue_ms), e);
         if (ready < 0 || (polled[0].revents && request_receive(request, e) < 0)) {
             return e->code;
         }
-        /* Output may still be on its way to a slow reader, but only so much. */
-        if (clock_now_ms() >= run->overdue_ms && !request->ended &&
-            (ready == 0 || run->late_reads++ > LATE_READS_MAX)) {
-            return err_set(e, -ETIMEDOUT, "the command did not end when its time was up");
+        if (request->ended) {
+            return 0;
         }
         if (polled[1].revents) {
             pass_size(run);
         }
-        if (polled[2].revents && !request->ended) {
+        if (polled[2].revents) {
             read_input(run);
         }
+        if (keep_time(run, ready == 0, e) < 0 ||
+            (has_question &&
+             put_question(run, run->questions.items[run->answered++], cancel, e) < 0)) {
+            return e->code;
+        }
     }
-    return 0;
 }
 
 static void stop(struct run *run) {
     const struct exec *exec = run->exec;
-    int number = exec->stop_signal ? exec->stop_signal(exec->output.context) : SIGTERM;
-    struct err ignored;
 
-    send_control(run, (struct control){(uint32_t)number, (uint32_t)exec->grace_ms, 0, 0});
-    run->overdue_ms = clock_now_ms() + exec->grace_ms + OVERDUE_MS;
-    follow(run, NULL, &ignored);
+    signal_program(run, exec->stop_signal ? exec->stop_signal(exec->output.context) : SIGTERM,
+                   exec->grace_ms);
+    if (!run->request.ended) {
+        follow(run, NULL, &(struct err){0});
+    }
 }
 
 int sandbox_exec(const struct sandbox *sandbox, struct exec *exec, struct exec_result *result,
                  const struct cancel *cancel, struct err *e) {
     int64_t timeout_ms = (int64_t)exec->request.timeout_ms;
     SCOPED(run)
-    struct run run = {exec, REQUEST_INIT(sandbox), BUF_INIT(FRAME_BODY_MAX),
-                      clock_deadline_ms(timeout_ms > 0 ? timeout_ms + OVERDUE_MS : 0), 0};
+    struct run run = {exec,
+                      REQUEST_INIT(sandbox),
+                      BUF_INIT(FRAME_BODY_MAX),
+                      clock_deadline_ms(timeout_ms > 0 ? timeout_ms + OVERDUE_MS : 0),
+                      .result = result,
+                      .due_ms = CLOCK_NEVER};
+    struct exec_request request = exec->request;
 
-    exec_request_code(ENCODE_TO(&run.request.message), &exec->request);
+    if (sandbox->observer.ask) {
+        run.due_ms = clock_deadline_ms(timeout_ms);
+        request.timeout_ms = 0;
+    }
+    exec_request_code(ENCODE_TO(&run.request.message), &request);
     run.request.output = exec->output;
+    run.request.gate = (struct gate_reader){take_record, &run};
     if (cancel_check(cancel, e) < 0 || request_open(&run.request, OPERATION_EXEC, e) < 0) {
         return e->code;
     }
@@ -113,5 +212,6 @@ int sandbox_exec(const struct sandbox *sandbox, struct exec *exec, struct exec_r
     run.request.reply = BUF_INIT(0);
     result->ended = run.request.ended &&
                     exec_reply_code(DECODE_FROM(buf_span(&result->storage)), &result->reply);
+    result->reply.timed_out |= run.timed_out;
     return r == 0 && !result->ended ? request_malformed_reply(e) : r;
 }

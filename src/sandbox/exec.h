@@ -14,16 +14,23 @@ struct exec {
     int (*stop_signal)(void *context); /* which signal to cancel it with; SIGTERM if NULL */
 };
 
+#define EXEC_MISHAPS_MAX 10
+
 struct exec_result {
     struct exec_reply reply;
     struct buf storage; /* what the reply points into */
     bool ended;         /* there is a reply, as there may be after a cancel too */
+
+    /* In words, the first targets that the gate refused or could not reach; and how many in all. */
+    struct strv mishaps;
+    size_t mishap_count;
 };
 
 void exec_result_drop(struct exec_result *result);
 
 /* `result` starts zeroed. A cancel stops all that the program started, waits for its last output,
  * and then fails. A program that cannot be run fails as guest/child.h says, and a directory that
- * cannot be entered with -ENOTDIR. */
+ * cannot be entered with -ENOTDIR. The sandbox's observer hears from the gate meanwhile, and the
+ * time that it takes over a question does not count towards the request's timeout. */
 int sandbox_exec(const struct sandbox *sandbox, struct exec *exec, struct exec_result *result,
                  const struct cancel *cancel, struct err *e);

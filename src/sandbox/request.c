@@ -12,6 +12,13 @@ int request_malformed_reply(struct err *e) {
     return err_set(e, -EPROTO, "the sandbox sent a malformed reply");
 }
 
+void request_tell_gate(struct request *request, struct gate_command command) {
+    SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
+
+    gate_command_code(ENCODE_TO(&body), &command);
+    channel_send(&request->channel, FRAME_GATE, buf_span(&body));
+}
+
 int request_open(struct request *request, enum operation operation, struct err *e) {
     SCOPED(buf) struct buf opening = BUF_INIT(FRAME_BODY_MAX);
 
@@ -24,6 +31,10 @@ int request_open(struct request *request, enum operation operation, struct err *
         return keeper_gone ? sandbox_explain_loss(request->sandbox, e) : fd;
     }
     request->channel.fd = fd;
+    if (request->gate.read) {
+        bool can_ask = request->sandbox->observer.ask != NULL;
+        request_tell_gate(request, (struct gate_command){GATE_WATCH, .number = can_ask});
+    }
     request->unsent = buf_span(&request->message);
     opening_code(ENCODE_TO(&opening), &(struct opening){operation, (uint32_t)request->unsent.len});
     channel_hold(&request->channel, FRAME_OPEN, buf_span(&opening));
@@ -62,6 +73,10 @@ static int take_frame(struct request *request, const struct frame *frame, struct
     if (frame->type == FRAME_NOTICE) {
         sandbox_notify(request->sandbox, frame->body);
         return 0;
+    }
+    if (frame->type == FRAME_GATE) {
+        bool is_read = request->gate.read && request->gate.read(request->gate.context, frame->body);
+        return is_read ? 0 : request_malformed_reply(e);
     }
     if (frame->type == FRAME_REPLY) {
         if (!buf_add(&request->reply, frame->body)) {

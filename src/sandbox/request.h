@@ -20,7 +20,8 @@ struct request {
     struct span input;  /* to send after it; borrowed */
     bool last_input;    /* nothing will follow `input` */
     bool input_closed;
-    struct output output; /* output is discarded if this is zeroed */
+    struct output output;    /* output is discarded if this is zeroed */
+    struct gate_reader gate; /* for one that watches it */
     struct buf reply;
     bool ended;
 };
@@ -38,6 +39,9 @@ int request_open(struct request *request, enum operation operation, struct err *
 
 /* Sends as much of the message and the input as there is credit for. */
 void request_send(struct request *request);
+
+/* For the commands that ride on an operation's connection. */
+void request_tell_gate(struct request *request, struct gate_command command);
 
 /* Reads once, and deals with what came. The operation's own failure is returned from here. */
 int request_receive(struct request *request, struct err *e);

@@ -100,7 +100,7 @@ int sandbox_start(const struct spec *spec, const struct notifier *notifier,
     return r;
 }
 
-static void hear_out(const struct sandbox *sandbox, struct channel *lease) {
+static void hear_out(struct sandbox *sandbox, struct channel *lease) {
     struct frame frame;
 
     shutdown(lease->fd, SHUT_WR);
@@ -108,6 +108,8 @@ static void hear_out(const struct sandbox *sandbox, struct channel *lease) {
         while (channel_next(lease, &frame) == 0) {
             if (frame.type == FRAME_NOTICE) {
                 sandbox_notify(sandbox, frame.body);
+            } else if (frame.type == FRAME_GATE) {
+                gate_pass_record(&sandbox->observer, frame.body);
             }
         }
     }
@@ -142,6 +144,9 @@ int sandbox_explain_loss(const struct sandbox *sandbox, struct err *e) {
     char bytes[FRAME_HEADER_SIZE + ENDING_MAX];
     struct frame frame;
 
+    if (sandbox->lease < 0) {
+        return err_set(e, SANDBOX_LOST, "the sandbox is gone");
+    }
     cancel_poll(NULL, &(struct pollfd){sandbox->lease, POLLIN, 0}, 1,
                 clock_now_ms() + LAST_WORD_PATIENCE_MS, e);
     ssize_t got = recv(sandbox->lease, bytes, sizeof bytes, MSG_PEEK | MSG_DONTWAIT);

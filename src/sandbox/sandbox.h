@@ -8,8 +8,8 @@
 
 #include <sys/types.h>
 
-#include "base/cancel.h"
 #include "runtime/spec.h"
+#include "sandbox/gate.h"
 
 /* The sandbox itself is gone. Any other failure is that of one operation. */
 #define SANDBOX_LOST (-ESHUTDOWN)
@@ -23,6 +23,7 @@ struct sandbox {
     struct guest_info guest;
     struct buf greeting; /* what those two point into */
     struct notifier notifier;
+    struct observer observer; /* the client's to set; as the notifier, it hears from the stop */
     int lease;
     pid_t keeper;
 };
@@ -31,7 +32,8 @@ struct sandbox {
 int sandbox_start(const struct spec *spec, const struct notifier *notifier,
                   const struct cancel *cancel, struct sandbox **out, struct err *e);
 
-/* Returns once the sandbox is gone, and its keeper's last notices have been passed on. */
+/* Returns once the sandbox is gone, and its keeper's last notices and records have been passed on.
+ */
 void sandbox_end(struct sandbox *sandbox);
 
 /* The same, if need be, and frees it. */

@@ -1,10 +1,12 @@
 #include "session/briefing.h"
 
+#include "config/network.h"
 #include "core/utf8.h"
 #include "sandbox/files.h"
 
 #define SURVEY_TIMEOUT_MS 10000
 #define NAMES_MAX 40
+#define LISTED_MAX 20
 
 const char briefing_system_prompt[] =
     "You are hutch, an agent that gets tasks done in a Linux sandbox by calling tools.\n"
@@ -46,7 +48,7 @@ static int describe_system(const struct sandbox *sandbox, const struct cancel *c
         shell_run(&shell, &(struct shell_command){probe, SURVEY_TIMEOUT_MS, 0, {collect, &text}},
                   &result, cancel, e);
     utf8_repair(out, buf_span(&text));
-    buf_printf(out, "Shell: %.20s. User: %.40s. No network.\n",
+    buf_printf(out, "Shell: %.20s. User: %.40s.\n",
                !program                        ? "none, so only the file tools work"
                : strcmp(program, "/bash") == 0 ? "bash"
                                                : "sh, not bash",
@@ -80,6 +82,51 @@ static int describe_workspace(const struct sandbox *sandbox, const struct projec
     return 0;
 }
 
+static void list_allowed(const struct gate_spec *gate, struct buf *out) {
+    size_t count = 0;
+
+    for (size_t i = 0; i < gate->rules.count; i++) {
+        if (!network_rule_denies(gate->rules.items[i]) && count++ < LISTED_MAX) {
+            buf_printf(out, " %s", gate->rules.items[i]);
+        }
+    }
+    buf_add_text(out, count > LISTED_MAX ? " and more" : "");
+}
+
+static void describe_network(const struct gate_spec *gate, bool can_ask, struct buf *out) {
+    bool has_allowed = network_has_allowed_hosts(gate);
+
+    if (gate->mode == NETWORK_NONE || (gate->mode == NETWORK_ASK && !has_allowed && !can_ask)) {
+        buf_add_text(out, "No network.\n");
+        return;
+    }
+    buf_printf(out, "Network (TCP only): %s",
+               gate->mode == NETWORK_OPEN ? "every public host is in reach"
+               : can_ask                  ? "the user is asked about each new host"
+                                          : "hosts that are not allowed are refused");
+    if (has_allowed) {
+        buf_add_text(out, ". Allowed:");
+        list_allowed(gate, out);
+    }
+    buf_add_char(out, '\n');
+    for (size_t i = 0; i < MIN(gate->secret_count, LISTED_MAX); i++) {
+        buf_printf(out, "$%.80s stands in for a secret, and works in HTTP headers to %s\n",
+                   gate->secrets[i].name, gate->secrets[i].hosts);
+    }
+}
+
+static void describe_preparations(const struct project *project, struct buf *out) {
+    const struct gate_spec *gate = &project->spec.gate;
+
+    for (size_t i = 0; i < MIN(gate->port_count, LISTED_MAX); i++) {
+        buf_printf(out, "The user can reach a server on port %u.\n", gate->ports[i].port);
+    }
+    if (project->setup) {
+        buf_printf(out, "Already run, to set up: %.*s\n",
+                   SPAN_ARG(utf8_head(span_of(project->setup), 500)));
+    }
+}
+
 static bool is_fatal(int code) {
     return cancel_is_cause(code) || code == SANDBOX_LOST;
 }
@@ -91,6 +138,8 @@ int briefing_survey(const struct sandbox *sandbox, const struct project *project
         is_fatal(describe_workspace(sandbox, project, cancel, out, e))) {
         return e->code;
     }
+    describe_network(&project->spec.gate, sandbox->observer.ask != NULL, out);
+    describe_preparations(project, out);
     buf_add_text(out, "\nThe task:\n");
     return 0;
 }

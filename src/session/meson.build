@@ -1,8 +1,11 @@
 host_sources += files(
+    'authorities.c',
     'briefing.c',
+    'logbook.c',
     'network.c',
     'project.c',
     'review.c',
     'session.c',
+    'setup.c',
     'volumes.c',
 )

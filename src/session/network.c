@@ -130,13 +130,23 @@ static int resolve_ports(const struct settings *settings, struct gate_spec *gate
     return 0;
 }
 
-static bool asks_for_network(const struct settings *settings, const struct gate_spec *gate) {
-    bool allows = gate->mode == NETWORK_OPEN;
+bool network_has_allowed_hosts(const struct gate_spec *gate) {
+    bool allows = false;
 
     for (size_t i = 0; i < gate->rules.count; i++) {
         allows |= !network_rule_denies(gate->rules.items[i]);
     }
-    return settings->setup || (allows && gate->mode != NETWORK_NONE);
+    return allows && gate->mode != NETWORK_NONE;
+}
+
+const char *network_summary(const struct gate_spec *gate, bool can_ask) {
+    if (gate->mode != NETWORK_ASK) {
+        return gate->mode == NETWORK_OPEN ? "open network" : "no network";
+    }
+    if (network_has_allowed_hosts(gate)) {
+        return can_ask ? "allowed hosts, and others on request" : "allowed hosts only";
+    }
+    return can_ask ? "network on request" : "no network";
 }
 
 /* To go around a proxy that the gate cannot speak to is the user's decision. Until they make it, a
@@ -154,7 +164,7 @@ static int resolve_proxy(const struct settings *settings, struct network *networ
                 "$%s is not an http:// proxy, the one kind that a sandbox can use. Name one with "
                 "--proxy, or go direct with --proxy none",
                 both[i]->source);
-        if (asks_for_network(settings, gate)) {
+        if (settings->setup || gate->mode == NETWORK_OPEN || network_has_allowed_hosts(gate)) {
             return e->code;
         }
         network->hindrance = gate->mode == NETWORK_NONE ? NULL : xstrdup(e->msg);
@@ -176,7 +186,8 @@ int network_resolve(const struct settings *settings, const struct strv *env,
     network->company_roots = BUF_INIT(ROOTS_MAX);
     gate->mode = mode_of(settings->net);
     gate->ca_file = settings->ca_file;
-    network_add_rules(settings, &gate->rules);
+    network_spell_out(settings, &settings->allow, false, &gate->rules);
+    network_spell_out(settings, &settings->deny, true, &gate->rules);
     if (settings->ca_file && roots_add_file(&network->company_roots, settings->ca_file, e) < 0) {
         return err_wrap(e, "--ca-file");
     }

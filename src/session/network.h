@@ -22,3 +22,8 @@ void network_drop(struct network *network);
  * and the gate's rules are the caller's to drop. */
 int network_resolve(const struct settings *settings, const struct strv *env,
                     struct network *network, struct gate_spec *gate, struct err *e);
+
+bool network_has_allowed_hosts(const struct gate_spec *gate);
+
+/* In a few words, for the user. */
+const char *network_summary(const struct gate_spec *gate, bool can_ask);

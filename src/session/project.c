@@ -8,6 +8,7 @@
 #include "git/identity.h"
 #include "git/protect.h"
 #include "git/worktree.h"
+#include "session/authorities.h"
 #include "session/volumes.h"
 
 /* The guest and a shell need about this much. */
@@ -141,6 +142,7 @@ int project_resolve(const struct settings *settings, const struct notifier *noti
                        strerror(project->path ? ENOTDIR : errno));
     }
     project->mount = choose_mount(settings, project->path, notifier);
+    project->setup = settings->setup;
     project->spec = (struct spec){
         .runtime = settings->runtime,
         .image = settings->image,
@@ -160,9 +162,16 @@ int project_resolve(const struct settings *settings, const struct notifier *noti
     return complete_mounts(project, notifier, e);
 }
 
+static void put_all(struct strv *env, const struct strv *assignments) {
+    for (size_t i = 0; i < assignments->count; i++) {
+        strv_putenv(env, assignments->items[i]);
+    }
+}
+
 int project_start(const struct project *project, const struct notifier *notifier,
                   const struct cancel *cancel, struct sandbox **out, struct err *e) {
     SCOPED(mounts) struct mounts mounts = {0};
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
     struct spec spec = project->spec;
 
     for (size_t i = 0; i < spec.mounts.count; i++) {
@@ -173,14 +182,13 @@ int project_start(const struct project *project, const struct notifier *notifier
         git_protect(project->path, &project->chosen, &mounts, notifier);
     }
     spec.mounts = mounts;
-    if (sandbox_start(&spec, notifier, cancel, out, e) < 0) {
+    if (sandbox_start(&spec, notifier, cancel, &sandbox, e) < 0 ||
+        authorities_install(sandbox, buf_span(&project->network.company_roots), cancel, e) < 0) {
         return e->code;
     }
-    for (size_t i = 0; i < project->env.count; i++) {
-        strv_putenv(&(*out)->guest.env, project->env.items[i]);
-    }
-    for (size_t i = 0; i < project->network.placeholders.count; i++) {
-        strv_putenv(&(*out)->guest.env, project->network.placeholders.items[i]);
-    }
+    put_all(&sandbox->guest.env, &project->env);
+    put_all(&sandbox->guest.env, &project->network.placeholders);
+    notify(notifier, NOTICE_DETAIL, "the sandbox's id is %s", sandbox->started.id);
+    *out = mem_take(&sandbox);
     return 0;
 }

@@ -15,6 +15,7 @@ struct project {
     char *git_config;
     struct strv env; /* these go with each command, and so never to the keeper or an engine */
     struct network network;
+    const char *setup; /* for setup.h; project_start() does not run it */
 };
 
 void project_drop(struct project *project);
@@ -23,6 +24,7 @@ void project_drop(struct project *project);
 int project_resolve(const struct settings *settings, const struct notifier *notifier,
                     struct project *project, struct err *e);
 
-/* As sandbox_start(), with git's files protected as they stand just now. */
+/* As sandbox_start(), with git's files protected as they stand just now, and with the environment
+ * and the certificates that its commands need. */
 int project_start(const struct project *project, const struct notifier *notifier,
                   const struct cancel *cancel, struct sandbox **out, struct err *e);

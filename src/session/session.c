@@ -3,11 +3,26 @@
 #include "base/text.h"
 #include "model/openai.h"
 #include "session/briefing.h"
+#include "session/setup.h"
 
-#define SURVEY_MAX (16 * KIB)
+#define SURVEY_MAX (32 * KIB)
 
 static void pass_notice(void *sink, const struct notice *notice) {
     EMIT((const struct event_sink *)sink, EVENT_NOTICE, .notice = notice);
+}
+
+static void pass_record(void *context, const struct gate_record *record) {
+    const struct session *session = context;
+
+    EMIT(&session->agent.sink, EVENT_MISHAP, .record = record,
+         .hindrance = session->project.network.hindrance);
+}
+
+static int pass_question(void *context, const char *target, const struct cancel *cancel,
+                         struct err *e) {
+    const struct event_sink *sink = &((const struct session *)context)->agent.sink;
+
+    return sink->ask(sink->context, target, cancel, e);
 }
 
 static void adopt(struct session *session, struct sandbox *sandbox) {
@@ -20,33 +35,57 @@ static void adopt(struct session *session, struct sandbox *sandbox) {
 static int start_sandbox(struct session *session, const struct cancel *cancel, struct err *e) {
     struct sandbox *sandbox;
 
-    if (project_start(&session->project, &session->notifier, cancel, &sandbox, e) < 0) {
+    if (setup_start(&session->project, logbook_observer(&session->logbook), &session->notifier,
+                    cancel, &sandbox, e) < 0) {
         return e->code;
     }
     adopt(session, sandbox);
     return briefing_survey(sandbox, &session->project, cancel, &session->survey, e);
 }
 
-/* On the same runtime, which "auto" might not choose again. */
+/* The model has had its say in the project's files by now, so the network is not opened again. */
+static int repeat_setup(struct session *session, struct buf *news, const struct cancel *cancel,
+                        struct err *e) {
+    int r = setup_run(session->sandbox, session->project.setup, cancel, e);
+
+    if (r == 0) {
+        buf_add_text(news, " The setup command was run again.");
+    } else if (!cancel_is_cause(r) && r != SANDBOX_LOST) {
+        notify(&session->notifier, NOTICE_INFO,
+               "going on, though --setup failed in the new sandbox, where it reaches only the "
+               "allowed hosts");
+        buf_printf(news, " The setup command was run again, without its open network: %s", e->msg);
+        r = 0;
+    }
+    return r;
+}
+
+/* On the same runtime, which "auto" might not choose again, and with the user's lasting answers. */
 static int replace_sandbox(void *context, struct buf *news, const struct cancel *cancel,
                            struct err *e) {
     struct session *session = context;
     struct project same = session->project;
     struct sandbox *sandbox;
+    SCOPED(strv) struct strv rules = {0};
     struct err failure;
 
+    strv_add_all(&rules, &same.spec.gate.rules);
+    strv_add_all(&rules, &session->logbook.rules);
+    same.spec.gate.rules = rules;
     same.spec.runtime = session->sandbox->started.runtime;
     notify(&session->notifier, NOTICE_INFO, "%s; starting a new one", e->msg);
+    sandbox_end(session->sandbox); /* its keeper may still hold the published ports */
     if (project_start(&same, &session->notifier, cancel, &sandbox, &failure) < 0) {
         return err_set(e, failure.code, "%s, and no new one started: %s", e->msg, failure.msg);
     }
+    sandbox->observer = logbook_observer(&session->logbook);
     adopt(session, sandbox);
     buf_printf(news,
                "You now have a new sandbox. Lost: running processes, exported variables, installed "
                "packages and %s. The directory is " GUEST_WORKSPACE " again. What was running may "
                "have run in part, and was not repeated.",
                same.spec.project ? "all files outside the project" : "all files");
-    return 0;
+    return same.setup ? repeat_setup(session, news, cancel, e) : 0;
 }
 
 enum status session_open(struct session *session, const struct settings *settings,
@@ -56,6 +95,8 @@ enum status session_open(struct session *session, const struct settings *setting
 
     text_random_id(session->id, sizeof session->id);
     session->notifier = (struct notifier){pass_notice, &agent->sink};
+    session->logbook.front =
+        (struct observer){pass_record, sink.ask ? pass_question : NULL, session};
     session->survey = BUF_INIT(SURVEY_MAX);
     *agent = (struct agent){.tools = tools_builtin,
                             .shell = &session->shell,
@@ -85,7 +126,8 @@ enum status session_open(struct session *session, const struct settings *setting
     EMIT(&sink, EVENT_START,
          .start =
              &(struct event_start){session->id, agent->model->name, started->runtime,
-                                   started->image, session->project.path, session->project.mount});
+                                   started->image, session->project.path, session->project.mount,
+                                   network_summary(&session->project.spec.gate, sink.ask != NULL)});
     return STATUS_DONE;
 }
 
@@ -108,6 +150,7 @@ void session_drop(struct session *session) {
     history_drop(&session->agent.history);
     shell_drop(&session->shell);
     review_drop(&session->review);
+    logbook_drop(&session->logbook);
     project_drop(&session->project);
     buf_drop(&session->survey);
     *session = (struct session){0};

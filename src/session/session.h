@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "session/logbook.h"
 #include "session/project.h"
 #include "session/review.h"
 
@@ -13,6 +14,7 @@ struct session {
     char id[7];
     struct notifier notifier;
     struct project project;
+    struct logbook logbook;
     struct review review;
     struct sandbox *sandbox; /* NULL until it has started */
     struct shell shell;

@@ -47,6 +47,17 @@ static void render_output(const struct capture *capture, const struct exec_resul
     capture_render(capture, advice, out);
 }
 
+static void render_mishaps(const struct exec_result *result, struct buf *out) {
+    for (size_t i = 0; i < result->mishaps.count; i++) {
+        tool_end_line(out);
+        buf_printf(out, "[network: %s]", result->mishaps.items[i]);
+    }
+    if (result->mishap_count > result->mishaps.count) {
+        tool_end_line(out);
+        buf_printf(out, "[network: and %zu more]", result->mishap_count - result->mishaps.count);
+    }
+}
+
 int bash_run(const struct tool_context *context, const char *command, int64_t timeout_ms,
              struct buf *out, uint32_t *status, struct err *e) {
     SCOPED(watch)
@@ -56,6 +67,7 @@ int bash_run(const struct tool_context *context, const char *command, int64_t ti
 
     int r = shell_run(context->shell, &run, &result, context->cancel, e);
     render_output(&watch.capture, &result, out);
+    render_mishaps(&result, out);
     if (r < 0) {
         return r;
     }

@@ -1,0 +1,9 @@
+/*
+ * traffic.h - `hutch net log`: what a running sandbox has tried to reach, as a table or as JSON.
+ */
+#pragma once
+
+#include "sandbox/running.h"
+
+int traffic_print(const struct running_sandbox *sandbox, bool as_json, const struct cancel *cancel,
+                  struct err *e);

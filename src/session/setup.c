@@ -1,0 +1,105 @@
+#include "session/setup.h"
+
+#include "base/text.h"
+#include "core/mem.h"
+#include "core/utf8.h"
+#include "sandbox/shell.h"
+
+#define LINE_BYTES KIB
+#define TAIL_BYTES 700 /* what fits in a struct err */
+
+struct transcript {
+    const struct notifier *notifier;
+    struct buf line, tail;
+    bool has_returned; /* by a carriage return: more text draws over the line */
+};
+
+static void transcript_drop(struct transcript *transcript) {
+    buf_drop(&transcript->line);
+    buf_drop(&transcript->tail);
+}
+
+static void tell_line(struct transcript *transcript) {
+    SCOPED(buf) struct buf plain = BUF_INIT(4 * LINE_BYTES);
+    struct buf *tail = &transcript->tail;
+
+    text_add_plain(&plain, buf_span(&transcript->line));
+    buf_clear(&transcript->line);
+    notify(transcript->notifier, NOTICE_OUTPUT, "%s", buf_text(&plain));
+    buf_printf(tail, "\n%s", buf_text(&plain));
+    buf_consume(tail, tail->len - utf8_tail(buf_span(tail), TAIL_BYTES).len);
+}
+
+static int on_output(void *context, bool is_stderr, struct span bytes, struct err *e) {
+    struct transcript *transcript = context;
+    struct buf *line = &transcript->line;
+
+    (void)is_stderr;
+    (void)e;
+    for (const char *c = bytes.ptr; c < bytes.ptr + bytes.len; c++) {
+        bool starts_character = ((unsigned char)*c & 0xc0) != 0x80;
+
+        if (*c == '\n' || buf_room(line) <= (starts_character ? 4 : 0)) {
+            tell_line(transcript);
+        }
+        if (*c != '\n' && *c != '\r') {
+            buf_truncate(line, transcript->has_returned ? 0 : line->len);
+            buf_add_char(line, *c ? *c : ' ');
+        }
+        transcript->has_returned = *c == '\r';
+    }
+    return 0;
+}
+
+int setup_run(const struct sandbox *sandbox, const char *command, const struct cancel *cancel,
+              struct err *e) {
+    SCOPED(transcript)
+    struct transcript transcript = {&sandbox->notifier, BUF_INIT(LINE_BYTES),
+                                    BUF_INIT(8 * LINE_BYTES)};
+    SCOPED(exec_result) struct exec_result result = {0};
+    SCOPED(shell) struct shell shell;
+
+    shell_init(&shell, sandbox);
+    notify(&sandbox->notifier, NOTICE_INFO, "setting up: %s", command);
+    int r = shell_run(&shell, &(struct shell_command){command, .output = {on_output, &transcript}},
+                      &result, cancel, e);
+    if (transcript.line.len > 0) {
+        tell_line(&transcript);
+    }
+    if (r < 0) {
+        return cancel_is_cause(r) ? r : err_wrap(e, "--setup");
+    }
+    if (result.reply.status == 0) {
+        return 0;
+    }
+    struct span tail = span_trim(buf_span(&transcript.tail));
+    return err_set(e, -ECHILD, "--setup failed with status %u%s%.200s%s%.*s", result.reply.status,
+                   *result.reply.exhausted ? "; " : "", result.reply.exhausted,
+                   tail.len > 0 ? ". Its output ends:\n" : ", and printed nothing", SPAN_ARG(tail));
+}
+
+static int end_setup(const struct sandbox *sandbox, const struct cancel *cancel, struct err *e) {
+    int r = gate_call(sandbox->started.socket_path, (struct gate_command){GATE_END_SETUP},
+                      (struct gate_reader){0}, cancel, e);
+
+    return r == 0 || cancel_is_cause(r) ? r : err_wrap(e, "close the network after --setup");
+}
+
+int setup_start(const struct project *project, struct observer observer,
+                const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
+                struct err *e) {
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
+    struct project opened = *project;
+
+    opened.spec.gate.is_setting_up = project->setup != NULL;
+    if (project_start(&opened, notifier, cancel, &sandbox, e) < 0) {
+        return e->code;
+    }
+    sandbox->observer = observer;
+    if (project->setup &&
+        (setup_run(sandbox, project->setup, cancel, e) < 0 || end_setup(sandbox, cancel, e) < 0)) {
+        return e->code;
+    }
+    *out = mem_take(&sandbox);
+    return 0;
+}

@@ -1,0 +1,18 @@
+/*
+ * setup.h - start a project's sandbox and run --setup in it, the one command that has every public
+ * host in reach whatever the mode.
+ */
+#pragma once
+
+#include "session/project.h"
+
+/* As project_start(). It hands over only a sandbox whose setup has succeeded, and whose network has
+ * closed again. The observer is the sandbox's from the start. */
+int setup_start(const struct project *project, struct observer observer,
+                const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
+                struct err *e);
+
+/* Runs the command with the network as it stands. Its output goes to the notifier, and the end of
+ * it into the message of a failure. */
+int setup_run(const struct sandbox *sandbox, const char *command, const struct cancel *cancel,
+              struct err *e);
