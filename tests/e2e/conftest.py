@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from lab.box import Box
 from lab.engine import Unavailable
 from lab.hutch import Hutch, built_program
 from lab.internet import private_internet
@@ -73,3 +74,9 @@ def model(network):
 def hutch(program, place, model):
     with Hutch(program, place, model) as runner:
         yield runner
+
+
+@pytest.fixture
+def open_box(internet, hutch):
+    """Starts a sandbox with these options, in which the private internet's authority counts."""
+    return lambda *options: Box(hutch, f"--ca-file={internet.ca_file}", *options)

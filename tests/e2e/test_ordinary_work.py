@@ -1,12 +1,9 @@
-"""Real toolchains under the filter. On Docker they are the host's too, handed in as volumes."""
-
-import shutil
-from pathlib import Path
+"""Real toolchains under the filter."""
 
 import pytest
 
-from lab.hutch import PATH
 from lab.marks import on
+from lab.toolchains import toolchain_options
 
 POOL = """\
 import multiprocessing, sqlite3
@@ -56,13 +53,6 @@ JOBS = {
         "cargo run -q --offline",
     ),
 }
-
-
-def toolchain_options(hutch, name):
-    if not shutil.which(name, path=PATH):
-        pytest.skip(f"{name} is not installed in {PATH}")
-    folders = ["/usr", "/etc/alternatives", *Path("/etc").glob("java*")]
-    return [f"--volume={each}:{each}:ro" for each in folders if hutch.place.runtime == "docker"]
 
 
 @on("docker-user", "native-user", "native-root")

@@ -25,6 +25,44 @@ NO_PROXY_VARIABLES = "unset $(env | cut -d= -f1 | grep -i -e _proxy -e ^JAVA_TOO
 
 # What goes before a script to have it take each way to the gate.
 WAYS = {"proxy": "", "resolver": NO_PROXY_VARIABLES}
+SOCKS = f"gate=${{http_proxy#*//}}; {NO_PROXY_VARIABLES} export all_proxy=socks5h://$gate;"
+
+CURL = "curl --silent --show-error --fail-with-body"
+CURL_WAYS = [*WAYS.values(), SOCKS]
+
+KILLED = 124  # the status of a script that ran out of patience
+
+# For programs inside that work with sockets. A way is "resolver", "connect" or "socks".
+PRELUDE = r"""
+import hashlib, os, socket, ssl, sys, urllib.parse
+
+def dial_proxy():
+    url = urllib.parse.urlsplit(os.environ["http_proxy"])
+    return socket.create_connection((url.hostname, url.port))
+
+def read_head(peer):
+    head = b""
+    while not head.endswith(b"\r\n\r\n") and (byte := peer.recv(1)):
+        head += byte
+    return head
+
+def read_to_end(peer):
+    return b"".join(iter(lambda: peer.recv(65536), b""))
+
+def dial(way, host, port):
+    if way == "resolver":
+        return socket.create_connection((host, port))
+    peer = dial_proxy()
+    if way == "connect":
+        peer.sendall(f"CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}\r\n\r\n".encode())
+        assert (head := read_head(peer)).startswith(b"HTTP/1.1 200"), head
+        return peer
+    peer.sendall(b"\5\1\0")
+    assert peer.recv(2) == b"\5\0"
+    peer.sendall(b"\5\1\0\3" + bytes([len(host)]) + host.encode() + port.to_bytes(2, "big"))
+    assert (reply := peer.recv(10, socket.MSG_WAITALL))[:4] == b"\5\0\0\1", reply
+    return peer
+"""
 
 
 def python(program: str, *args: object) -> str:

@@ -10,3 +10,4 @@ def on(*places: str) -> pytest.MarkDecorator:
 
 everywhere = on("docker", "native-root", "native-user")
 as_everyone = on("docker-root", "docker-user", "native-root", "native-user")
+on_both = on("docker", "native-user")

@@ -5,6 +5,7 @@
 /echo/slowly      the same, a byte to a chunk
 /redirect?URL     sends the client there
 /bytes/N          `noise(N)`, with a length; /chunks/N has none
+/broken           starts a body of no stated length, and resets the connection after /next
 /digest           the SHA-256 of the request's body
 /stream           three lines, each only after the one before was confirmed with /next
 /socket           a WebSocket that returns each short message in capitals
@@ -19,6 +20,7 @@ import hashlib
 import random
 import socket
 import ssl
+import struct
 import subprocess
 import threading
 from collections.abc import Iterable, Iterator
@@ -26,6 +28,7 @@ from dataclasses import dataclass
 from email.message import Message
 from email.parser import BytesHeaderParser
 from http.server import SimpleHTTPRequestHandler
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +65,7 @@ class Web:
         self.folder, self.tls = folder, tls
         self.reached: list[str] = []  # the address of each connection, whatever came of it
         self.visits: list[Visit] = []
+        self.in_place_of_tls: list[bytes] = []
         self.password = ""
         self.model: ModelServer | None = None
         self.confirmations = threading.Semaphore(0)
@@ -70,6 +74,7 @@ class Web:
     def forget(self) -> None:
         self.reached.clear()
         self.visits.clear()
+        self.in_place_of_tls.clear()
         self.password, self.model = "", None
         self.confirmations = threading.Semaphore(0)
 
@@ -78,6 +83,10 @@ class Web:
         self.reached.append(address)
         with contextlib.suppress(OSError):  # many tests break their connections off
             if port in TLS_PORTS:
+                if peer.recv(1, socket.MSG_PEEK).isalpha():
+                    with peer.makefile("rb") as lines:
+                        self.in_place_of_tls.append(b"".join(takewhile(bytes.strip, lines)))
+                    return
                 peer = self.tls.wrap_socket(peer, server_side=True)
             with peer:
                 Handler(self, peer, *rest)
@@ -149,6 +158,12 @@ class Handler(SimpleHTTPRequestHandler):
     def page_chunks(self, size: str) -> None:
         content, step = noise(int(size)), 100_003
         self.answer_in_chunks(content[at : at + step] for at in range(0, len(content), step))
+
+    def page_broken(self, _: str) -> None:
+        self.begin(200, {"Connection": "close"})
+        self.wfile.write(b"the first half\n")
+        self.web.confirmations.acquire(timeout=PATIENCE_S)
+        self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
     def page_digest(self, _: str) -> None:
         self.answer(hashlib.sha256(self.body).hexdigest().encode() + b"\n")
