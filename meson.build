@@ -30,7 +30,6 @@ subdir('src')
 
 hutch = executable('hutch', cli_sources, dependencies: libhutch, install: true)
 
-subdir('bench')
 if get_option('tests')
     subdir('tests')
 endif

@@ -195,7 +195,7 @@ def serving(program: Path) -> Iterator[None]:
 
 def measure(_: Engine) -> list[bool]:
     with private_network(hosts=f"{WWW_ADDRESS} {WWW}\n") as folder:
-        bench = Bench(Path(shutil.copy(built_program().parent / "bench/traffic", folder)))
+        bench = Bench(Path(shutil.copy(built_program().parent / "traffic", folder)))
         with serving(bench.program), tinyproxy.tinyproxy(folder, f"MaxClients {2 * CROWD}"):
             jobs = {"download": TRANSFER_BYTES, "upload": TRANSFER_BYTES, "connect": CONNECTIONS}
             seconds = measure_jobs(bench, jobs)

@@ -1,1 +1,0 @@
-executable('traffic', 'traffic.c', build_by_default: false)
