@@ -3,7 +3,7 @@
 import pytest
 
 from lab import tcp, tinyproxy
-from lab.box import CURL, CURL_WAYS, KILLED, PRELUDE, SOCKS, WAYS, python
+from lab.box import CURL, CURL_WAYS, PRELUDE, python
 from lab.engine import Unavailable
 from lab.internet import API, OTHER, PROXY_ADDRESS, WWW
 from lab.marks import on_both

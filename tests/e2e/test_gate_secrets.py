@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.box import CURL, CURL_WAYS, KILLED, SOCKS, WAYS, Box, python
+from lab.box import CURL, CURL_WAYS, WAYS, Box, python
 from lab.git import COMMIT
 from lab.internet import API, MISNAMED, OTHER, SELF_MADE
 from lab.marks import everywhere, on_both

@@ -27,8 +27,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from email.message import Message
 from email.parser import BytesHeaderParser
+from http.client import parse_headers
 from http.server import SimpleHTTPRequestHandler
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +84,9 @@ class Web:
         with contextlib.suppress(OSError):  # many tests break their connections off
             if port in TLS_PORTS:
                 if peer.recv(1, socket.MSG_PEEK).isalpha():
-                    with peer.makefile("rb") as lines:
-                        self.in_place_of_tls.append(b"".join(takewhile(bytes.strip, lines)))
+                    with peer.makefile("rb") as stream:
+                        stream.readline()
+                        self.in_place_of_tls.append(parse_headers(stream).as_bytes())
                     return
                 peer = self.tls.wrap_socket(peer, server_side=True)
             with peer:
