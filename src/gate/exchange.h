@@ -21,6 +21,7 @@ struct exchange_config {
     void *context;
 
     bool from_proxy_client;          /* requests name whole URLs, and may go on to another target */
+    bool is_https;                   /* which is the scheme of those URLs */
     bool to_proxy;                   /* the server is a company's proxy, and wants whole URLs */
     const char *proxy_authorization; /* the value of that field, for that proxy; or NULL */
     struct secrets *secrets;         /* or NULL */

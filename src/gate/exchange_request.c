@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #define HTTP_PORT 80
+#define HTTPS_PORT 443
 
 /* These say where a request goes and where it ends. */
 static const char *const decisive_fields[] = {"host", "content-length", "transfer-encoding"};
@@ -58,8 +59,7 @@ static int check_names(const struct http1_head *head, struct err *e) {
     return 0;
 }
 
-static int split_target(const struct exchange_config *config, struct checked_request *request,
-                        struct err *e) {
+static int split_target(struct checked_request *request, struct err *e) {
     struct span rest = request->head.target, scheme;
     size_t len = 0;
 
@@ -69,16 +69,15 @@ static int split_target(const struct exchange_config *config, struct checked_req
         return 0;
     }
     span_split(&rest, ':', &scheme);
-    bool is_known = span_is_nocase(scheme, "http") ||
-                    (span_is_nocase(scheme, "https") && !config->from_proxy_client);
-    if (is_known && span_skip(&rest, "//")) {
+    request->is_https = span_is_nocase(scheme, "https");
+    if ((request->is_https || span_is_nocase(scheme, "http")) && span_skip(&rest, "//")) {
         while (len < rest.len && rest.ptr[len] != '/' && rest.ptr[len] != '?') {
             len++;
         }
     }
     if (len == 0) {
         return err_set(e, -EPROTO,
-                       "the request names neither a path nor an http:// URL; "
+                       "the request names neither a path nor an http(s):// URL; "
                        "for other schemes, use CONNECT");
     }
     request->authority = span_shift(&rest, len);
@@ -128,8 +127,9 @@ static bool is_for_another_target(const struct exchange_config *config,
                                   const struct checked_request *request) {
     struct target named;
 
-    return request->authority.len > 0 && target_parse(request->authority, HTTP_PORT, &named) &&
-           !target_equal(&named, config->target);
+    return request->authority.len > 0 &&
+           target_parse(request->authority, request->is_https ? HTTPS_PORT : HTTP_PORT, &named) &&
+           (!target_equal(&named, config->target) || request->is_https != config->is_https);
 }
 
 static bool asks_to_upgrade(const struct http1_head *head) {
@@ -158,7 +158,7 @@ int exchange_check_request(const struct exchange_config *config, struct span *in
     if (config->from_proxy_client && span_is(request.head.method, "CONNECT")) {
         return EXCHANGE_ELSEWHERE;
     }
-    if (check_method(config, request.head.method, e) < 0 || split_target(config, &request, e) < 0) {
+    if (check_method(config, request.head.method, e) < 0 || split_target(&request, e) < 0) {
         return e->code;
     }
     if (config->from_proxy_client && is_for_another_target(config, &request)) {

@@ -16,6 +16,7 @@ struct checked_request {
     struct http1_body body;
     struct span authority; /* of a whole URL, or else empty */
     struct span path;      /* with the query; a whole URL's may be empty, or start with "?" */
+    bool is_https;
     bool asks_to_upgrade;
 };
 

@@ -73,6 +73,7 @@ static void start_exchange(struct inspection *inspection) {
         .accepts_host = accepts_host,
         .context = inspection,
         .from_proxy_client = config->greeting->dialect == DIALECT_HTTP,
+        .is_https = config->greeting->wants_tls,
         .to_proxy = config->to_proxy,
         .proxy_authorization = config->proxy_authorization,
         .secrets = is_exposed ? NULL : inspection->secrets,
