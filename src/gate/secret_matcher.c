@@ -62,7 +62,7 @@ void matcher_add(struct matcher *matcher, struct span text) {
             matcher->nodes[at].child = child;
             matcher->nodes[at].undecided = (uint32_t)i;
         }
-        matcher->offsets[byte] |= i < 8 ? (uint8_t)(1U << i) : 0;
+        matcher->offsets[byte] |= (uint8_t)(i < 8 ? 1U << i : 0);
         at = child;
     }
     matcher->nodes[at].found = (uint32_t)text.len;

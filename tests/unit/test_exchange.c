@@ -168,7 +168,7 @@ TEST(urls_take_the_form_that_the_server_wants) {
         {"no login for a server", {GET}, SAME, .flags = WITH_PROXY_LOGIN},
         {"no https in the clear",
          {GET_URL("https://example.com:80/")},
-         .result = -EPROTO,
+         .result = EXCHANGE_ELSEWHERE,
          .flags = FROM_PROXY_CLIENT},
     };
     PLAY_ALL(scripts, NULL)
