@@ -147,6 +147,19 @@ static int exit_code(struct passthrough *passthrough, bool has_run,
                                          : PASSTHROUGH_OWN_FAILURE;
 }
 
+/* Easily done with double quotes. It is no error, since one may be searching for the value. */
+static void warn_of_secrets(struct console *console, const struct project *project,
+                            const struct strv *argv) {
+    struct err why;
+
+    for (size_t i = 0; i < argv->count; i++) {
+        if (network_check_kept_out(&project->spec.gate, "the command", argv->items[i], &why) < 0) {
+            console_error(console, why.msg);
+            return;
+        }
+    }
+}
+
 int passthrough_run(const struct settings *settings, const struct strv *argv) {
     struct passthrough passthrough = {
         {signals_watch_endings(), clock_deadline_ms(settings->timeout_ms)},
@@ -160,6 +173,9 @@ int passthrough_run(const struct settings *settings, const struct strv *argv) {
     struct err e;
 
     int r = project_resolve(settings, &notifier, &project, &e);
+    if (r == 0) {
+        warn_of_secrets(&passthrough.console, &project, argv);
+    }
     if (r == 0 && settings->dry_run) {
         return 0;
     }

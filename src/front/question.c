@@ -47,6 +47,7 @@ static void discard_input(struct termios modes, const struct cancel *cancel) {
     } while (clock_now_ms() < deadline_ms &&
              cancel_poll(cancel, &(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1,
                          clock_deadline_ms(QUIET_MS), &(struct err){0}) > 0);
+    tcflush(STDIN_FILENO, TCIFLUSH);
 }
 
 /* On a terminal that is lent, Ctrl-C is the program's: it ends the line, and sends us no signal. */
@@ -56,7 +57,6 @@ static void take_lines(struct termios modes, bool is_lent) {
     modes.c_lflag |= ICANON | ECHO | ECHOE | ECHOCTL;
     modes.c_cc[VEOL] = is_lent ? CTRL_C : _POSIX_VDISABLE;
     tcsetattr(STDIN_FILENO, TCSANOW, &modes);
-    tcflush(STDIN_FILENO, TCIFLUSH);
 }
 
 /* -EAGAIN if the line is no answer. */

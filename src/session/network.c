@@ -51,20 +51,38 @@ static int read_secret(const struct settings *settings, const char *name, struct
     return 0;
 }
 
-static int check_kept_out(const struct settings *settings, const struct strv *env,
-                          const struct secret_spec *secret, struct err *e) {
-    if (strv_has(&settings->env, secret->name) || strv_getenv(env, secret->name)) {
-        return err_set(e, -EINVAL, "%s is given to --env too, which would let it in; keep one",
-                       secret->name);
-    }
-    for (size_t i = 0; i < env->count; i++) {
-        const char *equals = strchr(env->items[i], '=');
-        if (strstr(equals + 1, secret->value)) {
-            return err_set(e, -EINVAL, "--env %.*s holds the value of $%s, and would let it in",
-                           (int)(equals - env->items[i]), env->items[i], secret->name);
+int network_check_kept_out(const struct gate_spec *gate, const char *what, const char *text,
+                           struct err *e) {
+    for (size_t i = 0; text && i < gate->secret_count; i++) {
+        if (strstr(text, gate->secrets[i].value)) {
+            return err_set(e, -EINVAL,
+                           "%s holds the value of the secret $%s, which lets it into the sandbox. "
+                           "Have the shell inside expand it, as in: sh -c 'echo $%s'",
+                           what, gate->secrets[i].name, gate->secrets[i].name);
         }
     }
     return 0;
+}
+
+static int check_ways_in(const struct settings *settings, const struct strv *env,
+                         const struct gate_spec *gate, struct err *e) {
+    for (size_t i = 0; i < gate->secret_count; i++) {
+        const char *name = gate->secrets[i].name;
+        if (strv_has(&settings->env, name) || strv_getenv(env, name)) {
+            return err_set(e, -EINVAL, "%s is given to both --secret and --env; keep one", name);
+        }
+    }
+    for (size_t i = 0; i < env->count; i++) {
+        const char *equals = strchr(env->items[i], '=');
+        SCOPED(mem)
+        char *what = xasprintf("--env %.*s", (int)(equals - env->items[i]), env->items[i]);
+        if (network_check_kept_out(gate, what, equals + 1, e) < 0) {
+            return e->code;
+        }
+    }
+    return network_check_kept_out(gate, "--setup", settings->setup, e) < 0
+               ? e->code
+               : network_check_kept_out(gate, "--check", settings->check, e);
 }
 
 static const char *placeholder_of(struct network *network, const char *name) {
@@ -94,12 +112,9 @@ static int resolve_secrets(const struct settings *settings, const struct strv *e
         secret->value = keep(network, value);
         secret->hosts = keep(network, span_trim(hosts));
         secret->placeholder = placeholder_of(network, secret->name);
-        if (check_kept_out(settings, env, secret, e) < 0) {
-            return err_wrap(e, "--secret");
-        }
         strv_add(&gate->rules, secret->hosts);
     }
-    return 0;
+    return check_ways_in(settings, env, gate, e);
 }
 
 static int add_port(struct gate_spec *gate, struct port_spec wanted, struct err *e) {

@@ -23,6 +23,10 @@ void network_drop(struct network *network);
 int network_resolve(const struct settings *settings, const struct strv *env,
                     struct network *network, struct gate_spec *gate, struct err *e);
 
+/* Fails if `text`, which is bound for the sandbox, holds the value of a secret. `what` names it. */
+int network_check_kept_out(const struct gate_spec *gate, const char *what, const char *text,
+                           struct err *e);
+
 bool network_has_allowed_hosts(const struct gate_spec *gate);
 
 /* In a few words, for the user. */

@@ -116,6 +116,8 @@ def test_a_secret_that_cannot_be_used_is_refused_and_not_shown(hutch, value, wor
         "--secret TOKEN@example.com -e TOKEN",
         "--secret TOKEN@example.com -e TOKEN=other",
         f"--secret TOKEN@example.com -e URL=https://u:{VALUE}@example.com",
+        f"--secret TOKEN@example.com --setup login={VALUE}",
+        f"--secret TOKEN@example.com --check login={VALUE}",
         "--proxy http://me:real/password@proxy.test:3128",
         "--proxy socks5://me:real-password@proxy.test:1080",
     ],
@@ -125,6 +127,14 @@ def test_a_misplaced_secret_is_refused_and_not_repeated(hutch, options):
     message = refusal(hutch, *options.split())
     assert message
     assert "real" not in message
+
+
+def test_exec_warns_of_a_secret_that_the_users_shell_has_expanded(hutch):
+    hutch.env["TOKEN"] = VALUE
+    outcome = hutch.sh(f"echo {VALUE}", "--secret", "TOKEN@example.com", "--dry-run")
+    assert outcome.code == 0
+    assert "value of the secret $TOKEN" in outcome.err
+    assert VALUE not in outcome.err
 
 
 def test_config_and_trust_show_no_secret_and_no_password(hutch):
