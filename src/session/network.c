@@ -169,16 +169,16 @@ const char *network_summary(const struct gate_spec *gate, bool can_ask) {
 static int resolve_proxy(const struct settings *settings, struct network *network,
                          struct gate_spec *gate, struct err *e) {
     const struct proxies *proxies = &settings->proxies;
-    const struct proxy *both[] = {&proxies->http, &proxies->https};
+    const struct proxy both[] = {proxies->http, proxies->https};
 
     for (size_t i = 0; i < COUNT(both); i++) {
-        if (!both[i]->url || proxy_is_plain(both[i]->url)) {
+        if (!both[i].url || proxy_is_plain(both[i].url)) {
             continue;
         }
         err_set(e, -EINVAL,
                 "$%s is not an http:// proxy, the one kind that a sandbox can use. Name one with "
                 "--proxy, or go direct with --proxy none",
-                both[i]->source);
+                both[i].source);
         if (settings->setup || gate->mode == NETWORK_OPEN || network_has_allowed_hosts(gate)) {
             return e->code;
         }

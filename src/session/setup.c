@@ -44,7 +44,7 @@ static int on_output(void *context, bool is_stderr, struct span bytes, struct er
         }
         if (*c != '\n' && *c != '\r') {
             buf_truncate(line, transcript->has_returned ? 0 : line->len);
-            buf_add_char(line, *c ? *c : ' ');
+            buf_add_char(line, (char)(*c ? *c : ' '));
         }
         transcript->has_returned = *c == '\r';
     }
