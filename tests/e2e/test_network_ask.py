@@ -9,7 +9,6 @@ from lab.internet import API, OTHER, WWW
 from lab.marks import on
 from lab.replies import bash, calls, say
 from lab.terminal import CTRL_C, CTRL_D
-from lab.wait import eventually
 
 pytestmark = [pytest.mark.usefixtures("internet"), on("native")]
 
@@ -149,12 +148,12 @@ def test_the_wait_for_an_answer_is_not_the_commands_time(hutch, model):
 
 
 def test_an_answer_that_comes_after_the_command_has_given_up_still_holds(hutch, model):
-    gives_up = f"{GET} & until [ -e go ]; do sleep 0.01; done; kill $!; wait"
+    gives_up = f"({GET}; touch refused) >/dev/null & until [ -e go ]; do sleep 0.01; done"
     model.script(calls(bash(gives_up)), calls(bash(GET)), say("Finished."))
     running, terminal = hutch.on_terminal("run", "Work.")
     terminal.expect(QUESTION)
     hutch.write("go", "")
-    assert eventually(lambda: not any(each.argv[:1] == ["curl"] for each in hutch.processes()))
+    hutch.await_file("refused")
     terminal.type("a\r")
     assert running.wait() == 0
     assert HELLO in model.last.texts("tool")[1]
