@@ -37,6 +37,7 @@ enum gate_outcome {
     GATE_BLOCKED,
     GATE_FAILED, /* it was allowed, and could not be reached or believed */
     GATE_ASKING, /* to a watcher: connections are waiting for an answer */
+    GATE_RULED,  /* over the lease, at the end: `cure` is a rule that GATE_ADD_RULE brought */
 };
 
 /* What became of the connections to one target. A watcher hears of each target once. The last

@@ -61,7 +61,9 @@ bool desk_serve(struct desk *desk, struct span body) {
         gate_answer(desk->gate, command.text, command.number);
         return true;
     case GATE_ADD_RULE:
-        r = gate_add_rule(desk->gate, command.text, &e);
+        if ((r = gate_add_rule(desk->gate, command.text, &e)) == 0) {
+            strv_add(desk->added_rules, command.text);
+        }
         break;
     case GATE_END_SETUP:
         gate_end_setup(desk->gate);

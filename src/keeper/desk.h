@@ -6,10 +6,11 @@
 #include "gate/gate.h"
 #include "keeper/link.h"
 
-/* The owner sets the first two members, and zeroes the rest. */
+/* The owner sets the first three members, and zeroes the rest. */
 struct desk {
     struct gate *gate;
     struct link *client;
+    struct strv *added_rules;
     struct watcher watcher;
     bool is_watching;
 };

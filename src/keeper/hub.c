@@ -138,7 +138,9 @@ static void on_connection(uv_poll_t *listener, int status, int events) {
     route->hub = hub;
     route->channel = hub->last_channel;
     route->client = link_new(&hub->loop, fd, CLIENT_QUEUE_MAX, &ops, route);
-    route->desk = (struct desk){.gate = hub->config->gate, .client = route->client};
+    route->desk = (struct desk){.gate = hub->config->gate,
+                                .client = route->client,
+                                .added_rules = hub->config->added_rules};
     LIST_INSERT_HEAD(&hub->routes, route, siblings);
     if (++hub->route_count == OPERATIONS_MAX) {
         uv_poll_stop(listener);

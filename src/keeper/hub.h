@@ -17,6 +17,7 @@ struct hub_config {
     struct channel *lease;
     struct lookout *lookout;
     struct gate *gate;
+    struct strv *added_rules; /* gains those that clients give the gate */
     int listener;
     int signals;
     struct guest_setup setup; /* to greet the guest with */

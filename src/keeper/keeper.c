@@ -19,6 +19,7 @@ struct keeper {
     struct instance *instance;
     struct lookout lookout;
     struct gate *gate;
+    struct strv added_rules;
 };
 
 static void pass_notice(void *lease, const struct notice *notice) {
@@ -94,6 +95,7 @@ static int keep(struct keeper *keeper, int signals_fd, struct err *e) {
         .lease = &keeper->lease,
         .lookout = &keeper->lookout,
         .gate = keeper->gate,
+        .added_rules = &keeper->added_rules,
         .listener = listener,
         .signals = signals_fd,
         .setup = {WIRE_VERSION, geteuid(), getegid(), spec->project, witness, spec->user,
@@ -124,6 +126,11 @@ static void pass_last_notices(struct keeper *keeper) {
         gate_watch(keeper->gate, &watcher);
         gate_unwatch(keeper->gate, &watcher);
     }
+    /* So that a sandbox cannot shed a rule by dying, and being replaced. */
+    for (size_t i = 0; i < keeper->added_rules.count; i++) {
+        pass_record(&keeper->lease,
+                    &(struct gate_record){GATE_RULED, .cure = keeper->added_rules.items[i]});
+    }
 }
 
 int keeper_main(int lease_fd) {
@@ -142,6 +149,7 @@ int keeper_main(int lease_fd) {
     }
     pass_last_notices(&keeper);
     gate_free(keeper.gate);
+    strv_drop(&keeper.added_rules);
     lookout_drop(&keeper.lookout);
     channel_drop(&keeper.lease);
     mounts_drop(&keeper.spec.mounts);

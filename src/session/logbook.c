@@ -24,6 +24,10 @@ static bool has(const struct logbook *logbook, const struct gate_record *record)
 static void tell(void *context, const struct gate_record *record) {
     struct logbook *logbook = context;
 
+    if (record->outcome == GATE_RULED) {
+        strv_add(&logbook->rules, record->cure);
+        return;
+    }
     if (logbook->count == LOGBOOK_TARGETS_MAX || has(logbook, record)) {
         return;
     }

@@ -18,7 +18,7 @@ struct logbook {
     struct observer front;
     struct logbook_entry *entries;
     size_t count;
-    struct strv rules; /* the answers "always" and "never", as in gate/rule.h */
+    struct strv rules; /* from "always", "never" and `hutch net`, as in gate/rule.h */
 };
 
 void logbook_drop(struct logbook *logbook);

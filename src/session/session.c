@@ -69,12 +69,12 @@ static int replace_sandbox(void *context, struct buf *news, const struct cancel 
     SCOPED(strv) struct strv rules = {0};
     struct err failure;
 
+    sandbox_end(session->sandbox); /* its keeper holds the published ports, and the latest rules */
     strv_add_all(&rules, &same.spec.gate.rules);
     strv_add_all(&rules, &session->logbook.rules);
     same.spec.gate.rules = rules;
     same.spec.runtime = session->sandbox->started.runtime;
     notify(&session->notifier, NOTICE_INFO, "%s; starting a new one", e->msg);
-    sandbox_end(session->sandbox); /* its keeper may still hold the published ports */
     if (project_start(&same, &session->notifier, cancel, &sandbox, &failure) < 0) {
         return err_set(e, failure.code, "%s, and no new one started: %s", e->msg, failure.msg);
     }

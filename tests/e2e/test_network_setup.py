@@ -101,6 +101,22 @@ def test_a_replacement_keeps_the_lasting_answers(hutch, model):
 
 
 @on("native")
+def test_a_sandbox_cannot_shed_a_live_rule_by_dying(hutch, model):
+    def change_the_rules_and_die():
+        assert hutch("net", "deny", WWW).code == hutch("net", "allow", API).code == 0
+        hutch.guests()[0].kill()
+        return calls(bash("true"))
+
+    both = bash(f"{GET}; curl -s http://{API}/hello")
+    model.script(change_the_rules_and_die, calls(both), say("Finished."))
+    assert hutch.run("--allow", WWW).code == 0
+    died, after = model.last.texts("tool")
+    assert "new sandbox" in died
+    assert f"{WWW}:80 was blocked: it is denied" in after
+    assert f"hello from {API}" in after
+
+
+@on("native")
 def test_a_replacement_has_its_own_authority_and_the_same_ports(hutch, model, internet):
     def after_a_death():
         hutch.guests()[0].kill()
