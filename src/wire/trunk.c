@@ -245,6 +245,9 @@ static bool take_opening(struct trunk *trunk, const struct frame *frame) {
         return false;
     }
     if (trunk_is_full(trunk)) {
+        trunk_settle(trunk); /* the peer may be counting on a line that it has just closed */
+    }
+    if (trunk_is_full(trunk)) {
         trunk->ops->send(trunk->owner, &(struct frame){FRAME_CLOSE, frame->channel, span_of("")});
     } else {
         trunk->ops->on_line(trunk->owner, line_new(trunk, frame->channel), &opening);

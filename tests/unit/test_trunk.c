@@ -183,12 +183,26 @@ TEST(a_line_past_the_limit_is_closed_at_once) {
     stop(ends);
 }
 
+TEST(a_line_that_the_peer_has_just_closed_makes_room) {
+    const struct frame closing = {FRAME_CLOSE, TRUNK_CHANNEL + 1, BYTES("")};
+    const struct frame opening = {FRAME_OPEN, TRUNK_CHANNEL + 2, BYTES("\0\0\0\0\0\0\0P")};
+    struct end ends[2];
+
+    start(ends, 1);
+    ends[1].trunk.lines_max = 1;
+    assert_true(trunk_take(&ends[1].trunk, &closing) && trunk_take(&ends[1].trunk, &opening));
+    trunk_settle(&ends[1].trunk);
+    assert_int_equal(ends[1].trunk.line_count, 1);
+    stop(ends);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(streams_arrive_whole_and_end_one_way_at_a_time_in_any_order_of_events),
         cmocka_unit_test(a_reader_that_stalls_stops_its_own_writer_and_no_other),
         cmocka_unit_test(a_peer_that_breaks_the_rules_is_found_out),
         cmocka_unit_test(a_line_past_the_limit_is_closed_at_once),
+        cmocka_unit_test(a_line_that_the_peer_has_just_closed_makes_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
