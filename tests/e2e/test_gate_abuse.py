@@ -229,7 +229,7 @@ def test_thousands_of_connections_stall_no_command(hutch, internet, many_descrip
             keeper = hutch.keeper()
             seen[name] = settled(lambda: count_descriptors(keeper)), measure(hutch)
             if name == "horde":
-                assert_grew_less(hutch, seen["idle"][1], 160)
+                assert_grew_less(hutch, seen["idle"][1], 64)
             return calls(*then)
 
         return step
