@@ -11,13 +11,25 @@
 #define DOORS_AT_ONCE 8
 #define ADMITTED_AT_ONCE 32
 
+/* Left to itself, the kernel would hold 4 MiB for each program that does not read. */
+#define SEND_BUFFER_BYTES (128 * KIB)
+
+int socket_for_lines(int family) {
+    int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd >= 0) {
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+    }
+    return fd;
+}
+
 int doors_init(struct doors *doors, struct err *e) {
     doors->epoll = epoll_create1(EPOLL_CLOEXEC);
     return doors->epoll < 0 ? err_sys(e, "prepare for connections") : 0;
 }
 
 static int listen_at(enum door_kind kind, struct line_opening at, struct err *e) {
-    SCOPED(fd) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    SCOPED(fd) int fd = socket_for_lines(AF_INET);
     struct sockaddr_in address = ipv4_endpoint(at.address, at.port);
 
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));

@@ -40,6 +40,9 @@ static inline struct sockaddr_in ipv4_endpoint(uint32_t address, uint32_t port) 
     return (struct sockaddr_in){AF_INET, htons((uint16_t)port), {htonl(address)}};
 }
 
+/* A non-blocking TCP socket, to listen or to connect with; or -1. */
+int socket_for_lines(int family);
+
 int doors_init(struct doors *doors, struct err *e);
 
 /* Listens there, unless it does already. With DOORS_MAX open, the DOOR_NAME that was asked for

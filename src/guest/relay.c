@@ -254,6 +254,9 @@ int relay_run(struct err *e) {
     if (fd_set_nonblocking(STDIN_FILENO) < 0 || fd_set_nonblocking(STDOUT_FILENO) < 0) {
         return err_sys(e, "set up the stream");
     }
+    /* An engine gives us a pipe, which would not take one whole frame. Any more room than this, or
+     * on the way in, only has a command's frames wait longer. */
+    fcntl(STDOUT_FILENO, F_SETPIPE_SZ, (int)(2 * FRAME_BODY_MAX));
     while (r == 0) {
         wait_for_work(&relay);
         for (size_t i = 0; i < relay.link_count; i++) {

@@ -26,7 +26,7 @@ static int stop_waiting(struct visit *visit) {
 
 static bool start_connecting(struct visit *visit, const void *address, socklen_t size) {
     int family = ((const struct sockaddr *)address)->sa_family;
-    SCOPED(fd) int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    SCOPED(fd) int fd = socket_for_lines(family);
 
     if (fd < 0 || (connect(fd, address, size) < 0 && errno != EINPROGRESS) ||
         epoll_ctl(visit->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLOUT, {visit}}) < 0) {

@@ -310,6 +310,22 @@ def test_with_no_descriptor_to_spare_the_guest_waits_and_does_not_spin(hutch):
     hutch.await_file("served")
 
 
+def test_the_kernel_holds_little_for_a_program_that_does_not_read(hutch):
+    program = f"""
+        import socket, time
+        link = socket.create_connection(("{WWW}", {tcp.FLOOD}))
+        def unsent():
+            rows = [line.split() for line in open("/proc/net/tcp")][1:]
+            return max(int(row[4].split(":")[0], 16) for row in rows)
+        before = 0
+        while not before or before != unsent():
+            before = unsent()
+            time.sleep(0.2)
+        print(before)
+    """
+    assert int(hutch.sh(python(program), f"--allow={WWW}:{tcp.FLOOD}").out) < 512 * 1024
+
+
 @on("docker-root", "native-root")
 def test_the_guest_does_not_grow_while_the_host_does_not_read(hutch):
     program = f"""
