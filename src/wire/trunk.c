@@ -19,6 +19,7 @@
 
 #define KEEPERS_LINE 0x40000000U /* in the channels of the lines that the keeper opens */
 #define EVENTS_AT_ONCE 32
+#define PROBE_AFTER_S 30
 
 /* One direction, as it leaves this end. */
 struct outlet {
@@ -292,6 +293,17 @@ static bool wants_reading(const struct line *line) {
            !line->cut;
 }
 
+/* A program that has only finished sending looks the same as one that has gone. Probes tell them
+ * apart, or else the line would last for as long as the other side cared to stay silent. */
+static void start_probing(int fd) {
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_S}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+}
+
+static bool is_half_open(const struct line *line) {
+    return line->socket_ended && !line->socket_failed && !line->to_socket.ended;
+}
+
 /* Returns how many bytes came. */
 static size_t read_socket(struct line *line) {
     char bytes[FRAME_BODY_MAX];
@@ -302,6 +314,7 @@ static size_t read_socket(struct line *line) {
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
         line->socket_ended = true;
         line->socket_failed |= got < 0;
+        start_probing(line->fd);
         line->filter->socket_ended(line->context);
     }
     return (size_t)MAX(got, 0);
@@ -314,6 +327,7 @@ void trunk_serve(struct trunk *trunk) {
     int count = epoll_wait(trunk->epoll, ready, COUNT(ready), 0);
     for (int i = 0; i < count && total < TRUNK_QUEUE_ENOUGH * 4; i++) {
         struct line *line = ready[i].data.ptr;
+        line->socket_failed |= is_half_open(line) && (ready[i].events & (EPOLLERR | EPOLLHUP));
         drain(line, &line->to_socket, put_to_socket);
         if ((ready[i].events & ~(uint32_t)EPOLLOUT) && wants_reading(line)) {
             total += read_socket(line);
@@ -351,13 +365,13 @@ static bool settle(struct line *line) {
         send_frame(line, FRAME_CLOSE, span_of(""));
         return false;
     }
-    if (line->peer_closed && (line->to_socket.queue.len == 0 || line->fd < 0)) {
-        line->cut = !has_unsent(line->fd); /* a reset would overtake those bytes */
-        return false;
-    }
     if (is_due(&line->to_socket)) {
         line->to_socket.ended = true;
         shutdown(line->fd, SHUT_WR);
+    }
+    if (line->peer_closed && (line->to_socket.queue.len == 0 || line->fd < 0)) {
+        line->cut = !has_unsent(line->fd); /* a reset would overtake those bytes */
+        return false;
     }
     if (is_due(&line->to_peer) && !line->socket_failed) {
         line->to_peer.ended = true;
@@ -373,7 +387,8 @@ static bool settle(struct line *line) {
 static uint32_t wanted_events(const struct line *line) {
     bool wants_writing = line->fd >= 0 && line->to_socket.queue.len > 0;
 
-    return (wants_reading(line) ? EPOLLIN : 0) | (wants_writing ? EPOLLOUT : 0);
+    return (wants_reading(line) ? EPOLLIN : 0) | (wants_writing ? EPOLLOUT : 0) |
+           (is_half_open(line) ? EPOLLERR : 0);
 }
 
 void trunk_settle(struct trunk *trunk) {

@@ -196,6 +196,20 @@ TEST(a_line_that_the_peer_has_just_closed_makes_room) {
     stop(ends);
 }
 
+TEST(a_line_goes_with_a_client_that_had_only_said_that_it_was_done) {
+    struct end ends[2];
+
+    start(ends, 1);
+    shutdown(ends[0].sockets[0], SHUT_WR);
+    turn(ends);
+    assert_false(read_some(ends[1].sockets[0], 0, &(size_t){0}, 1));
+    assert_int_equal(ends[0].trunk.line_count + ends[1].trunk.line_count, 2);
+    fd_drop(&ends[0].sockets[0]);
+    turn(ends);
+    assert_int_equal(ends[0].trunk.line_count + ends[1].trunk.line_count, 0);
+    stop(ends);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(streams_arrive_whole_and_end_one_way_at_a_time_in_any_order_of_events),
@@ -203,6 +217,7 @@ int main(void) {
         cmocka_unit_test(a_peer_that_breaks_the_rules_is_found_out),
         cmocka_unit_test(a_line_past_the_limit_is_closed_at_once),
         cmocka_unit_test(a_line_that_the_peer_has_just_closed_makes_room),
+        cmocka_unit_test(a_line_goes_with_a_client_that_had_only_said_that_it_was_done),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
