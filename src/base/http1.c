@@ -136,6 +136,28 @@ int http1_parse_request(struct span *in, struct http1_head *out, struct err *e) 
     return r;
 }
 
+void http1_skip_empty_lines(struct span *in) {
+    while (span_skip(in, "\r\n")) {
+    }
+}
+
+bool http1_split_url(struct span target, struct http1_url *out) {
+    struct span scheme = {0};
+    size_t len = 0;
+
+    span_split(&target, ':', &scheme);
+    bool is_https = span_is_nocase(scheme, "https");
+    if (!(is_https || span_is_nocase(scheme, "http")) || !span_skip(&target, "//")) {
+        return false;
+    }
+    while (len < target.len && target.ptr[len] != '/' && target.ptr[len] != '?') {
+        len++;
+    }
+    *out = (struct http1_url){is_https, is_https ? 443 : 80, span_head(target, len),
+                              span_after(target, len)};
+    return len > 0;
+}
+
 bool http1_next_field(struct span *fields, struct http1_field *out) {
     struct span rest = *fields, line, name;
 

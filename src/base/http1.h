@@ -29,6 +29,20 @@ struct http1_head {
 int http1_parse_head(struct span *in, struct http1_head *out);
 int http1_parse_request(struct span *in, struct http1_head *out, struct err *e);
 
+/* Some peers send one after a body. */
+void http1_skip_empty_lines(struct span *in);
+
+/* A request's target, where that is a whole URL. */
+struct http1_url {
+    bool is_https;
+    uint16_t usual_port;
+    struct span authority;
+    struct span path; /* with the query; it may be empty, or start with "?" */
+};
+
+/* False unless it starts with http:// or https:// and has an authority, which is not checked. */
+bool http1_split_url(struct span target, struct http1_url *out);
+
 struct http1_field {
     struct span name, value; /* without white space around them */
     struct span text;        /* all its lines, as they came */

@@ -43,6 +43,15 @@ void audience_tell(struct audience *audience, const struct fate *fate) {
     }
 }
 
+static void ask(const struct watcher *watcher, const struct fate *refusal) {
+    struct gate_record record = fate_record(refusal);
+
+    record.outcome = GATE_ASKING;
+    if (watcher->can_answer) {
+        watcher->tell(watcher->context, &record);
+    }
+}
+
 void audience_join(struct audience *audience, struct watcher *watcher) {
     LIST_INSERT_HEAD(&audience->watchers, watcher, siblings);
     for (size_t i = 0; i < audience->untold_count; i++) {
@@ -50,6 +59,11 @@ void audience_join(struct audience *audience, struct watcher *watcher) {
     }
     free(mem_take(&audience->untold));
     audience->untold_count = 0;
+    for (size_t i = 0; i < audience->question_count; i++) {
+        if (audience->questions[i].consent == CONSENT_AWAITED) {
+            ask(watcher, &audience->questions[i].refusal);
+        }
+    }
 }
 
 static bool can_answer(const struct audience *audience) {
@@ -75,7 +89,7 @@ bool audience_leave(struct audience *audience, struct watcher *watcher) {
 static struct question *find_question(const struct audience *audience,
                                       const struct target *target) {
     for (size_t i = 0; i < audience->question_count; i++) {
-        if (target_equal(&audience->questions[i].target, target)) {
+        if (target_equal(&audience->questions[i].refusal.target, target)) {
             return &audience->questions[i];
         }
     }
@@ -89,7 +103,6 @@ enum consent audience_consent(const struct audience *audience, const struct targ
 }
 
 enum consent audience_ask(struct audience *audience, const struct fate *refusal) {
-    struct gate_record record = fate_record(refusal);
     struct watcher *watcher;
 
     if (find_question(audience, &refusal->target) || !can_answer(audience) ||
@@ -98,13 +111,9 @@ enum consent audience_ask(struct audience *audience, const struct fate *refusal)
     }
     audience->questions =
         xgrow(audience->questions, audience->question_count, sizeof *audience->questions);
-    audience->questions[audience->question_count++] =
-        (struct question){refusal->target, CONSENT_AWAITED};
-    record.outcome = GATE_ASKING;
+    audience->questions[audience->question_count++] = (struct question){*refusal, CONSENT_AWAITED};
     LIST_FOREACH(watcher, &audience->watchers, siblings) {
-        if (watcher->can_answer) {
-            watcher->tell(watcher->context, &record);
-        }
+        ask(watcher, refusal);
     }
     return CONSENT_AWAITED;
 }

@@ -28,7 +28,7 @@ enum consent {
 };
 
 struct question {
-    struct target target;
+    struct fate refusal; /* should the answer be no */
     enum consent consent;
 };
 
@@ -42,7 +42,7 @@ struct audience {
 
 void audience_drop(struct audience *audience);
 
-/* A watcher that joins is told what nobody has heard yet. */
+/* A watcher that joins is told what nobody has heard yet, and asked what nobody has answered. */
 void audience_join(struct audience *audience, struct watcher *watcher);
 
 /* True if that has changed any consent. */

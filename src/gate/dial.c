@@ -122,16 +122,12 @@ static void on_connected(void *context, int fd, const struct address *winner) {
     }
 }
 
-static bool is_host_itself(const struct target *target) {
-    return strcmp(target->host, TARGET_HOST_ITSELF) == 0;
-}
-
 /* Borrows `target`. `done` may be called from here. */
 static void resolve(struct dial *dial, const struct target *target,
                     void (*done)(void *, const struct addresses *, const struct err *)) {
     if (target->is_address) {
         done(dial, &(struct addresses){1, {target->address}}, NULL);
-    } else if (is_host_itself(target)) {
+    } else if (target_is_host_itself(target)) {
         done(dial, &(struct addresses){2, {address_of_ipv4(INADDR_LOOPBACK), {{[15] = 1}}}}, NULL);
     } else {
         dial->lookup = (struct lookup){.name = target->host, .done = done, .context = dial};

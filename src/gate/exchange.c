@@ -8,6 +8,9 @@
 
 #define PIPELINE_MAX 64
 
+/* Secrets may be far longer than their placeholders, and a line's window counts only those. */
+#define PIPELINED_GROWTH_MAX KIB
+
 enum stage {
     AT_HEAD,
     IN_BODY,
@@ -24,14 +27,13 @@ struct direction {
 
 struct exchange {
     struct exchange_config config;
-    struct matcher *matcher; /* NULL if there is nothing to mask */
     struct direction requests, responses;
 
     unsigned unanswered;    /* requests that have gone out and not had all their response */
     uint64_t head_requests; /* a bit for each of those that is a HEAD, the oldest lowest */
     bool may_switch;        /* the newest of them asks to upgrade */
     bool waits_for_all;     /* the next request is not looked at until they are all answered */
-    bool is_websocket;
+    bool has_answered, is_websocket;
     struct websocket websocket;
 };
 
@@ -39,9 +41,8 @@ struct exchange *exchange_new(const struct exchange_config *config) {
     struct exchange *exchange = xcalloc(1, sizeof *exchange);
 
     exchange->config = *config;
-    exchange->matcher = secrets_matcher(config->secrets, config->proxy_authorization);
     mask_init(&exchange->requests.out, NULL, config->to_server);
-    mask_init(&exchange->responses.out, exchange->matcher, config->to_client);
+    mask_init(&exchange->responses.out, config->matcher, config->to_client);
     return exchange;
 }
 
@@ -49,14 +50,7 @@ void exchange_free(struct exchange *exchange) {
     if (exchange) {
         mask_drop(&exchange->requests.out);
         mask_drop(&exchange->responses.out);
-        matcher_free(exchange->matcher);
         free(exchange);
-    }
-}
-
-/* Some peers send one after a body. */
-static void skip_empty_lines(struct span *in) {
-    while (span_skip(in, "\r\n")) {
     }
 }
 
@@ -96,7 +90,7 @@ static int pass_request_head(struct exchange *exchange, struct span *in, struct 
     if (exchange->waits_for_all || exchange->unanswered == PIPELINE_MAX) {
         return EXCHANGE_WAITS;
     }
-    skip_empty_lines(in);
+    http1_skip_empty_lines(in);
 
     struct span rest = *in;
     int r = exchange_check_request(&exchange->config, &rest, &request, e);
@@ -109,11 +103,13 @@ static int pass_request_head(struct exchange *exchange, struct span *in, struct 
         return exchange->waits_for_all ? EXCHANGE_WAITS : r;
     }
     sink_write(&exchange->config.to_server, buf_span(&head));
+    bool is_swollen = head.len > in->len - rest.len + PIPELINED_GROWTH_MAX;
     *in = rest;
     exchange->head_requests |= (uint64_t)span_is(request.head.method, "HEAD")
                                << exchange->unanswered;
     exchange->unanswered++;
-    exchange->may_switch = exchange->waits_for_all = request.asks_to_upgrade;
+    exchange->may_switch = request.asks_to_upgrade;
+    exchange->waits_for_all = request.asks_to_upgrade || is_swollen;
     exchange->requests.body = request.body;
     exchange->requests.stage = IN_BODY;
     return 0;
@@ -204,7 +200,7 @@ static int pass_response_head(struct exchange *exchange, struct span *in, struct
     struct direction *responses = &exchange->responses;
     struct http1_head head;
 
-    skip_empty_lines(in);
+    http1_skip_empty_lines(in);
 
     struct span rest = *in;
     int r = http1_parse_head(&rest, &head);
@@ -225,6 +221,7 @@ static int pass_response_head(struct exchange *exchange, struct span *in, struct
 }
 
 static void count_answer(struct exchange *exchange) {
+    exchange->has_answered = true;
     exchange->head_requests >>= 1;
     exchange->unanswered -= exchange->unanswered > 0;
     if (exchange->unanswered == 0) {
@@ -256,7 +253,7 @@ static int pass_masked(struct direction *direction, struct span *in) {
 static int pass_response_body(struct exchange *exchange, struct span *in, struct err *e) {
     struct direction *responses = &exchange->responses;
 
-    int r = exchange->matcher ? pass_masked(responses, in) : pass_untouched(responses, in);
+    int r = exchange->config.matcher ? pass_masked(responses, in) : pass_untouched(responses, in);
     if (r < 0) {
         return bad_response(r, "chunking", e);
     }
@@ -275,7 +272,7 @@ int exchange_from_server(struct exchange *exchange, struct span *in, struct err 
             r = pass_response_head(exchange, in, e);
         } else if (responses->stage == IN_BODY) {
             r = pass_response_body(exchange, in, e);
-        } else if (exchange->is_websocket && exchange->matcher) {
+        } else if (exchange->is_websocket && exchange->config.matcher) {
             websocket_pass(&exchange->websocket, in, &responses->out);
             r = -EAGAIN;
         } else {
@@ -300,6 +297,10 @@ void exchange_server_ended(struct exchange *exchange) {
 
 bool exchange_is_between_responses(const struct exchange *exchange) {
     return exchange->responses.stage == AT_HEAD;
+}
+
+bool exchange_is_all_answered(const struct exchange *exchange) {
+    return exchange->has_answered && exchange_is_idle(exchange);
 }
 
 bool exchange_is_idle(const struct exchange *exchange) {

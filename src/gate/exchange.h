@@ -25,6 +25,7 @@ struct exchange_config {
     bool to_proxy;                   /* the server is a company's proxy, and wants whole URLs */
     const char *proxy_authorization; /* the value of that field, for that proxy; or NULL */
     struct secrets *secrets;         /* or NULL */
+    const struct matcher *matcher;   /* of those two, or NULL if there is nothing to mask */
 };
 
 enum {
@@ -53,3 +54,6 @@ bool exchange_is_between_responses(const struct exchange *exchange);
 
 /* Whether every request has had its whole response. */
 bool exchange_is_idle(const struct exchange *exchange);
+
+/* The same, but there must have been one. */
+bool exchange_is_all_answered(const struct exchange *exchange);

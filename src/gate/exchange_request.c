@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #define HTTP_PORT 80
-#define HTTPS_PORT 443
 
 /* These say where a request goes and where it ends. */
 static const char *const decisive_fields[] = {"host", "content-length", "transfer-encoding"};
@@ -60,28 +59,16 @@ static int check_names(const struct http1_head *head, struct err *e) {
 }
 
 static int split_target(struct checked_request *request, struct err *e) {
-    struct span rest = request->head.target, scheme;
-    size_t len = 0;
+    struct span target = request->head.target;
 
-    if (span_starts(rest, "/") ||
-        (span_is(rest, "*") && span_is(request->head.method, "OPTIONS"))) {
-        request->path = span_is(rest, "*") ? span_of("") : rest;
-        return 0;
-    }
-    span_split(&rest, ':', &scheme);
-    request->is_https = span_is_nocase(scheme, "https");
-    if ((request->is_https || span_is_nocase(scheme, "http")) && span_skip(&rest, "//")) {
-        while (len < rest.len && rest.ptr[len] != '/' && rest.ptr[len] != '?') {
-            len++;
-        }
-    }
-    if (len == 0) {
+    if (span_starts(target, "/")) {
+        request->url.path = target;
+    } else if (!(span_is(target, "*") && span_is(request->head.method, "OPTIONS")) &&
+               !http1_split_url(target, &request->url)) {
         return err_set(e, -EPROTO,
                        "the request names neither a path nor an http(s):// URL; "
                        "for other schemes, use CONNECT");
     }
-    request->authority = span_shift(&rest, len);
-    request->path = rest;
     return 0;
 }
 
@@ -105,7 +92,7 @@ static int check_hosts(const struct exchange_config *config, const struct checke
     if (count > 1 || (count == 0 && request->head.minor_version > 0)) {
         return err_set(e, -EPROTO, "the request has %zu Host fields; send one", count);
     }
-    if (request->authority.len > 0 && check_host(config, request->authority, e) < 0) {
+    if (request->url.authority.len > 0 && check_host(config, request->url.authority, e) < 0) {
         return e->code;
     }
     return count > 0 ? check_host(config, http1_field(&request->head, "Host"), e) : 0;
@@ -127,9 +114,9 @@ static bool is_for_another_target(const struct exchange_config *config,
                                   const struct checked_request *request) {
     struct target named;
 
-    return request->authority.len > 0 &&
-           target_parse(request->authority, request->is_https ? HTTPS_PORT : HTTP_PORT, &named) &&
-           (!target_equal(&named, config->target) || request->is_https != config->is_https);
+    return request->url.authority.len > 0 &&
+           target_parse(request->url.authority, request->url.usual_port, &named) &&
+           (!target_equal(&named, config->target) || request->url.is_https != config->is_https);
 }
 
 static bool asks_to_upgrade(const struct http1_head *head) {
@@ -185,12 +172,12 @@ static void write_request_line(const struct exchange_config *config,
             buf_truncate(out, out->len - strlen(":80"));
         }
     }
-    if (request->path.len == 0 && span_is(request->head.method, "OPTIONS")) {
+    if (request->url.path.len == 0 && span_is(request->head.method, "OPTIONS")) {
         buf_add_text(out, config->to_proxy ? "" : "*");
-    } else if (!span_starts(request->path, "/")) {
+    } else if (!span_starts(request->url.path, "/")) {
         buf_add_char(out, '/');
     }
-    buf_add(out, request->path);
+    buf_add(out, request->url.path);
     buf_add_text(out, request->head.minor_version > 0 ? " HTTP/1.1\r\n" : " HTTP/1.0\r\n");
 }
 
@@ -243,8 +230,8 @@ int exchange_write_request(const struct exchange_config *config,
     struct span fields = request->head.fields;
 
     write_request_line(config, request, out);
-    if (request->authority.len > 0 && http1_count_fields(&request->head, "Host") == 0) {
-        buf_printf(out, "Host: %.*s\r\n", SPAN_ARG(request->authority));
+    if (request->url.authority.len > 0 && http1_count_fields(&request->head, "Host") == 0) {
+        buf_printf(out, "Host: %.*s\r\n", SPAN_ARG(request->url.authority));
     }
     for (struct http1_field field; http1_next_field(&fields, &field);) {
         if (span_is_nocase(field.name, "Connection")) {

@@ -14,9 +14,7 @@
 struct checked_request {
     struct http1_head head;
     struct http1_body body;
-    struct span authority; /* of a whole URL, or else empty */
-    struct span path;      /* with the query; a whole URL's may be empty, or start with "?" */
-    bool is_https;
+    struct http1_url url; /* the path alone, unless the request names a whole one */
     bool asks_to_upgrade;
 };
 

@@ -92,6 +92,7 @@ void gate_free(struct gate *gate) {
         ports_drop(&gate->ports);
         names_drop(&gate->names);
         authority_free(gate->house.authority);
+        matchers_drop(&gate->house.matchers);
         audience_drop(&gate->house.audience);
         journal_drop(&gate->house.journal);
         policy_drop(&gate->house.policy);

@@ -77,64 +77,35 @@ static int parse_socks_request(struct target *target, struct span *in, struct er
     return 0;
 }
 
-/* Moves a line, without its ending, off the front of `in`, if all of it is there. */
-static bool next_line(struct span *in, struct span *line) {
-    if (!memchr(in->ptr, '\n', in->len)) {
-        return false;
-    }
-    span_split(in, '\n', line);
-    line->len -= span_ends(*line, "\r");
-    return true;
-}
-
-static bool parse_url(struct span url, struct greeting *greeting) {
-    struct span scheme;
-    size_t len = 0;
-
-    if (!span_split(&url, ':', &scheme) || !span_skip(&url, "//")) {
-        return false;
-    }
-    while (len < url.len && !strchr("/?#", url.ptr[len])) {
-        len++;
-    }
-    greeting->wants_tls = span_is_nocase(scheme, "https");
-    return (greeting->wants_tls || span_is_nocase(scheme, "http")) &&
-           target_parse(span_head(url, len), greeting->wants_tls ? 443 : 80, &greeting->target);
-}
-
-static int not_understood(struct err *e) {
-    return err_set(e, -EPROTO, "this proxy speaks HTTP/1 and SOCKS5");
-}
-
-/* Only the first line matters here. A request that goes on to a server is read whole later. */
+/* A request that is to go on to a server stays in `in`. */
 static int parse_http(struct greeting *greeting, struct span *in, struct err *e) {
-    struct span rest = span_head(*in, HTTP1_HEAD_MAX), line = {0}, method = {0}, place = {0};
+    struct http1_head head;
+    struct http1_url url;
 
     greeting->dialect = DIALECT_HTTP;
-    while (line.len == 0) {
-        if (!next_line(&rest, &line)) {
-            return -EAGAIN;
+    http1_skip_empty_lines(in);
+    if (in->len > 0 && !isgraph((int)byte_at(*in, 0)) && !span_is(*in, "\r")) {
+        /* Such as TLS, whose client would wait for ever. */
+        return err_set(e, -EPROTO, "this proxy speaks HTTP/1 and SOCKS5");
+    }
+    struct span rest = *in;
+    int r = http1_parse_request(&rest, &head, e);
+    if (r < 0) {
+        return r;
+    }
+    if (span_is(head.method, "CONNECT")) {
+        if (!target_parse(head.target, 0, &greeting->target)) {
+            return err_set(e, -EPROTO, "CONNECT needs a host and a port, as in example.com:443");
         }
+        greeting->dialect = DIALECT_CONNECT;
+        *in = rest;
+        return 0;
     }
-    if (!span_split(&line, ' ', &method) || !span_split(&line, ' ', &place) ||
-        !span_starts(line, "HTTP/1.")) {
-        return not_understood(e);
+    if (!http1_split_url(head.target, &url) ||
+        !target_parse(url.authority, url.usual_port, &greeting->target)) {
+        return err_set(e, -EPROTO, "a proxy needs a whole URL, as in http://example.com/");
     }
-    if (!span_is(method, "CONNECT")) {
-        return parse_url(place, greeting)
-                   ? 0
-                   : err_set(e, -EPROTO, "a proxy needs a whole URL, as in http://example.com/");
-    }
-    while (line.len > 0) {
-        if (!next_line(&rest, &line)) {
-            return -EAGAIN;
-        }
-    }
-    if (!target_parse(place, 0, &greeting->target)) {
-        return err_set(e, -EPROTO, "CONNECT needs a host and a port, as in example.com:443");
-    }
-    greeting->dialect = DIALECT_CONNECT;
-    span_shift(in, MIN(in->len, HTTP1_HEAD_MAX) - rest.len);
+    greeting->wants_tls = url.is_https;
     return 0;
 }
 
@@ -149,17 +120,8 @@ int greeting_parse(struct greeting *greeting, struct span *in, const struct sink
             return r;
         }
     }
-    if (greeting->dialect == DIALECT_SOCKS) {
-        return parse_socks_request(&greeting->target, in, e);
-    }
-    int r = parse_http(greeting, in, e);
-    if (r == -EAGAIN && !isgraph((int)byte_at(*in, 0)) && !isspace((int)byte_at(*in, 0))) {
-        return not_understood(e); /* such as TLS, whose client would wait for ever */
-    }
-    if (r == -EAGAIN && in->len >= HTTP1_HEAD_MAX) {
-        return err_set(e, -EMSGSIZE, "its head is longer than %zu KiB", HTTP1_HEAD_MAX / KIB);
-    }
-    return r;
+    return greeting->dialect == DIALECT_SOCKS ? parse_socks_request(&greeting->target, in, e)
+                                              : parse_http(greeting, in, e);
 }
 
 void greeting_accept(const struct greeting *greeting, const struct sink *to_client) {

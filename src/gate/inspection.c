@@ -34,7 +34,10 @@ static bool accepts_host(void *context, struct span host) {
 
     inspection->claim = *inspection->target;
     target_set_host(&inspection->claim, host);
-    return policy_accepts_claim(inspection->config.policy, inspection->target, host);
+
+    /* A secret that is bound to an address is not for every name that is served there. */
+    return (!inspection->secrets || target_equal(&inspection->claim, inspection->target)) &&
+           policy_accepts_claim(inspection->config.policy, inspection->target, host);
 }
 
 static void plain_to_server(void *context, struct span bytes) {
@@ -77,6 +80,7 @@ static void start_exchange(struct inspection *inspection) {
         .to_proxy = config->to_proxy,
         .proxy_authorization = config->proxy_authorization,
         .secrets = is_exposed ? NULL : inspection->secrets,
+        .matcher = matchers_get(config->matchers, inspection->secrets, config->proxy_authorization),
     };
     inspection->exchange = exchange_new(&inspection->exchange_config);
 }
@@ -152,11 +156,12 @@ static int identify(struct inspection *inspection, struct span *in, struct err *
         }
         return waits ? 0 : pass_unread(inspection, in);
     }
-    /* On other ports it is most likely gRPC, towards a server that was named with its port. */
-    if (protocol == PROTOCOL_HTTP2 && inspection->target->port != 80) {
+    /* On other ports it is most likely gRPC, or a cache's key, and the user has named the port. But
+     * no secret would be masked in its answer. */
+    if (protocol == PROTOCOL_NAMELESS && inspection->target->port != 80 && !inspection->secrets) {
         protocol = PROTOCOL_OTHER;
     }
-    if (protocol == PROTOCOL_HTTP2 || (protocol != PROTOCOL_OTHER && inspection->has_passed)) {
+    if (protocol == PROTOCOL_NAMELESS || (protocol != PROTOCOL_OTHER && inspection->has_passed)) {
         return err_set(e, -EPROTO, "the host that it asks for cannot be checked");
     }
     inspection->protocol = protocol;
@@ -231,23 +236,27 @@ static int pass_responses(struct inspection *inspection, struct span fresh, stru
     return r;
 }
 
+/* What came before a flaw in the records is sound, and goes on. */
+static int pass_sealed_responses(struct inspection *inspection, struct span records,
+                                 struct err *e) {
+    if (!inspection->outer) {
+        return err_set(e, -EPROTO, "it does not speak TLS");
+    }
+    int r = seal_receive(inspection->outer, records, &inspection->response, e);
+    inspection->server_closed = r > 0;
+    return pass_responses(inspection, span_of(""), e) < 0 ? e->code : r;
+}
+
 int inspection_from_server(struct inspection *inspection, struct span bytes, struct err *e) {
     if (!inspection->exchange) {
         sink_write(&inspection->config.to_client, bytes);
         return 0;
     }
-    if (!needs_outer_seal(inspection)) {
-        return pass_responses(inspection, bytes, e);
-    }
-    if (!inspection->outer) {
-        return err_set(e, -EPROTO, "it does not speak TLS");
-    }
-    int done = seal_receive(inspection->outer, bytes, &inspection->response, e);
-    if (done < 0 || pass_responses(inspection, span_of(""), e) < 0) {
-        return e->code;
-    }
-    inspection->server_closed = done > 0;
-    return done;
+    int r = needs_outer_seal(inspection) ? pass_sealed_responses(inspection, bytes, e)
+                                         : pass_responses(inspection, bytes, e);
+
+    /* The client has all that it asked for, and would take a complaint for its next answer. */
+    return r < 0 && exchange_is_all_answered(inspection->exchange) ? 1 : r;
 }
 
 int inspection_server_ended(struct inspection *inspection, struct err *e) {
@@ -261,6 +270,10 @@ int inspection_server_ended(struct inspection *inspection, struct err *e) {
         seal_close(inspection->inner);
     }
     return 0;
+}
+
+size_t inspection_held_bytes(const struct inspection *inspection) {
+    return inspection ? inspection->request.len : 0;
 }
 
 const struct target *inspection_claim(const struct inspection *inspection) {

@@ -18,6 +18,7 @@ struct inspection_config {
     const struct policy *policy;
     const struct gate_spec *spec;
     struct authority *authority; /* if there are secrets, or the greeting wants TLS */
+    struct matchers *matchers;
     struct sink to_server, to_client;
     bool to_proxy; /* these two are as in exchange.h */
     const char *proxy_authorization;
@@ -30,14 +31,17 @@ void inspection_free(struct inspection *inspection);
  * there are none; and after EXCHANGE_WAITS, again whenever the server has been heard. */
 int inspection_from_client(struct inspection *inspection, struct span *in, struct err *e);
 
-/* Returns 1 if the server has said that it is done, which is as good as its hanging up. */
+/* Returns 1 if nothing more will be taken from the server, which is as good as its hanging up. */
 int inspection_from_server(struct inspection *inspection, struct span bytes, struct err *e);
 int inspection_server_ended(struct inspection *inspection, struct err *e);
 
 /* The client has no more to say, and `rest` is what it had left. */
 void inspection_client_ended(struct inspection *inspection, struct span rest);
 
-/* After -EACCES: the host that the client asked for, or the target if that was no host at all. */
+/* How much it has taken from the client, decrypted, and not yet passed on. Accepts NULL. */
+size_t inspection_held_bytes(const struct inspection *inspection);
+
+/* The host that the client asked for last, or the target if that was no host at all. */
 const struct target *inspection_claim(const struct inspection *inspection);
 
 /* After a failure: tells the client, and nothing may follow. False if there is no way to. */

@@ -11,6 +11,10 @@
 /* Past this, no passage may hold more of an unfinished head than a line's least window. */
 #define ALL_BACKLOGS_MAX (16 * MIB)
 
+/* An unfinished head is read from its start whenever more comes. This is the most that may cost: a
+ * head of 5 KiB can come byte by byte, and one of 64 KiB line by line. */
+#define REREAD_MAX (16 * MIB)
+
 struct passage {
     LIST_ENTRY(passage) siblings;
     struct gatehouse *house;
@@ -28,6 +32,8 @@ struct passage {
     struct inspection *inspection;
     struct tally *tally;
     struct buf backlog;
+    size_t held_bytes;   /* its part of the gatehouse's */
+    size_t reread_bytes; /* since it last passed anything on */
     bool awaits_server, client_ended, server_ended;
 };
 
@@ -39,6 +45,7 @@ static void to_server(void *context, struct span bytes) {
     struct passage *passage = context;
 
     passage->tally->sent_bytes += bytes.len;
+    passage->reread_bytes = 0;
     line_to_socket(passage->line, bytes);
 }
 
@@ -107,6 +114,7 @@ static void open_to(struct passage *passage, const struct dial_result *result) {
                                        .policy = &house->policy,
                                        .spec = house->spec,
                                        .authority = house->authority,
+                                       .matchers = &house->matchers,
                                        .to_server = {to_server, passage},
                                        .to_client = {to_client, passage},
                                        .to_proxy = result->to_proxy,
@@ -207,12 +215,25 @@ static void greet(struct passage *passage, struct span *in) {
     }
 }
 
-/* Goes as far as it can with what the client has sent. */
-static void advance(struct passage *passage, struct span fresh) {
+/* False if what the client has left unfinished takes too much memory, or too much time. */
+static bool can_hold(struct passage *passage, bool waits) {
     struct gatehouse *house = passage->house;
 
-    house->held_bytes -= passage->backlog.len;
+    house->held_bytes -= passage->held_bytes;
+    passage->held_bytes = passage->backlog.len + inspection_held_bytes(passage->inspection);
+    house->held_bytes += passage->held_bytes;
+    if (waits) {
+        return true;
+    }
+    passage->reread_bytes += passage->held_bytes;
+    return passage->reread_bytes <= REREAD_MAX &&
+           (passage->held_bytes <= LINE_WINDOW_MIN || house->held_bytes <= ALL_BACKLOGS_MAX);
+}
+
+/* Goes as far as it can with what the client has sent. */
+static void advance(struct passage *passage, struct span fresh) {
     struct span in = backlog_with(&passage->backlog, fresh);
+
     if (passage->state == OPEN) {
         inspect(passage, &in);
     }
@@ -222,10 +243,8 @@ static void advance(struct passage *passage, struct span fresh) {
     bool is_whole = backlog_keep(&passage->backlog, passage->state == OVER ? span_of("") : in);
     bool waits = passage->state == ASKING || passage->state == DIALING || passage->awaits_server;
 
-    house->held_bytes += passage->backlog.len;
     line_pause(passage->line, waits);
-    if (!is_whole || (!waits && passage->backlog.len > LINE_WINDOW_MIN &&
-                      house->held_bytes > ALL_BACKLOGS_MAX)) {
+    if (!is_whole || !can_hold(passage, waits)) {
         finish(passage, false);
     }
 }
@@ -278,7 +297,7 @@ static void on_closed(void *context) {
     struct passage *passage = context;
 
     leave_server(passage);
-    passage->house->held_bytes -= passage->backlog.len;
+    passage->house->held_bytes -= passage->held_bytes;
     buf_drop(&passage->backlog);
     LIST_REMOVE(passage, siblings);
     free(passage);
@@ -301,11 +320,13 @@ void passage_start(struct gatehouse *house, struct line *line, const struct targ
 static bool is_still_allowed(const struct passage *passage) {
     const struct gatehouse *house = passage->house;
     const struct target *target = &passage->greeting.target;
+    struct span claim = span_of(inspection_claim(passage->inspection)->host);
     bool has_address = !address_within(&passage->address, &(struct address){0}, 128);
 
     enum verdict verdict = policy_judge(&house->policy, target);
-    if (has_address &&
-        policy_judge_address(&house->policy, target, &passage->address, false) != VERDICT_ALLOWED) {
+    if (!policy_accepts_claim(&house->policy, target, claim) ||
+        (has_address && policy_judge_address(&house->policy, target, &passage->address, false) !=
+                            VERDICT_ALLOWED)) {
         return false;
     }
     return verdict == VERDICT_ALLOWED ||

@@ -10,6 +10,7 @@
 #include "gate/audience.h"
 #include "gate/dial.h"
 #include "gate/seal.h"
+#include "gate/secret.h"
 #include "wire/trunk.h"
 
 /* What all passages share. */
@@ -20,8 +21,9 @@ struct gatehouse {
     struct journal journal;
     struct dialer *dialer;
     struct authority *authority; /* NULL until it is needed */
+    struct matchers matchers;
     LIST_HEAD(, passage) passages;
-    size_t held_bytes; /* in their backlogs */
+    size_t held_bytes; /* of what their clients have sent */
 };
 
 /* With no target, the client is to name one, as to a proxy. */

@@ -71,10 +71,6 @@ static unsigned bits_to_name(const struct address *address) {
                : 128;
 }
 
-static bool is_host_itself(const struct target *target) {
-    return strcmp(target->host, TARGET_HOST_ITSELF) == 0;
-}
-
 static bool is_denied(const struct policy *policy, const struct target *target) {
     for (const struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
         if (rule->denies && rule_matches(rule, target)) {
@@ -110,7 +106,8 @@ enum verdict policy_judge_address(const struct policy *policy, const struct targ
         bits = 128;
     }
     bool is_named = is_allowed(policy, &inner, bits) || is_allowed(policy, &outer, 128);
-    return bits == 0 || is_named || is_host_itself(target) ? VERDICT_ALLOWED : VERDICT_PRIVATE;
+    return bits == 0 || is_named || target_is_host_itself(target) ? VERDICT_ALLOWED
+                                                                  : VERDICT_PRIVATE;
 }
 
 enum verdict policy_judge(const struct policy *policy, const struct target *target) {
@@ -120,7 +117,7 @@ enum verdict policy_judge(const struct policy *policy, const struct target *targ
     if (is_denied(policy, target)) {
         return VERDICT_DENIED;
     }
-    if (is_host_itself(target)) {
+    if (target_is_host_itself(target)) {
         return is_allowed(policy, target, 128) ? VERDICT_ALLOWED : VERDICT_PRIVATE;
     }
     enum verdict verdict = target->is_address

@@ -9,7 +9,16 @@
 /* A shorter text would turn up by chance in downloads, which masking would then damage. */
 #define CREDENTIAL_MIN 8
 
+static_assert(GATE_SECRETS_MAX <= 64, "a selection has a bit for each");
+
+struct shared_matcher {
+    uint64_t selection;
+    const char *proxy_authorization;
+    struct matcher *matcher;
+};
+
 struct secrets {
+    uint64_t selection; /* a bit for each of the spec's that is here */
     size_t count;
     struct secret {
         struct span placeholder, value;
@@ -35,6 +44,7 @@ struct secrets *secrets_new(const struct gate_spec *spec, const struct target *t
             http1_is_field_value(secret.value)) {
             secrets = secrets ? secrets : xcalloc(1, sizeof *secrets);
             secrets->items[secrets->count++] = secret;
+            secrets->selection |= (uint64_t)1 << i;
         }
     }
     return secrets;
@@ -110,11 +120,10 @@ static void add_proxy_credential(struct matcher *matcher, struct span authorizat
     }
 }
 
-struct matcher *secrets_matcher(const struct secrets *secrets, const char *proxy_authorization) {
-    if (!secrets && !proxy_authorization) {
-        return NULL;
-    }
+static struct matcher *make_matcher(const struct secrets *secrets,
+                                    const char *proxy_authorization) {
     struct matcher *matcher = matcher_new();
+
     for (size_t i = 0; secrets && i < secrets->count; i++) {
         spelling_add_all(matcher, secrets->items[i].value);
     }
@@ -123,4 +132,31 @@ struct matcher *secrets_matcher(const struct secrets *secrets, const char *proxy
     }
     matcher_finish(matcher);
     return matcher;
+}
+
+const struct matcher *matchers_get(struct matchers *matchers, const struct secrets *secrets,
+                                   const char *proxy_authorization) {
+    struct shared_matcher wanted = {secrets ? secrets->selection : 0, proxy_authorization, NULL};
+
+    if (!secrets && !proxy_authorization) {
+        return NULL;
+    }
+    for (size_t i = 0; i < matchers->count; i++) {
+        const struct shared_matcher *known = &matchers->items[i];
+        if (known->selection == wanted.selection &&
+            known->proxy_authorization == proxy_authorization) {
+            return known->matcher;
+        }
+    }
+    wanted.matcher = make_matcher(secrets, proxy_authorization);
+    matchers->items = xgrow(matchers->items, matchers->count, sizeof wanted);
+    matchers->items[matchers->count++] = wanted;
+    return wanted.matcher;
+}
+
+void matchers_drop(struct matchers *matchers) {
+    for (size_t i = 0; i < matchers->count; i++) {
+        matcher_free(matchers->items[i].matcher);
+    }
+    free(matchers->items);
 }

@@ -21,6 +21,17 @@ void secrets_free(struct secrets *secrets);
 void secrets_swap(const struct secrets *secrets, struct span name, struct span value,
                   struct buf *out);
 
+/* A matcher takes some 400 bytes for each byte of a secret, so connections share them. They are all
+ * for one spec. Starts zeroed. */
+struct matchers {
+    struct shared_matcher *items;
+    size_t count;
+};
+
+void matchers_drop(struct matchers *matchers);
+
 /* Finds the secrets, and the value of a Proxy-Authorization, in each spelling that a server may
- * well echo them in. Either may be NULL; if both are, so is the result. */
-struct matcher *secrets_matcher(const struct secrets *secrets, const char *proxy_authorization);
+ * well echo them in. Either may be NULL; if both are, so is the result. That and
+ * `proxy_authorization` last as long as `matchers` is used. */
+const struct matcher *matchers_get(struct matchers *matchers, const struct secrets *secrets,
+                                   const char *proxy_authorization);

@@ -4,6 +4,11 @@
 
 #define HTTP2_PREFACE "pri * http/2"
 
+#define TLS_HANDSHAKE 22
+#define TLS_MAJOR 3
+#define TLS_HEADER_SIZE 5
+#define TLS_CLIENT_HELLO 1
+
 /* Servers pass over some records that come before the hello, such as warnings. */
 static bool is_tls_record(unsigned char type) {
     return type >= 20 && type <= 24;
@@ -17,11 +22,10 @@ static bool has_just_seen(const struct sniffer *sniffer, const char *text) {
     return span_ends((struct span){sniffer->recent, sizeof sniffer->recent}, text);
 }
 
-/* What follows a first word and a blank. The oldest requests name no version, but may name a URL.
- */
+/* What follows a first word and a blank. The oldest requests name no version. */
 static enum protocol sniff_line(struct sniffer *sniffer, unsigned char c) {
     if (sniffer->seen == strlen(HTTP2_PREFACE) && has_just_seen(sniffer, HTTP2_PREFACE)) {
-        return PROTOCOL_HTTP2;
+        return PROTOCOL_NAMELESS;
     }
     bool has_version =
         isdigit(c) &&
@@ -35,7 +39,26 @@ static enum protocol sniff_line(struct sniffer *sniffer, unsigned char c) {
     } else if (sniffer->state == SNIFF_TARGET && isspace(c)) {
         sniffer->state = SNIFF_REST;
     }
-    return c == '\n' ? PROTOCOL_OTHER : PROTOCOL_UNKNOWN;
+    sniffer->has_path |= sniffer->state == SNIFF_TARGET && (c == '/' || c == '*');
+    if (c != '\n') {
+        return PROTOCOL_UNKNOWN;
+    }
+    return sniffer->has_path ? PROTOCOL_NAMELESS : PROTOCOL_OTHER;
+}
+
+/* Some servers take a hello in a record of any version. But a message that starts with its length,
+ * as MongoDB's do, may look like such a record, so that is not enough to go by. */
+static enum protocol sniff_record(const struct sniffer *sniffer, unsigned char c) {
+    if (sniffer->seen == 2 && c == TLS_MAJOR) {
+        return PROTOCOL_TLS;
+    }
+    if (sniffer->recent[sizeof sniffer->recent - sniffer->seen] != TLS_HANDSHAKE) {
+        return PROTOCOL_OTHER;
+    }
+    if (sniffer->seen <= TLS_HEADER_SIZE) {
+        return PROTOCOL_UNKNOWN;
+    }
+    return c == TLS_CLIENT_HELLO ? PROTOCOL_TLS : PROTOCOL_OTHER;
 }
 
 static enum protocol sniff_byte(struct sniffer *sniffer, unsigned char c) {
@@ -47,8 +70,7 @@ static enum protocol sniff_byte(struct sniffer *sniffer, unsigned char c) {
     }
     switch (sniffer->state) {
     case SNIFF_RECORD:
-        return c == 3 || sniffer->recent[sizeof sniffer->recent - 2] == 22 ? PROTOCOL_TLS
-                                                                           : PROTOCOL_OTHER;
+        return sniff_record(sniffer, c);
     case SNIFF_BLANKS:
         sniffer->state = isspace(c) ? SNIFF_BLANKS : SNIFF_METHOD;
         return isspace(c) || is_in_method(c) ? PROTOCOL_UNKNOWN : PROTOCOL_OTHER;

@@ -12,7 +12,7 @@ enum protocol {
     PROTOCOL_UNKNOWN, /* as yet */
     PROTOCOL_TLS,
     PROTOCOL_HTTP1,
-    PROTOCOL_HTTP2, /* in the clear */
+    PROTOCOL_NAMELESS, /* HTTP whose host cannot be read: 2 in the clear, or 0.9 */
     PROTOCOL_OTHER,
 };
 
@@ -27,6 +27,7 @@ struct sniffer {
         SNIFF_REST
     } state;
     size_t seen;
+    bool has_path;
     char recent[12]; /* the last bytes, in lower case */
 };
 

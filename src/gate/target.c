@@ -110,6 +110,10 @@ bool target_equal(const struct target *a, const struct target *b) {
     return a->port == b->port && strcmp(a->host, b->host) == 0;
 }
 
+bool target_is_host_itself(const struct target *target) {
+    return strcmp(target->host, TARGET_HOST_ITSELF) == 0;
+}
+
 const char *target_text(char out[TARGET_TEXT_SIZE], const struct target *target) {
     bool is_ipv6 = strchr(target->host, ':');
 

@@ -38,6 +38,7 @@ bool target_parse(struct span text, uint16_t usual_port, struct target *out);
 bool target_parse_port(struct span text, uint16_t *out);
 
 bool target_equal(const struct target *a, const struct target *b);
+bool target_is_host_itself(const struct target *target);
 
 /* "example.com:443", "[::1]:80". Lives until the end of the enclosing block. */
 #define TARGET_TEXT_SIZE (NETWORK_NAME_MAX + sizeof "[]:65535")

@@ -18,6 +18,7 @@ enum {
 struct rig {
     struct target target;
     struct secrets *secrets;
+    struct matchers matchers;
     struct exchange *exchange;
     struct buf from_client, from_server, to_server, to_client;
     int result; /* of the last offer of the client's bytes, or the first failure */
@@ -34,6 +35,7 @@ static inline bool rig_accepts(void *context __attribute__((unused)), struct spa
 
 /* `spec` may be NULL. */
 static inline void rig_init(struct rig *rig, unsigned flags, const struct gate_spec *spec) {
+    const char *login = flags & WITH_PROXY_LOGIN ? "Basic " PROXY_TOKEN : NULL;
     struct buf empty = BUF_INIT(4 * MIB);
 
     *rig = (struct rig){
@@ -47,13 +49,15 @@ static inline void rig_init(struct rig *rig, unsigned flags, const struct gate_s
         .accepts_host = rig_accepts,
         .from_proxy_client = flags & FROM_PROXY_CLIENT,
         .to_proxy = flags & TO_PROXY,
-        .proxy_authorization = flags & WITH_PROXY_LOGIN ? "Basic " PROXY_TOKEN : NULL,
+        .proxy_authorization = login,
         .secrets = rig->secrets,
+        .matcher = matchers_get(&rig->matchers, rig->secrets, login),
     });
 }
 
 static inline void rig_drop(struct rig *rig) {
     exchange_free(rig->exchange);
+    matchers_drop(&rig->matchers);
     secrets_free(rig->secrets);
     buf_drop(&rig->from_client);
     buf_drop(&rig->from_server);

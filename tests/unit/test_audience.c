@@ -93,12 +93,30 @@ TEST(a_reason_holds_nothing_that_could_end_a_header_or_steer_a_terminal) {
     assert_string_equal(fate.reason, "it said no??Set-Cookie: ?[2J??");
 }
 
+TEST(a_question_outlives_the_watcher_that_was_asked_only_if_another_was) {
+    SCOPED(audience) struct audience audience = {0};
+    SCOPED(buf) struct buf first_heard = BUF_INIT(KIB), heard = BUF_INIT(KIB);
+    struct watcher first = {.tell = note, .context = &first_heard, .can_answer = true};
+    struct watcher second = {.tell = note, .context = &heard, .can_answer = true};
+    struct fate answered = blocked(1), awaited = blocked(2);
+
+    audience_join(&audience, &first);
+    audience_ask(&audience, &answered);
+    audience_ask(&audience, &awaited);
+    audience_answer(&audience, &answered.target, CONSENT_GIVEN);
+    audience_join(&audience, &second);
+    audience_leave(&audience, &first);
+    expect_text("questions", &heard, "?h2 ");
+    audience_leave(&audience, &second);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_watcher_hears_once_and_the_next_hears_what_nobody_did),
         cmocka_unit_test(a_question_is_put_once_and_its_answer_ends_with_the_command),
         cmocka_unit_test(a_flood_of_names_fills_nothing_past_its_limit),
         cmocka_unit_test(a_reason_holds_nothing_that_could_end_a_header_or_steer_a_terminal),
+        cmocka_unit_test(a_question_outlives_the_watcher_that_was_asked_only_if_another_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,12 +14,15 @@
 static struct authority *world, *gate, *client;
 
 static const struct gate_spec plain_spec;
-static const struct gate_spec secret_spec = {.secret_count = 1,
-                                             .secrets = {{"KEY", "placeholder", SECRET, "a.test"}}};
+static const struct gate_spec secret_spec = {
+    .secret_count = 2,
+    .secrets = {{"KEY", "placeholder", SECRET, "a.test:*"},
+                {"KEY", "placeholder", SECRET, "203.0.113.1"}}};
 
 struct rig {
     struct greeting greeting;
     struct policy policy;
+    struct matchers matchers;
     struct inspection *inspection;
     struct buf from_client, backlog, to_server, from_server, to_client;
     struct seal *client, *server;
@@ -54,6 +57,7 @@ static void rig_init(struct rig *rig, struct greeting greeting, const struct gat
                                                    .policy = &rig->policy,
                                                    .spec = spec,
                                                    .authority = gate,
+                                                   .matchers = &rig->matchers,
                                                    .to_server = {add_to, &rig->to_server},
                                                    .to_client = {add_to, &rig->to_client}});
 }
@@ -66,6 +70,7 @@ static void rig_drop(struct rig *rig) {
         buf_drop(all[i]);
     }
     inspection_free(rig->inspection);
+    matchers_drop(&rig->matchers);
     seal_free(rig->client);
     seal_free(rig->server);
 }
@@ -133,6 +138,8 @@ TEST(no_request_for_another_host_gets_through_however_it_is_cut_or_dressed) {
         "BREW / HTTP/1.1\r\nHost: b.test\r\n\r\n",
         "get\t/\thttp/1.1\r\nHost: b.test\r\n\r\n",
         "GET http://b.test/\r\n",
+        "GET /\r\nHost: b.test\r\n\r\n",
+        "OPTIONS * RTSP/1.0\r\nHost: b.test\r\n\r\n",
         "GET http://b.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n",
         "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\nb.test",
         "\x15\3\1 a warning, and then b.test",
@@ -238,6 +245,79 @@ TEST(an_https_url_in_the_clear_is_encrypted_for_its_client) {
                      EXCHANGE_ELSEWHERE);
 }
 
+TEST(what_only_resembles_http_or_tls_passes_where_neither_is_expected) {
+    static const struct {
+        const char *name;
+        struct span sent;
+    } rows[] = {
+        {"a message that starts with its length, 278", BYTES("\x16\1\0\0\7\0\0\0\0\0\0\0")},
+        {"a key that is a path", BYTES("get /index\r\n")},
+        {"gRPC", BYTES("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")},
+    };
+    for (size_t i = 0; i < 2 * COUNT(rows); i++) {
+        SCOPED(rig) struct rig plain = {0}, secret = {0};
+        struct span sent = rows[i / 2].sent;
+        rig_init(&plain, tunnel_to("a.test:7000"), &plain_spec);
+        rig_init(&secret, tunnel_to("a.test:7000"), &secret_spec);
+        expect_number(rows[i / 2].name, offer(&plain, sent, i % 2 ? 1 : SIZE_MAX), 0);
+        expect_bytes(rows[i / 2].name, buf_span(&plain.to_server), sent);
+
+        /* Its answer would not be masked. */
+        expect_number(rows[i / 2].name, offer(&secret, sent, SIZE_MAX), i < 2 ? 0 : -EPROTO);
+    }
+}
+
+TEST(a_secret_for_an_address_goes_to_no_name_that_shares_it) {
+    for (int has_secret = 0; has_secret <= 1; has_secret++) {
+        SCOPED(rig) struct rig rig = {0};
+        rig_init(&rig, tunnel_to("203.0.113.1:80"), has_secret ? &secret_spec : &plain_spec);
+        rig.policy.mode = NETWORK_OPEN;
+        assert_int_equal(offer(&rig, span_of(REQUEST("b.test", WITH_KEY)), SIZE_MAX),
+                         has_secret ? -EACCES : 0);
+        assert_null(strstr(buf_text(&rig.to_server), SECRET));
+    }
+}
+
+#define RESPONSE "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
+
+TEST(rubbish_after_the_last_response_only_ends_the_connection) {
+    SCOPED(rig) struct rig plain = {0}, sealed = {0};
+
+    rig_init(&plain, tunnel_to("a.test:80"), &plain_spec);
+    offer(&plain, span_of(REQUEST("a.test", "")), SIZE_MAX);
+    assert_int_equal(inspection_from_server(plain.inspection, span_of(RESPONSE "!\n"), &plain.e),
+                     1);
+    expect_text("plain", &plain.to_client, RESPONSE);
+
+    rig_init(&sealed, tunnel_to("a.test"), &secret_spec);
+    start_client(&sealed, "a.test");
+    start_server(&sealed, "a.test");
+    pump(&sealed);
+    seal_send(sealed.client, span_of(REQUEST("a.test", "")));
+    pump(&sealed);
+    seal_send(sealed.server, span_of(RESPONSE));
+    buf_add_text(&sealed.from_server, "this is no record");
+    assert_int_equal(pump(&sealed), 0);
+    expect_text("sealed", &sealed.client_got, RESPONSE);
+}
+
+TEST(requests_that_secrets_have_swollen_go_out_one_at_a_time) {
+    static char value[8 * KIB];
+    struct gate_spec spec = {.secret_count = 1,
+                             .secrets = {{"KEY", "placeholder", value, "a.test"}}};
+    SCOPED(rig) struct rig rig = {0};
+
+    memset(value, 'x', sizeof value - 1);
+    rig_init(&rig, tunnel_to("a.test:80"), &spec);
+    assert_int_equal(
+        offer(&rig, span_of(REQUEST("a.test", WITH_KEY) REQUEST("a.test", WITH_KEY)), SIZE_MAX),
+        EXCHANGE_WAITS);
+    assert_in_range(rig.to_server.len, sizeof value, sizeof value + KIB);
+    inspection_from_server(rig.inspection, span_of(RESPONSE), &rig.e);
+    assert_int_equal(offer(&rig, span_of(""), SIZE_MAX), 0);
+    assert_in_range(rig.to_server.len, 2 * sizeof value, SIZE_MAX);
+}
+
 static struct authority *authority_believing(const struct authority *other) {
     SCOPED(fd) int fd = memfd_create("authority", MFD_CLOEXEC);
     struct authority *authority = NULL;
@@ -260,6 +340,10 @@ int main(void) {
         cmocka_unit_test(a_server_that_is_not_believed_gets_nothing_and_the_client_hears_why),
         cmocka_unit_test(a_secret_never_goes_to_port_443_in_the_clear),
         cmocka_unit_test(an_https_url_in_the_clear_is_encrypted_for_its_client),
+        cmocka_unit_test(what_only_resembles_http_or_tls_passes_where_neither_is_expected),
+        cmocka_unit_test(a_secret_for_an_address_goes_to_no_name_that_shares_it),
+        cmocka_unit_test(rubbish_after_the_last_response_only_ends_the_connection),
+        cmocka_unit_test(requests_that_secrets_have_swollen_go_out_one_at_a_time),
     };
     world = authority_believing(NULL);
     gate = authority_believing(world);

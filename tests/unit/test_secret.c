@@ -294,6 +294,23 @@ TEST(masking_is_the_same_however_a_body_is_cut) {
     }
 }
 
+TEST(connections_share_a_matcher_if_they_have_the_same_to_hide) {
+    static const char login[] = "Basic " PROXY_TOKEN;
+    struct secrets *here = secrets_new(&spec, &(struct target){.host = "example.com", .port = 80});
+    struct secrets *a = secrets_new(&spec, &(struct target){.host = "a.other.test", .port = 80});
+    struct secrets *b = secrets_new(&spec, &(struct target){.host = "b.other.test", .port = 443});
+    SCOPED(matchers) struct matchers matchers = {0};
+    const struct matcher *first = matchers_get(&matchers, a, NULL);
+
+    assert_ptr_not_equal(matchers_get(&matchers, here, NULL), first);
+    assert_ptr_not_equal(matchers_get(&matchers, a, login), first);
+    assert_ptr_equal(matchers_get(&matchers, b, NULL), first);
+    assert_null(matchers_get(&matchers, NULL, NULL));
+    secrets_free(here);
+    secrets_free(a);
+    secrets_free(b);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(secrets_are_bound_to_targets),
@@ -307,6 +324,7 @@ int main(void) {
         cmocka_unit_test(endless_framing_neither_piles_up_nor_uncovers),
         cmocka_unit_test(errors_quote_no_response),
         cmocka_unit_test(masking_is_the_same_however_a_body_is_cut),
+        cmocka_unit_test(connections_share_a_matcher_if_they_have_the_same_to_hide),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
