@@ -35,7 +35,7 @@ class Services:
             FLOOD: self._flood,
             DEAF: self._hold,
         }
-        self.servers = [Server(port, _as_handler(habit)) for port, habit in habits.items()]
+        self.servers = [Server(port, as_handler(habit)) for port, habit in habits.items()]
 
     def forget(self) -> None:
         self.heard_after_closing.clear()
@@ -74,7 +74,7 @@ def _read_to_end(peer: socket.socket) -> bytes:
         return stream.read()
 
 
-def _as_handler(habit: Callable[[socket.socket], None]) -> Callable[..., None]:
+def as_handler(habit: Callable[[socket.socket], None]) -> Callable[..., None]:
     def handle(peer: socket.socket, *_: Any) -> None:
         with contextlib.suppress(OSError):  # many tests break their connections off
             habit(peer)
