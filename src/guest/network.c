@@ -8,7 +8,7 @@
 #include "core/mem.h"
 #include "guest/visit.h"
 
-#define NOT_PROXIED "localhost,127.0.0.1,::1,0.0.0.0"
+#define NOT_PROXIED "localhost,127.0.0.1,::1,0.0.0.0,hutch"
 
 /* What lines must leave: the doors, a socket for each of the keeper's 128 operations, and a few. */
 #define DESCRIPTORS_KEPT (DOORS_MAX + 128 + 32)

@@ -9,7 +9,7 @@ import pytest
 from lab import tcp
 from lab.box import CURL, PRELUDE, python
 from lab.internet import API, WWW
-from lab.marks import on_both
+from lab.marks import on, on_both
 from lab.replies import bash, calls, say
 from lab.scale import count_descriptors, measure, memory_slack_kib
 from lab.wait import eventually
@@ -170,6 +170,28 @@ def test_a_server_that_does_not_read_holds_up_its_client_alone(hutch, open_box):
     assert max(sent) < IN_TRANSIT_MAX
     assert box.out(HELLO) == f"hello from {WWW}\n"
     assert_grew_less(hutch, before, 16)
+
+
+# The kernel is told to let go of the closed socket at once, and not after a minute.
+LEAVERS = f"""{PRELUDE}
+gone, quiet = (dial("connect", "{WWW}", {tcp.DEAF}) for _ in range(2))
+gone.setsockopt(socket.IPPROTO_TCP, socket.TCP_LINGER2, -1)
+gone.close()
+quiet.shutdown(socket.SHUT_WR)
+if os.fork() == 0:
+    os.read(os.pipe()[0], 1)
+"""
+
+
+@on("native")
+def test_the_line_of_a_program_that_has_gone_ends_though_its_server_is_silent(hutch, open_box):
+    box = open_box(ALLOW)
+    box.out(HELLO)
+    keeper = hutch.keeper()
+    before = settled(lambda: count_descriptors(keeper))
+    box.out(python(LEAVERS))
+    assert eventually(lambda: count_descriptors(keeper) <= before + 1)
+    assert settled(lambda: count_descriptors(keeper)) == before + 1
 
 
 @pytest.fixture

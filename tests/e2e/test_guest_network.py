@@ -76,7 +76,7 @@ def no_redirect(engine):
 USUAL_VARIABLES = {
     **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), PROXY),
     **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), PROXY),
-    **dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1,0.0.0.0"),
+    **dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1,0.0.0.0,hutch"),
     "NODE_USE_ENV_PROXY": "1",
 }
 
