@@ -31,7 +31,7 @@ struct docker {
     } state;
     bool handed_over;             /* to the keeper, whose claim then stays if need be */
     struct connection attachment; /* its socket is the instance's stream */
-    struct exchange removal;      /* its body comes once the container is gone */
+    struct reply removal;         /* its body comes once the container is gone */
     int status;
     struct demux demux;
     struct buf last_words;
@@ -111,7 +111,7 @@ static int create_or_pull(struct docker *docker, const struct launch *launch, st
     return demands_check_container(&docker->engine, launch, answer, e);
 }
 
-static int ask(struct docker *docker, struct engine_request request, struct exchange *out,
+static int ask(struct docker *docker, struct engine_request request, struct reply *out,
                struct err *e) {
     SCOPED(mem) char *path = container_path(docker->id, request.path);
 
@@ -130,14 +130,14 @@ static int put_guest(struct docker *docker, struct err *e) {
 
 /* Nothing can follow the response's head, since the container has not started. */
 static int attach(struct docker *docker, struct err *e) {
-    SCOPED(exchange) struct exchange exchange = EXCHANGE_INIT;
+    SCOPED(reply) struct reply reply = REPLY_INIT;
     struct engine_request request = {"POST", "/attach?stream=1&stdin=1&stdout=1&stderr=1",
                                      .fields = "Connection: Upgrade\r\nUpgrade: tcp\r\n"};
 
-    if (ask(docker, request, &exchange, e) < 0) {
+    if (ask(docker, request, &reply, e) < 0) {
         return e->code;
     }
-    docker->attachment = connection_take(&exchange.connection);
+    docker->attachment = connection_take(&reply.connection);
     docker->instance.stream = fd_take(&docker->attachment.fd);
     return 0;
 }
@@ -168,7 +168,7 @@ static void await_removal(struct docker *docker) {
     }
     docker->state = CREATED;
     docker->removal.patience_ms = EXIT_PATIENCE_MS;
-    if (exchange_read_json(&docker->removal, &result, &ignored) == 0) {
+    if (reply_read_json(&docker->removal, &result, &ignored) == 0) {
         docker->status = (int)MIN(json_get_count(result, "StatusCode"), 255);
         if (!*json_get_text(json_object_get(result, "Error"), "Message")) {
             docker->state = ABSENT;
@@ -180,8 +180,8 @@ static bool remove_container(struct docker *docker) {
     fd_drop(&docker->instance.stream);
     await_removal(docker);
     connection_drop(&docker->attachment);
-    exchange_drop(&docker->removal);
-    docker->removal = EXCHANGE_INIT;
+    reply_drop(&docker->removal);
+    docker->removal = REPLY_INIT;
     if (docker->state != ABSENT) {
         int r = sweep_container(&docker->engine, docker->id);
         if (r == 0 || (r == -ENOENT && docker->state != REQUESTED)) {
@@ -214,7 +214,7 @@ static int docker_start(const struct launch *launch, struct instance **out, stru
                               .engine = ENGINE_INIT,
                               .id = launch->claim->id,
                               .attachment = CONNECTION_INIT,
-                              .removal = EXCHANGE_INIT,
+                              .removal = REPLY_INIT,
                               .status = -1,
                               .last_words = BUF_INIT(sizeof e->msg)};
     *out = &docker->instance;

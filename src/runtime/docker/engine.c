@@ -11,51 +11,51 @@
 #define PATIENCE_MS 120000
 #define BODY_MAX (16 * MIB)
 
-void exchange_drop(struct exchange *exchange) {
-    connection_drop(&exchange->connection);
-    buf_drop(&exchange->in);
+void reply_drop(struct reply *reply) {
+    connection_drop(&reply->connection);
+    buf_drop(&reply->in);
 }
 
 /* Returns 0 when the engine has closed the connection. */
-static ssize_t fill(struct exchange *exchange, struct err *e) {
-    int fd = exchange->connection.fd;
-    int ready = cancel_poll(exchange->cancel, &(struct pollfd){fd, POLLIN, 0}, 1,
-                            clock_now_ms() + exchange->patience_ms, e);
+static ssize_t fill(struct reply *reply, struct err *e) {
+    int fd = reply->connection.fd;
+    int ready = cancel_poll(reply->cancel, &(struct pollfd){fd, POLLIN, 0}, 1,
+                            clock_now_ms() + reply->patience_ms, e);
     if (ready <= 0) {
         return ready < 0 ? ready
                          : err_set(e, -ETIMEDOUT, "the engine did not answer within %g s",
-                                   (double)exchange->patience_ms / 1000);
+                                   (double)reply->patience_ms / 1000);
     }
-    ssize_t got = fd_read(fd, &exchange->in, 16 * KIB);
-    return got < 0 ? connection_explain(&exchange->connection, e) : got;
+    ssize_t got = fd_read(fd, &reply->in, 16 * KIB);
+    return got < 0 ? connection_explain(&reply->connection, e) : got;
 }
 
-static int broken(const struct exchange *exchange, int code, struct err *e) {
-    return code == -EAGAIN ? connection_explain(&exchange->connection, e)
+static int broken(const struct reply *reply, int code, struct err *e) {
+    return code == -EAGAIN ? connection_explain(&reply->connection, e)
                            : err_set(e, -EPROTO, "the answer is not valid HTTP");
 }
 
-int exchange_read(struct exchange *exchange, struct span *out, struct err *e) {
+int reply_read(struct reply *reply, struct span *out, struct err *e) {
     for (;;) {
-        struct span rest = buf_span(&exchange->in);
-        int r = http1_body_next(&exchange->body, &rest, out);
-        buf_consume(&exchange->in, exchange->in.len - rest.len);
+        struct span rest = buf_span(&reply->in);
+        int r = http1_body_next(&reply->body, &rest, out);
+        buf_consume(&reply->in, reply->in.len - rest.len);
         if (r != -EAGAIN) {
-            return r < 0 ? broken(exchange, r, e) : r;
+            return r < 0 ? broken(reply, r, e) : r;
         }
-        ssize_t got = fill(exchange, e);
+        ssize_t got = fill(reply, e);
         if (got <= 0) {
-            return got < 0 || exchange->body.state == HTTP1_UNTIL_CLOSE ? (int)got
-                                                                        : broken(exchange, r, e);
+            return got < 0 || reply->body.state == HTTP1_UNTIL_CLOSE ? (int)got
+                                                                     : broken(reply, r, e);
         }
     }
 }
 
-static int read_body(struct exchange *exchange, struct buf *body, struct err *e) {
+static int read_body(struct reply *reply, struct buf *body, struct err *e) {
     struct span piece;
     int r;
 
-    while ((r = exchange_read(exchange, &piece, e)) > 0) {
+    while ((r = reply_read(reply, &piece, e)) > 0) {
         if (!buf_add(body, piece)) {
             return err_set(e, -EMSGSIZE, "the engine's answer is too long");
         }
@@ -63,45 +63,45 @@ static int read_body(struct exchange *exchange, struct buf *body, struct err *e)
     return r;
 }
 
-int exchange_read_json(struct exchange *exchange, json_t **out, struct err *e) {
+int reply_read_json(struct reply *reply, json_t **out, struct err *e) {
     SCOPED(buf) struct buf body = BUF_INIT(BODY_MAX);
 
-    if (read_body(exchange, &body, e) < 0) {
+    if (read_body(reply, &body, e) < 0) {
         return e->code;
     }
     return json_parse(buf_span(&body), out, e) < 0 ? err_wrap(e, "the engine's answer") : 0;
 }
 
-static int read_head(struct exchange *exchange, struct err *e) {
+static int read_head(struct reply *reply, struct err *e) {
     struct http1_head head;
     struct span rest = span_of("");
     int r;
 
     while ((r = http1_parse_head(&rest, &head)) == -EAGAIN) {
-        ssize_t got = fill(exchange, e);
+        ssize_t got = fill(reply, e);
         if (got <= 0) {
-            return got < 0 ? (int)got : broken(exchange, r, e);
+            return got < 0 ? (int)got : broken(reply, r, e);
         }
-        rest = buf_span(&exchange->in);
+        rest = buf_span(&reply->in);
     }
-    if (r < 0 || (r = http1_body_init(&exchange->body, &head)) < 0) {
-        return broken(exchange, r, e);
+    if (r < 0 || (r = http1_body_init(&reply->body, &head)) < 0) {
+        return broken(reply, r, e);
     }
-    exchange->status = head.status;
-    exchange->from_podman = http1_field(&head, "Libpod-Api-Version").len > 0;
-    exchange->is_last = span_is_nocase(http1_field(&head, "Connection"), "close");
-    snprintf(exchange->api_version, sizeof exchange->api_version, "%.*s",
+    reply->status = head.status;
+    reply->from_podman = http1_field(&head, "Libpod-Api-Version").len > 0;
+    reply->is_last = span_is_nocase(http1_field(&head, "Connection"), "close");
+    snprintf(reply->api_version, sizeof reply->api_version, "%.*s",
              SPAN_ARG(http1_field(&head, "Api-Version")));
-    buf_consume(&exchange->in, exchange->in.len - rest.len);
+    buf_consume(&reply->in, reply->in.len - rest.len);
     return 0;
 }
 
-static int read_refusal(struct exchange *exchange, struct err *e) {
+static int read_refusal(struct reply *reply, struct err *e) {
     SCOPED(buf) struct buf body = BUF_INIT(BODY_MAX);
     SCOPED(json) json_t *refusal = NULL;
-    unsigned status = exchange->status;
+    unsigned status = reply->status;
 
-    read_body(exchange, &body, e);
+    read_body(reply, &body, e);
     struct span message = json_parse(buf_span(&body), &refusal, e) == 0
                               ? json_get_span(refusal, "message")
                               : buf_span(&body);
@@ -135,28 +135,28 @@ static int write_request(int fd, const struct engine *engine, const struct engin
     return r < 0 && !hung_up ? err_set(e, r, "write to the engine: %s", strerror(-r)) : 0;
 }
 
-static int get_connection(struct engine *engine, struct exchange *exchange, struct err *e) {
+static int get_connection(struct engine *engine, struct reply *reply, struct err *e) {
     /* An idle connection has nothing to say, unless it is that the engine has closed it. */
     if (engine->idle.fd >= 0 && poll(&(struct pollfd){engine->idle.fd, POLLIN, 0}, 1, 0) == 0) {
-        exchange->connection = connection_take(&engine->idle);
+        reply->connection = connection_take(&engine->idle);
         return 0;
     }
     connection_drop(&engine->idle);
-    if (connection_open(&engine->endpoint, exchange->cancel, &exchange->connection, e) < 0) {
+    if (connection_open(&engine->endpoint, reply->cancel, &reply->connection, e) < 0) {
         /* A missing socket must not pass for a missing image or container. */
         return e->code = e->code == -ENOENT ? -ECONNREFUSED : e->code;
     }
     return 0;
 }
 
-void engine_reclaim(struct engine *engine, struct exchange *exchange) {
-    if (exchange->body.state == HTTP1_DONE && exchange->in.len == 0 && !exchange->is_last) {
+void engine_reclaim(struct engine *engine, struct reply *reply) {
+    if (reply->body.state == HTTP1_DONE && reply->in.len == 0 && !reply->is_last) {
         connection_drop(&engine->idle);
-        engine->idle = connection_take(&exchange->connection);
+        engine->idle = connection_take(&reply->connection);
     }
 }
 
-int engine_send(struct engine *engine, const struct engine_request *request, struct exchange *out,
+int engine_send(struct engine *engine, const struct engine_request *request, struct reply *out,
                 struct err *e) {
     out->cancel = request->cancel;
     out->patience_ms = request->patience_ms ? request->patience_ms : PATIENCE_MS;
@@ -172,27 +172,27 @@ int engine_send(struct engine *engine, const struct engine_request *request, str
     return e->code;
 }
 
-static int finish(struct engine *engine, struct exchange *exchange, json_t **out, struct err *e) {
+static int finish(struct engine *engine, struct reply *reply, json_t **out, struct err *e) {
     SCOPED(buf) struct buf unwanted = BUF_INIT(BODY_MAX);
 
-    int r = out ? exchange_read_json(exchange, out, e) : read_body(exchange, &unwanted, e);
-    engine_reclaim(engine, exchange);
+    int r = out ? reply_read_json(reply, out, e) : read_body(reply, &unwanted, e);
+    engine_reclaim(engine, reply);
     return r;
 }
 
 int engine_call(struct engine *engine, const struct engine_request *request, json_t **out,
                 struct err *e) {
-    SCOPED(exchange) struct exchange exchange = EXCHANGE_INIT;
+    SCOPED(reply) struct reply reply = REPLY_INIT;
 
-    if (engine_send(engine, request, &exchange, e) < 0) {
+    if (engine_send(engine, request, &reply, e) < 0) {
         return e->code;
     }
-    return finish(engine, &exchange, out, e);
+    return finish(engine, &reply, out, e);
 }
 
 int engine_open(struct engine *engine, const struct endpoint *endpoint, const struct cancel *cancel,
                 struct err *e) {
-    SCOPED(exchange) struct exchange ping = EXCHANGE_INIT;
+    SCOPED(reply) struct reply ping = REPLY_INIT;
     struct engine_request request = {"GET", "/_ping", .patience_ms = PING_PATIENCE_MS,
                                      .cancel = cancel};
     uint64_t minor;

@@ -30,7 +30,7 @@ struct engine_request {
 };
 
 /* A response whose body has yet to be read. */
-struct exchange {
+struct reply {
     struct connection connection;
     bool is_last; /* on its connection */
     struct buf in;
@@ -42,15 +42,15 @@ struct exchange {
     const struct cancel *cancel;
 };
 
-#define EXCHANGE_INIT \
-    ((struct exchange){.connection = CONNECTION_INIT, .in = BUF_INIT(2 * HTTP1_HEAD_MAX)})
+#define REPLY_INIT \
+    ((struct reply){.connection = CONNECTION_INIT, .in = BUF_INIT(2 * HTTP1_HEAD_MAX)})
 
-void exchange_drop(struct exchange *exchange);
+void reply_drop(struct reply *reply);
 
 /* Returns 1 with the next piece of the body, valid until the next call, or 0 at its end. */
-int exchange_read(struct exchange *exchange, struct span *out, struct err *e);
+int reply_read(struct reply *reply, struct span *out, struct err *e);
 
-int exchange_read_json(struct exchange *exchange, json_t **out, struct err *e);
+int reply_read_json(struct reply *reply, json_t **out, struct err *e);
 
 /* Makes sure that an engine answers there, and agrees on a version with it. */
 int engine_open(struct engine *engine, const struct endpoint *endpoint, const struct cancel *cancel,
@@ -59,7 +59,7 @@ void engine_drop(struct engine *engine);
 
 /* An error status fails in the engine's own words: 404 as -ENOENT, 409 as -EBUSY, others as
  * -EREMOTEIO. */
-int engine_send(struct engine *engine, const struct engine_request *request, struct exchange *out,
+int engine_send(struct engine *engine, const struct engine_request *request, struct reply *out,
                 struct err *e);
 
 /* The same, but reads the whole answer; `out` is NULL if that is of no interest. */
@@ -67,4 +67,4 @@ int engine_call(struct engine *engine, const struct engine_request *request, jso
                 struct err *e);
 
 /* Keeps the connection for the next request, if the body has been read to its end. */
-void engine_reclaim(struct engine *engine, struct exchange *exchange);
+void engine_reclaim(struct engine *engine, struct reply *reply);

@@ -78,14 +78,14 @@ static int take_line(struct progress *progress, struct span line, struct err *e)
     return 0;
 }
 
-static int follow(struct exchange *exchange, const char *label, const struct notifier *notifier,
+static int follow(struct reply *reply, const char *label, const struct notifier *notifier,
                   struct err *e) {
     SCOPED(mem) struct progress *progress = xcalloc(1, sizeof *progress);
     SCOPED(buf) struct buf lines = BUF_INIT(MIB);
     struct span piece;
     int r;
 
-    while ((r = exchange_read(exchange, &piece, e)) > 0) {
+    while ((r = reply_read(reply, &piece, e)) > 0) {
         if (!buf_add(&lines, piece)) {
             return err_set(e, -EMSGSIZE, "the engine's answer has too long a line");
         }
@@ -103,7 +103,7 @@ static int follow(struct exchange *exchange, const char *label, const struct not
 
 int pull_image(struct engine *engine, const char *image, const struct notifier *notifier,
                const struct cancel *cancel, struct err *e) {
-    SCOPED(exchange) struct exchange exchange = EXCHANGE_INIT;
+    SCOPED(reply) struct reply reply = REPLY_INIT;
     SCOPED(buf) struct buf path = BUF_INIT(MIB);
     SCOPED(mem) char *label = xasprintf("pulling %s", image);
     SCOPED(login) struct login login = {0};
@@ -120,10 +120,10 @@ int pull_image(struct engine *engine, const char *image, const struct notifier *
     struct engine_request request = {"POST", buf_text(&path), .fields = login.field,
                                      .patience_ms = PULL_PATIENCE_MS, .cancel = cancel};
     notify(notifier, NOTICE_PROGRESS, "%s", label);
-    int r = engine_send(engine, &request, &exchange, e);
+    int r = engine_send(engine, &request, &reply, e);
     if (r == 0) {
-        r = follow(&exchange, label, notifier, e);
-        engine_reclaim(engine, &exchange);
+        r = follow(&reply, label, notifier, e);
+        engine_reclaim(engine, &reply);
     }
     if (r < 0) {
         login_conceal(&login, e);
