@@ -30,8 +30,8 @@ static size_t byte_at(struct span bytes, size_t index) {
     return (unsigned char)bytes.ptr[index];
 }
 
-static void reply_socks(char code, const struct sink *to_client) {
-    const char reply[10] = {SOCKS_VERSION, code, 0, SOCKS_IPV4};
+static void reply_socks(int code, const struct sink *to_client) {
+    const char reply[10] = {SOCKS_VERSION, (char)code, 0, SOCKS_IPV4};
 
     sink_write(to_client, (struct span){reply, sizeof reply});
 }
