@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 
 #include "core/fd.h"
 #include "core/mem.h"
@@ -17,9 +16,6 @@
 
 /* The channel of a worker that was started ahead of need, so that no call waits for a fork. */
 #define SPARE 0
-
-/* From this size on, a write of its own costs less than a copy into the queue. */
-#define WORTH_A_WRITE (32 * KIB)
 
 /* What is polled, in this order. */
 enum {
@@ -49,25 +45,7 @@ struct relay {
 };
 
 static void send_to_host(void *context, const struct frame *frame) {
-    struct buf *queue = &((struct relay *)context)->to_host;
-    char header[FRAME_HEADER_SIZE];
-    struct span parts[] = {{header, sizeof header}, frame->body};
-    ssize_t put = 0;
-
-    frame_header(frame, header);
-    if (frame->body.len >= WORTH_A_WRITE && queue->len < WORTH_A_WRITE) {
-        struct iovec all[] = {{queue->ptr, queue->len},
-                              {header, sizeof header},
-                              {(char *)frame->body.ptr, frame->body.len}};
-        put = writev(STDOUT_FILENO, all, COUNT(all));
-    }
-    size_t sent = (size_t)MAX(put, 0), sent_of_queue = MIN(sent, queue->len);
-    buf_consume(queue, sent_of_queue);
-    sent -= sent_of_queue;
-    for (size_t i = 0; i < COUNT(parts); i++) {
-        sent -= span_shift(&parts[i], sent).len;
-        buf_add(queue, parts[i]);
-    }
+    frame_send(STDOUT_FILENO, &((struct relay *)context)->to_host, frame);
 }
 
 static void send_end(struct relay *relay, uint32_t channel, const struct err *failure) {

@@ -115,13 +115,8 @@ static void on_client_frame(void *owner, struct frame *frame) {
     }
 }
 
-static void client_unwrap(void *owner, struct span in, struct buf *frames) {
-    (void)owner;
-    buf_add(frames, in);
-}
-
 static void on_connection(uv_poll_t *listener, int status, int events) {
-    static const struct link_ops ops = {client_unwrap, on_client_frame, on_client_end};
+    static const struct link_ops ops = {NULL, on_client_frame, on_client_end};
     struct hub *hub = listener->data;
 
     (void)status;
@@ -250,10 +245,12 @@ static void watch(struct hub *hub, uv_poll_t *poll, int fd, uv_poll_cb on_readab
 }
 
 static void greet_guest(struct hub *hub, int stream) {
-    static const struct link_ops ops = {guest_unwrap, on_guest_frame, on_guest_end};
+    static const struct link_ops plain = {NULL, on_guest_frame, on_guest_end};
+    static const struct link_ops wrapped = {guest_unwrap, on_guest_frame, on_guest_end};
+    const struct link_ops *ops = hub->config->instance->runtime->unwrap ? &wrapped : &plain;
     SCOPED(buf) struct buf hello = BUF_INIT(FRAME_BODY_MAX);
 
-    hub->guest = link_new(&hub->loop, stream, GUEST_QUEUE_MAX, &ops, hub);
+    hub->guest = link_new(&hub->loop, stream, GUEST_QUEUE_MAX, ops, hub);
     guest_setup_code(ENCODE_TO(&hello), &hub->config->setup);
     link_send(hub->guest, &(struct frame){FRAME_HELLO, 0, buf_span(&hello)});
     uv_timer_init(&hub->loop, &hub->greeting);

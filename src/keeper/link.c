@@ -46,19 +46,28 @@ static void end(struct link *link, int code) {
     link->ops->on_end(link->owner, code);
 }
 
-static void receive(struct link *link) {
+/* As fd_read(). */
+static ssize_t read_wrapped(struct link *link) {
     char bytes[READ_SIZE];
+
+    ssize_t got = read(link->fd, bytes, sizeof bytes);
+    if (got > 0) {
+        link->ops->unwrap(link->owner, (struct span){bytes, (size_t)got}, &link->in);
+    }
+    return got < 0 ? -errno : got;
+}
+
+static void receive(struct link *link) {
     struct frame frame;
     int r = 0;
 
-    ssize_t got = read(link->fd, bytes, sizeof bytes);
+    ssize_t got = link->ops->unwrap ? read_wrapped(link) : fd_read(link->fd, &link->in, READ_SIZE);
     if (got <= 0) {
-        if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+        if (got != -EAGAIN && got != -EINTR) {
             end(link, 0);
         }
         return;
     }
-    link->ops->unwrap(link->owner, (struct span){bytes, (size_t)got}, &link->in);
     while (link->fd >= 0 && (r = frame_next(&link->in, &frame)) == 0) {
         link->ops->on_frame(link->owner, &frame);
     }
@@ -113,7 +122,7 @@ void link_send(struct link *link, const struct frame *frame) {
     if (link->fd < 0 || link->out.overflowed) {
         return;
     }
-    if (frame_append(&link->out, frame)) {
+    if (frame_send(link->fd, &link->out, frame)) {
         uv_prepare_start(&link->flusher, on_turn_ended);
     } else {
         shutdown(link->fd, SHUT_RDWR); /* which wakes on_ready() */

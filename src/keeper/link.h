@@ -10,7 +10,7 @@
 struct link;
 
 struct link_ops {
-    /* Adds what was read to `frames`, less any wrapping. */
+    /* Adds what was read to `frames`, less its wrapping. NULL if it has none. */
     void (*unwrap)(void *owner, struct span in, struct buf *frames);
     void (*on_frame)(void *owner, struct frame *frame);
 

@@ -38,7 +38,8 @@ struct runtime {
     /* Sets *out as soon as there is anything to destroy, even if it then fails. */
     int (*start)(const struct launch *launch, struct instance **out, struct err *e);
 
-    /* Adds the guest's part of what was read from the stream to `out`, and never more than `in`. */
+    /* Adds the guest's part of what was read from the stream to `out`, and never more than `in`.
+     * NULL if all of it is the guest's. */
     void (*unwrap)(struct instance *instance, struct span in, struct buf *out);
 
     /* The stream has ended by itself: says why, as far as that can be known. */

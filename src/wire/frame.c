@@ -1,6 +1,10 @@
 #include "wire/frame.h"
 
 #include <arpa/inet.h>
+#include <sys/uio.h>
+
+/* From this size on, a write of its own costs less than a copy into the queue. */
+#define WORTH_A_WRITE (32 * KIB)
 
 int frame_parse(struct span in, struct frame *out) {
     uint32_t words[2];
@@ -47,6 +51,26 @@ bool frame_append(struct buf *out, const struct frame *frame) {
     frame_header(frame, header);
     buf_commit(out, FRAME_HEADER_SIZE);
     return buf_add(out, frame->body);
+}
+
+bool frame_send(int fd, struct buf *queue, const struct frame *frame) {
+    char header[FRAME_HEADER_SIZE];
+
+    if (frame->body.len < WORTH_A_WRITE || queue->len >= WORTH_A_WRITE ||
+        buf_room(queue) < sizeof header + frame->body.len) {
+        return frame_append(queue, frame);
+    }
+    frame_header(frame, header);
+    struct iovec all[] = {{queue->ptr, queue->len},
+                          {header, sizeof header},
+                          {(char *)frame->body.ptr, frame->body.len}};
+    ssize_t put = writev(fd, all, COUNT(all));
+    size_t sent = (size_t)MAX(put, 0), queued = queue->len;
+
+    buf_consume(queue, MIN(sent, queued));
+    sent -= MIN(sent, queued);
+    buf_add(queue, span_after((struct span){header, sizeof header}, sent));
+    return buf_add(queue, span_after(frame->body, sent - MIN(sent, sizeof header)));
 }
 
 size_t frame_cost(const struct frame *frame) {

@@ -5,8 +5,8 @@
  * Channel 0 is the link itself; every other is one operation, or one TCP connection with rules of
  * its own (trunk.h). "Down" is towards the guest.
  *
- * Sandboxed code may have taken over the guest, so no length is believed until checked. Nothing
- * here allocates or does I/O; results point into the caller's input.
+ * Sandboxed code may have taken over the guest, so no length is believed until checked. Parsing
+ * neither allocates nor does I/O; results point into the caller's input.
  */
 #pragma once
 
@@ -54,6 +54,10 @@ void frame_header(const struct frame *frame, char header[FRAME_HEADER_SIZE]);
 
 /* Adds the whole frame or, if it does not fit, nothing. */
 bool frame_append(struct buf *out, const struct frame *frame);
+
+/* The same for the queue of a non-blocking descriptor, but a long frame is written at once, as far
+ * as it goes. A failure is left for the next write to find. SIGPIPE must be ignored. */
+bool frame_send(int fd, struct buf *queue, const struct frame *frame);
 
 /* How much of the window a frame takes. */
 size_t frame_cost(const struct frame *frame);

@@ -90,11 +90,6 @@ static int native_start(const struct launch *launch, struct instance **out, stru
     return 0;
 }
 
-static void native_unwrap(struct instance *instance, struct span in, struct buf *out) {
-    (void)instance;
-    buf_add(out, in);
-}
-
 /* Process 1 can be reaped only when every other process in its namespace is gone. */
 static int end_guest(struct native *native) {
     pid_t pid = native->pid;
@@ -131,7 +126,6 @@ static bool native_sweep(const char *id, const char *note) {
 const struct runtime runtime_native = {
     .name = "native",
     .start = native_start,
-    .unwrap = native_unwrap,
     .explain = native_explain,
     .destroy = native_destroy,
     .sweep = native_sweep,
