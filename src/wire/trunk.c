@@ -178,7 +178,7 @@ static void plain_socket_ended(void *line) {
 
 /* The pointer that leads to the line of this channel, or that would. */
 static struct line **find_line(struct trunk *trunk, uint32_t channel) {
-    struct line **at = &trunk->buckets[channel % COUNT(trunk->buckets)];
+    struct line **at = &trunk->buckets[channel % TRUNK_BUCKETS];
 
     while (*at && (*at)->channel != channel) {
         at = &(*at)->next_in_bucket;
@@ -414,7 +414,7 @@ int trunk_init(struct trunk *trunk, enum trunk_end end, const struct trunk_ops *
 }
 
 void trunk_drop(struct trunk *trunk) {
-    for (size_t i = 0; i < COUNT(trunk->buckets); i++) {
+    for (size_t i = 0; i < TRUNK_BUCKETS; i++) {
         for (struct line *line = trunk->buckets[i]; line; line = line->next_in_bucket) {
             line->peer_closed = true;
             line_cut(line);

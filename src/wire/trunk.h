@@ -16,6 +16,7 @@
 #include "wire/network.h"
 
 #define TRUNK_LINES_MAX 2048
+#define TRUNK_BUCKETS 256
 
 /* An owner whose queue to the peer holds more than this leaves `epoll` alone until it has drained,
  * so that a command's frames never wait behind much. */
@@ -56,7 +57,7 @@ struct trunk {
     const struct trunk_ops *ops;
     void *owner;
     uint32_t last_serial;
-    struct line *buckets[256], *unsettled;
+    struct line *buckets[TRUNK_BUCKETS], *unsettled;
 };
 
 int trunk_init(struct trunk *trunk, enum trunk_end end, const struct trunk_ops *ops, void *owner,
