@@ -7,6 +7,7 @@
 
 #include "agent/event.h"
 #include "agent/history.h"
+#include "agent/recorder.h"
 #include "agent/status.h"
 #include "tools/tool.h"
 
@@ -32,6 +33,7 @@ struct agent {
     int64_t command_timeout_ms;
     struct reviewer reviewer; /* zeroed to accept any answer */
     struct replacer replacer; /* zeroed to end the run with its sandbox */
+    struct recorder recorder;
     struct event_sink sink;
     uint64_t max_turns; /* for one prompt; 0 for no limit */
     struct history history;

@@ -27,6 +27,11 @@ void history_drop(struct history *history) {
     *history = (struct history){0};
 }
 
+void history_restore(struct history *history, struct message *message) {
+    add(history, *message);
+    *message = (struct message){0};
+}
+
 void history_add_user(struct history *history, const char *text) {
     struct message *last = &history->messages[history->count - 1];
 

@@ -16,6 +16,9 @@ struct history {
 void history_init(struct history *history, const char *system_prompt);
 void history_drop(struct history *history);
 
+/* Takes a message as it was recorded, and leaves mending to later. */
+void history_restore(struct history *history, struct message *message);
+
 /* Also closes a turn that was broken off. */
 void history_add_user(struct history *history, const char *text);
 

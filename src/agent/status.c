@@ -12,6 +12,7 @@ static const struct {
     [STATUS_MAX_TURNS] = {"max_turns", 3},
     [STATUS_MODEL_ERROR] = {"model_error", 4},
     [STATUS_INVALID_OUTPUT] = {"invalid_output", 5},
+    [STATUS_STORE_ERROR] = {"store_error", 6},
     [STATUS_TIMEOUT] = {"timeout", 124},
     [STATUS_SANDBOX_ERROR] = {"sandbox_error", 125},
     [STATUS_INTERRUPTED] = {"interrupted", 128},

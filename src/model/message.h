@@ -12,6 +12,9 @@ enum role {
     ROLE_TOOL,
 };
 
+/* "system", "user", "assistant" or "tool". */
+const char *role_name(enum role role);
+
 struct tool_call {
     char *id, *name;
     json_t *arguments; /* always an object, so that any server takes it back */
@@ -25,6 +28,20 @@ struct message {
     struct tool_call *calls; /* an assistant's */
     size_t call_count;
     char *call_id; /* the call that a tool's message answers */
+    bool is_error; /* and whether that call failed */
+
+    /* These may be NULL. */
+    json_t *images;  /* a user's or a tool's: [{"media_type", "data"}], the data in base64 */
+    char *reasoning; /* an assistant's thinking, for people to read */
+    json_t *echo;    /* what its server must be sent back; only its provider looks inside */
+
+    /* Unless it is 0, no other content has this number, so a provider may keep its rendering. */
+    uint64_t serial;
 };
 
 void message_drop(struct message *message);
+
+/* The form in which messages are stored: all but the serial. Members may be added to it, and never
+ * renamed or removed. */
+json_t *message_to_json(const struct message *message);
+int message_from_json(const json_t *stored, struct message *out, struct err *e);

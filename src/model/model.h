@@ -9,8 +9,13 @@
 /* Sending the same request again may well work. */
 #define MODEL_TRY_AGAIN (-EAGAIN)
 
+/* The request does not fit the window. If the server said how large that is, the model knows now.
+ */
+#define MODEL_OVERFLOW (-EOVERFLOW)
+
 struct usage {
     uint64_t requests, request_tokens, response_tokens;
+    uint64_t cached_tokens; /* among the request's */
 };
 
 enum stream_part {
@@ -26,11 +31,14 @@ struct model_request {
     void (*stream)(void *context, enum stream_part part, struct span text);
     void *context;
     const struct cancel *cancel;
+    uint64_t room_tokens; /* the most that the reply may take; 0 to leave that to the provider */
 };
 
 struct model_reply {
     struct message message;
     struct usage usage;
+    uint64_t
+        prompt_tokens; /* of the last attempt alone, by the server's count; 0 if it gave none */
     int64_t retry_after_ms; /* after a failure: the wait that the server asked for */
 };
 
@@ -40,6 +48,7 @@ struct model {
     int (*complete)(struct model *model, const struct model_request *request,
                     struct model_reply *reply, struct err *e); /* one attempt */
     void (*free)(struct model *model);
+    uint64_t window_tokens; /* as loaded; 0 while unknown. Any request may change it */
 };
 
 /* Asks, and asks again a few times after a passing fault. `reply` starts zeroed. */

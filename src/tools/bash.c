@@ -108,4 +108,5 @@ const struct tool tool_bash = {
         {"timeout", PARAMETER_COUNT, false, "seconds"},
     },
     run,
+    .keeps_own_time = true,
 };

@@ -37,4 +37,5 @@ const struct tool tool_glob = {
         {"path", PARAMETER_TEXT, false, "folder to search"},
     },
     run,
+    .is_read_only = true,
 };

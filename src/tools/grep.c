@@ -33,4 +33,5 @@ const struct tool tool_grep = {
         {"glob", PARAMETER_TEXT, false, "only files like this, such as *.py"},
     },
     run,
+    .is_read_only = true,
 };

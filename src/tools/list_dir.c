@@ -24,8 +24,6 @@ static int run(const struct tool_context *context, const json_t *arguments, stru
 }
 
 const struct tool tool_list_dir = {
-    "list_dir",
-    "List a folder.",
-    {{"path", PARAMETER_TEXT, false, NULL}},
-    run,
+    "list_dir", "List a folder.",     {{"path", PARAMETER_TEXT, false, NULL}},
+    run,        .is_read_only = true,
 };

@@ -158,4 +158,5 @@ const struct tool tool_read_file = {
         {"column", PARAMETER_COUNT, false, "to read on in a cut line"},
     },
     run,
+    .is_read_only = true,
 };

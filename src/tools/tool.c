@@ -86,8 +86,9 @@ static int run_in_time(const struct tool *tool, const json_t *arguments,
     int64_t deadline_ms = clock_deadline_ms(context->command_timeout_ms);
     struct tool_context limited = *context;
 
-    if (tool == &tool_bash || deadline_ms >= cancel.deadline_ms) {
-        return tool->run(context, arguments, out, e);
+    limited.tool = tool;
+    if (tool->keeps_own_time || deadline_ms >= cancel.deadline_ms) {
+        return tool->run(&limited, arguments, out, e);
     }
     cancel.deadline_ms = deadline_ms;
     limited.cancel = &cancel;
@@ -112,14 +113,22 @@ static int call(const struct tool *tool, const json_t *given, const struct tool_
     return run_in_time(tool, arguments, context, out, e);
 }
 
+const struct tool *tools_find(const struct tool *const *tools, const char *name) {
+    while (*tools && strcmp((*tools)->name, name) != 0) {
+        tools++;
+    }
+    return *tools;
+}
+
 int tools_call(const struct tool *const *tools, const char *name, const json_t *arguments,
                const struct tool_context *context, struct buf *out, struct err *e) {
+    const struct tool *tool = tools_find(tools, name);
     SCOPED(buf) struct buf names = BUF_INIT(768);
 
+    if (tool) {
+        return call(tool, arguments, context, out, e);
+    }
     for (; *tools; tools++) {
-        if (strcmp((*tools)->name, name) == 0) {
-            return call(*tools, arguments, context, out, e);
-        }
         buf_printf(&names, "%s%s", names.len ? ", " : "", (*tools)->name);
     }
     return err_set(e, -ENOENT, "there is no tool \"%.80s\". The tools are %s", name,

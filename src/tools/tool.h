@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "sandbox/shell.h"
 
-/* About how much of a result a model is shown. */
+/* About how much of a result a model with a large window is shown. */
 #define TOOL_OUTPUT_BYTES ((size_t)30000)
 
 enum parameter_type {
@@ -31,7 +31,14 @@ struct tool_context {
     const struct cancel *cancel;
     void (*progress)(void *context, struct span output); /* whole characters only */
     void *context;
+    size_t output_bytes;     /* about how much of a result to show; 0 for TOOL_OUTPUT_BYTES */
+    json_t *images;          /* an array that the tool may add to, as in a message; or NULL */
+    const struct tool *tool; /* set by tools_call() */
 };
+
+static inline size_t tool_output_bytes(const struct tool_context *context) {
+    return context->output_bytes ? context->output_bytes : TOOL_OUTPUT_BYTES;
+}
 
 struct tool {
     const char *name, *description;
@@ -40,6 +47,15 @@ struct tool {
     /* The arguments fit the parameters. What is added to `out` is shown after a failure too. */
     int (*run)(const struct tool_context *context, const json_t *arguments, struct buf *out,
                struct err *e);
+
+    bool is_read_only;   /* changes nothing, so several such calls may run at once, on threads */
+    bool keeps_own_time; /* others are stopped after the command timeout */
+    bool must_ask;       /* it acts outside the sandbox, so each call needs the user's consent */
+    bool is_lasting;     /* its results are instructions, and outlive a compaction */
+
+    /* For a tool that is made at run time. With a schema, `parameters` is not used. */
+    json_t *schema;
+    void *data;
 };
 
 /* Ends with NULL. */
@@ -50,6 +66,9 @@ extern const struct tool tool_bash, tool_read_file, tool_write_file, tool_edit_f
 
 /* For a model: the name, description and JSON Schema of each. */
 json_t *tools_describe(const struct tool *const *tools);
+
+/* NULL if none has that name. */
+const struct tool *tools_find(const struct tool *const *tools, const char *name);
 
 /* Finds the tool, checks the arguments and runs it. */
 int tools_call(const struct tool *const *tools, const char *name, const json_t *arguments,
