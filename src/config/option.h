@@ -9,7 +9,7 @@
 #include "core/span.h"
 #include "core/strv.h"
 
-#define OPTIONS_MAX 64
+#define OPTIONS_MAX 128
 
 struct proxy {
     char *url;          /* NULL to go direct */
