@@ -4,6 +4,7 @@ host_sources += files(
     'document.c',
     'http.c',
     'http1.c',
+    'image.c',
     'json.c',
     'library.c',
     'notice.c',
