@@ -36,6 +36,7 @@ struct settings {
     struct proxies proxies;    /* what `proxy`, `no_proxy` and the environment come to */
 
     const char *model, *base_url;
+    uint64_t context_tokens;
     const char *api_key, *openai_api_key, *lm_studio_api_key, *anthropic_api_key;
     const char *api_key_url; /* the URL that stood beside api_key in its file */
     double temperature;      /* negative where nothing set it */

@@ -3,6 +3,7 @@ host_sources += files(
     'message.c',
     'model.c',
     'openai.c',
+    'overflow.c',
     'refusal.c',
     'server.c',
     'sse.c',

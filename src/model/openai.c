@@ -2,6 +2,7 @@
 
 #include "core/mem.h"
 #include "model/assembly.h"
+#include "model/overflow.h"
 #include "model/refusal.h"
 #include "model/server.h"
 #include "model/sse.h"
@@ -44,7 +45,7 @@ static json_t *render_message(const struct message *message) {
 }
 
 static json_t *render_request(const struct openai *openai, const struct model_request *request) {
-    json_t *messages = json_array(), *tools = json_array();
+    json_t *messages = json_array(), *tools = json_array_size(request->tools) ? json_array() : NULL;
 
     for (size_t i = 0; i < request->message_count; i++) {
         json_array_append_new(messages, render_message(&request->messages[i]));
@@ -53,7 +54,7 @@ static json_t *render_request(const struct openai *openai, const struct model_re
         json_array_append_new(tools, json_pack("{s:s, s:O}", "type", "function", "function",
                                                json_array_get(request->tools, i)));
     }
-    return json_pack("{s:o, s:b, s:{s:b}, s:o*, s:o, s:o}", "model",
+    return json_pack("{s:o, s:b, s:{s:b}, s:o*, s:o*, s:o}", "model",
                      json_text_of(openai->server.model), "stream", true, "stream_options",
                      "include_usage", true, "temperature",
                      openai->temperature >= 0 ? json_real(openai->temperature) : NULL, "tools",
@@ -68,8 +69,17 @@ static bool is_error(const json_t *chunk) {
            span_is(json_get_span(choice, "finish_reason"), "error");
 }
 
+static int refused(struct openai *openai, long status, struct span body, struct err *e) {
+    if (refusal_explain(&openai->server, openai->url, status, body, e) == MODEL_OVERFLOW) {
+        SCOPED(mem) char *text = xmemdup(body.ptr, body.len);
+        uint64_t limit = overflow_limit(text);
+        openai->model.window_tokens = limit ? limit : openai->model.window_tokens;
+    }
+    return e->code;
+}
+
 /* Returns 1 at the end of the reply. */
-static int take_event(const struct openai *openai, struct assembly *assembly,
+static int take_event(struct openai *openai, struct assembly *assembly,
                       const struct sse_event *event, struct err *e) {
     struct span data = span_trim(event->data);
     SCOPED(json) json_t *chunk = NULL;
@@ -82,12 +92,12 @@ static int take_event(const struct openai *openai, struct assembly *assembly,
         return 0;
     }
     if (span_is(event->name, "error") || json_parse(data, &chunk, e) < 0 || is_error(chunk)) {
-        return refusal_explain(&openai->server, openai->url, 200, data, e);
+        return refused(openai, 200, data, e);
     }
     return assembly_add(assembly, chunk, e);
 }
 
-static int take_piece(const struct openai *openai, struct assembly *assembly, struct sse *sse,
+static int take_piece(struct openai *openai, struct assembly *assembly, struct sse *sse,
                       struct span piece, struct err *e) {
     struct sse_event event;
     int r;
@@ -103,7 +113,7 @@ static int take_piece(const struct openai *openai, struct assembly *assembly, st
 }
 
 /* For a server that did not stream: it may have refused, or have answered all at once. */
-static int take_document(const struct openai *openai, struct assembly *assembly, long status,
+static int take_document(struct openai *openai, struct assembly *assembly, long status,
                          struct span body, struct err *e) {
     SCOPED(json) json_t *document = NULL;
 
@@ -116,7 +126,7 @@ static int take_document(const struct openai *openai, struct assembly *assembly,
         return err_set(e, -EPROTO, "%s answered, but not as a model server does. Check --base-url",
                        openai->url);
     }
-    return refusal_explain(&openai->server, openai->url, status, body, e);
+    return refused(openai, status, body, e);
 }
 
 static int transport_failed(const struct openai *openai, struct err *e) {
@@ -179,6 +189,7 @@ static int openai_complete(struct model *model, const struct model_request *requ
     reply->retry_after_ms = response.retry_after_ms;
     int r = read_reply(openai, &assembly, response.status, e);
     http_finish(openai->http);
+    reply->prompt_tokens = assembly.usage.request_tokens;
     reply->usage.requests++;
     reply->usage.request_tokens += assembly.usage.request_tokens;
     reply->usage.response_tokens += assembly.usage.response_tokens;
@@ -206,7 +217,8 @@ int openai_open(const struct settings *settings, const struct notifier *notifier
         openai_free(&openai->model);
         return e->code;
     }
-    openai->model = (struct model){openai->server.model, openai_complete, openai_free};
+    openai->model = (struct model){openai->server.model, openai_complete, openai_free,
+                                   settings->context_tokens};
     openai->url = server_url(&openai->server, "/chat/completions");
     openai->temperature = settings->temperature;
     *out = &openai->model;

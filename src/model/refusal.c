@@ -2,6 +2,7 @@
 
 #include "core/utf8.h"
 #include "model/model.h"
+#include "model/overflow.h"
 
 #define QUOTE_MAX 500
 
@@ -10,10 +11,6 @@ static const struct {
     const char *fragments[9];
     const char *advice;
 } lasting[] = {
-    {{"context_length_exceeded", "maximum context length", "context size", "exceed_context_size",
-      "tokens to keep", "context length of only", "input token count", "prompt is too long",
-      "no user query found"},
-     "The conversation no longer fits: load the model with a larger context window"},
     {{"insufficient_quota", "exceeded your current quota", "insufficient balance",
       "credit balance"},
      "Check the account's plan and billing"},
@@ -80,7 +77,9 @@ int refusal_explain(const struct server *server, const char *url, long status, s
 
     long code = (long)json_get_count(error, "code");
     long meant = status != 200 ? status : code >= 400 && code < 600 ? code : 500;
-    const char *advice = lasting_advice(buf_text(&whole));
+    bool overflows = overflow_is_told(buf_text(&whole));
+    const char *advice = overflows ? "The conversation does not fit the model's context window"
+                                   : lasting_advice(buf_text(&whole));
     bool passing = !advice && (meant == 408 || meant == 429 || (meant >= 500 && meant != 501));
     advice = advice ? advice : status_advice(meant, server);
 
@@ -88,7 +87,7 @@ int refusal_explain(const struct server *server, const char *url, long status, s
     if (status != 200) {
         snprintf(what, sizeof what, "answered %ld", status);
     }
-    return err_set(e, passing ? MODEL_TRY_AGAIN : -EREMOTEIO, "%s %s%s%s%s%s", url, what,
-                   words.len ? ": " : "", buf_text(&words), advice ? ". " : "",
-                   advice ? advice : "");
+    int verdict = overflows ? MODEL_OVERFLOW : passing ? MODEL_TRY_AGAIN : -EREMOTEIO;
+    return err_set(e, verdict, "%s %s%s%s%s%s", url, what, words.len ? ": " : "", buf_text(&words),
+                   advice ? ". " : "", advice ? advice : "");
 }

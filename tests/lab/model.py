@@ -1,18 +1,19 @@
 """An OpenAI-compatible server on loopback that plays a script and refuses what a real one would."""
 
 import contextlib
+import json
 import threading
 import time
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from lab.history import Json, Refusal, check_request, require
-from lab.replies import Reply, http_error, plain_json
+from lab.replies import USAGE, Reply, data, http_error, plain_json
 
 MODEL_NAME = "scripted-model"
 
@@ -34,8 +35,27 @@ class Request:
         return [each["content"] for each in self.messages if each["role"] == role]
 
     @property
+    def tokens(self) -> int:
+        """The size of the prompt, at four characters a token."""
+        return len(json.dumps([self.body.get("tools"), self.messages], ensure_ascii=False)) // 4
+
+    @property
     def calls(self) -> list[Json]:
         return [call for each in self.messages for call in each.get("tool_calls", [])]
+
+
+def overflow(tokens: int, window: int) -> Reply:
+    message = f"request ({tokens} tokens) exceeds the available context size ({window} tokens)"
+    kind = "exceed_context_size_error"
+    return http_error(400, message, code=400, type=kind, n_prompt_tokens=tokens, n_ctx=window)
+
+
+def counted(reply: Reply, tokens: int) -> Reply:
+    """The reply, with the true size of its prompt in place of the stock figure."""
+    stock = data({"choices": [], "usage": USAGE})
+    usage = USAGE | {"prompt_tokens": tokens, "total_tokens": tokens + USAGE["completion_tokens"]}
+    true = data({"choices": [], "usage": usage})
+    return replace(reply, pieces=[true if piece == stock else piece for piece in reply.pieces])
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -45,6 +65,10 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://{self.address}/v1"
         self.models = [MODEL_NAME]
         self.requests: list[Request] = []
+        # With a window, usage follows the size of the prompt. A prompt that does not fit is refused
+        # as llama.cpp does it: that uses no step, and is listed in `overflows`, not in `requests`.
+        self.window: int | None = None
+        self.overflows: list[Request] = []
         self.faults: list[str] = []
         self._steps: deque[Step] = deque()
         self._then: Step | None = None
@@ -62,11 +86,16 @@ class ModelServer(ThreadingHTTPServer):
     def answer(self, headers: Message, body: bytes) -> Reply:
         try:
             require(headers.get_content_type() == "application/json", "the body's type is not JSON")
-            self.requests.append(Request(headers, check_request(body), time.monotonic()))
+            request = Request(headers, check_request(body), time.monotonic())
+            if self.window and request.tokens >= self.window:
+                self.overflows.append(request)
+                return overflow(request.tokens, self.window)
+            self.requests.append(request)
             step = self._steps.popleft() if self._steps else self._then
             if step is None:
                 raise Refusal("the script has no reply left")
-            return step if isinstance(step, Reply) else step()
+            reply = step if isinstance(step, Reply) else step()
+            return counted(reply, request.tokens) if self.window else reply
         except Refusal as refusal:
             self.faults.append(f"{refusal}; the request ended {body[-600:]!r}")
             return http_error(400, str(refusal), type="invalid_request_error")
