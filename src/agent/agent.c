@@ -19,6 +19,7 @@ struct run {
     json_t *tools;
     const struct tool_call *call; /* the one that is running */
     unsigned replacements;
+    bool is_unrecorded;
 };
 
 static void on_stream(void *context, enum stream_part part, struct span text) {
@@ -35,12 +36,30 @@ static void on_progress(void *context, struct span output) {
     EMIT(&run->agent->sink, EVENT_TOOL_OUTPUT, .text = output, .call = run->call);
 }
 
+/* Takes the message. Once the recorder has failed, the run only winds down. */
+static int keep(struct run *run, struct message *message, const struct usage *usage,
+                struct err *e) {
+    struct agent *agent = run->agent;
+    const struct message *kept = history_add(&agent->history, message);
+
+    if (!run->is_unrecorded && agent->recorder.add) {
+        run->is_unrecorded = agent->recorder.add(agent->recorder.context, kept, usage, e) < 0;
+        return run->is_unrecorded ? e->code : 0;
+    }
+    return 0;
+}
+
+static int keep_user(struct run *run, const char *text, enum mark mark, struct err *e) {
+    return keep(run, &(struct message){ROLE_USER, xstrdup(text), .mark = mark}, NULL, e);
+}
+
 /* On success the reply is the last message of the history. */
 static int ask_model(struct run *run, struct err *e) {
     struct agent *agent = run->agent;
     struct outcome *outcome = run->outcome;
-    struct model_request request = {
-        agent->history.messages, agent->history.count, run->tools, on_stream, run, run->cancel};
+    const struct transcript *sent = history_mend(&agent->history);
+    struct model_request request = {sent->messages, sent->count, run->tools,
+                                    on_stream,      run,         run->cancel};
     struct model_reply reply = {0};
 
     EMIT(&agent->sink, EVENT_REQUEST, .turn = ++outcome->turns);
@@ -57,8 +76,8 @@ static int ask_model(struct run *run, struct err *e) {
         free(outcome->answer);
         outcome->answer = xmemdup(words.ptr, words.len);
     }
-    history_add_reply(&agent->history, &reply.message);
-    return 0;
+    transcript_fit_calls(sent, &reply.message);
+    return keep(run, &reply.message, &reply.usage, e);
 }
 
 /* `e` holds the loss, and keeps it if there is to be no other sandbox. */
@@ -79,8 +98,12 @@ static int replace_sandbox(struct run *run, struct buf *news, struct err *e) {
  * only for a cancel, or a sandbox that could not be. */
 static int run_call(struct run *run, const struct tool_call *call, struct err *e) {
     struct agent *agent = run->agent;
-    struct tool_context context = {agent->shell, agent->command_timeout_ms, run->cancel,
-                                   on_progress, run};
+    SCOPED(json) json_t *images = json_array();
+    uint64_t window = agent->model->window_tokens;
+    struct tool_context context = {
+        agent->shell, agent->command_timeout_ms,          run->cancel, on_progress,
+        run,          MIN(window / 2, TOOL_OUTPUT_BYTES), images};
+    const struct tool *tool = tools_find(agent->tools, call->name);
     SCOPED(buf) struct buf result = BUF_INIT(RESULT_MAX);
 
     run->call = call;
@@ -102,8 +125,13 @@ static int run_call(struct run *run, const struct tool_call *call, struct err *e
     }
     EMIT(&agent->sink, EVENT_TOOL_RESULT, .text = buf_span(&result), .call = call,
          .is_error = failed);
-    history_add_result(&agent->history, call, buf_span(&result));
-    return r;
+    struct message message = {ROLE_TOOL,
+                              buf_take(&result),
+                              .call_id = xstrdup(call->id),
+                              .is_error = failed,
+                              .mark = !failed && tool->is_lasting ? MARK_LASTING : MARK_NONE,
+                              .images = json_array_size(images) > 0 ? json_take(&images) : NULL};
+    return keep(run, &message, NULL, e) < 0 ? e->code : r;
 }
 
 /* The later calls of a batch count on the earlier ones, and on the sandbox that those ran in. */
@@ -114,9 +142,12 @@ static int run_calls(struct run *run, const struct tool_call *calls, size_t coun
         if (r == 0 && (r = cancel_check(run->cancel, e)) == 0) {
             r = run_call(run, &calls[i], e);
         } else {
-            history_add_result(&run->agent->history, &calls[i],
-                               span_of(r > 0 ? "Error: not run, because the sandbox was replaced"
-                                             : "Error: not run, because the turn was stopped"));
+            struct message message = {
+                ROLE_TOOL,
+                xstrdup(r > 0 ? "Error: not run, because the sandbox was replaced"
+                              : "Error: not run, because the turn was stopped"),
+                .call_id = xstrdup(calls[i].id), .is_error = true};
+            r = keep(run, &message, NULL, e) < 0 ? e->code : r;
         }
     }
     return MIN(r, 0);
@@ -138,8 +169,8 @@ static enum status review(struct run *run, const char *answer, struct err *e) {
         status = replace_sandbox(run, &feedback, e) < 0 ? status_of_failure(e->code, status)
                                                         : STATUS_CHECK_FAILED;
     }
-    if (is_rejection(status)) {
-        history_add_user(&run->agent->history, buf_text(&feedback));
+    if (is_rejection(status) && keep_user(run, buf_text(&feedback), MARK_NONE, e) < 0) {
+        return STATUS_STORE_ERROR;
     }
     return status;
 }
@@ -188,6 +219,10 @@ void agent_run(struct agent *agent, const char *prompt, const struct cancel *can
     SCOPED(json) json_t *tools = tools_describe(agent->tools);
     struct run run = {agent, cancel, outcome, tools, NULL, 0};
 
-    history_add_user(&agent->history, prompt);
-    outcome->status = loop(&run, &outcome->error);
+    if (keep_user(&run, prompt, MARK_TASK, &outcome->error) == 0) {
+        outcome->status = loop(&run, &outcome->error);
+    }
+    if (run.is_unrecorded) {
+        outcome->status = STATUS_STORE_ERROR;
+    }
 }

@@ -1,29 +1,27 @@
 /*
- * history.h - the conversation so far, kept in the shape that the strictest server demands: one
- * system message first, users and the assistant in turn, and a result for every call.
+ * history.h - the conversation so far: its messages as they were recorded, whatever their order.
  *
- * It only ever grows at its end, so a server's cache of it stays good.
+ * Between compactions it only grows at its end, so a server's cache of it stays good.
  */
 #pragma once
 
-#include "model/message.h"
+#include "agent/transcript.h"
 
 struct history {
-    struct message *messages;
+    struct message *messages; /* the first is the system's */
     size_t count;
+    struct transcript transcript;
+    size_t mended; /* how many of the messages it has been given */
 };
 
 void history_init(struct history *history, const char *system_prompt);
 void history_drop(struct history *history);
 
+/* Takes the message. Its calls stay where they are until the next compaction. */
+const struct message *history_add(struct history *history, struct message *message);
+
 /* Takes a message as it was recorded, and leaves mending to later. */
 void history_restore(struct history *history, struct message *message);
 
-/* Also closes a turn that was broken off. */
-void history_add_user(struct history *history, const char *text);
-
-/* Takes the message, and mends the ids and names of its calls. They stay where they are for as long
- * as the history lasts. */
-void history_add_reply(struct history *history, struct message *reply);
-
-void history_add_result(struct history *history, const struct tool_call *call, struct span text);
+/* What to send. The work is in proportion to what has been added since the last call. */
+const struct transcript *history_mend(struct history *history);

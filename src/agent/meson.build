@@ -1,5 +1,6 @@
 host_sources += files(
     'agent.c',
     'history.c',
+    'transcript.c',
     'status.c',
 )

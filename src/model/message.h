@@ -15,6 +15,14 @@ enum role {
 /* "system", "user", "assistant" or "tool". */
 const char *role_name(enum role role);
 
+/* What a compaction must know of a message. */
+enum mark {
+    MARK_NONE,
+    MARK_TASK,    /* what the user asked, as against what hutch says in the user's role */
+    MARK_LASTING, /* instructions or material that the work rests on */
+    MARK_SUMMARY, /* stands for earlier messages */
+};
+
 struct tool_call {
     char *id, *name;
     json_t *arguments; /* always an object, so that any server takes it back */
@@ -29,6 +37,7 @@ struct message {
     size_t call_count;
     char *call_id; /* the call that a tool's message answers */
     bool is_error; /* and whether that call failed */
+    enum mark mark;
 
     /* These may be NULL. */
     json_t *images;  /* a user's or a tool's: [{"media_type", "data"}], the data in base64 */
@@ -40,6 +49,8 @@ struct message {
 };
 
 void message_drop(struct message *message);
+
+struct message message_copy(const struct message *message);
 
 /* The form in which messages are stored: all but the serial. Members may be added to it, and never
  * renamed or removed. */
