@@ -11,7 +11,7 @@ static const struct {
     [OPERATION_EXEC] = {serve_exec, false},   [OPERATION_READ] = {serve_read, true},
     [OPERATION_WRITE] = {serve_write, false}, [OPERATION_EDIT] = {serve_edit, false},
     [OPERATION_LIST] = {serve_list, true},    [OPERATION_GLOB] = {serve_glob, true},
-    [OPERATION_GREP] = {serve_grep, true},
+    [OPERATION_GREP] = {serve_grep, true},    [OPERATION_PROGRAM] = {serve_exec, false},
 };
 
 bool worker_isolate(int fd, const struct place *place) {

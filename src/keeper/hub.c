@@ -23,6 +23,7 @@ struct route {
     struct hub *hub;
     struct link *client;
     uint32_t channel;
+    uint32_t operation;
     struct flow flow;
     struct desk desk;
 };
@@ -42,6 +43,7 @@ struct hub {
 };
 
 static void on_connection(uv_poll_t *listener, int status, int events);
+static void on_guest_frame(void *owner, struct frame *frame);
 
 static void route_free(struct route *route) {
     route->hub->route_count--;
@@ -84,14 +86,23 @@ static struct route *find_route(const struct hub *hub, uint32_t channel) {
     return route;
 }
 
+static void pass_down(struct route *route, struct frame *frame) {
+    frame->channel = route->channel;
+    if (route->operation != OPERATION_VIGIL) {
+        link_send(route->hub->guest, frame);
+    } else if (frame->type == FRAME_EOF) {
+        on_guest_frame(route->hub, &(struct frame){FRAME_END, route->channel, span_of("")});
+    }
+}
+
 static void on_client_end(void *owner, int code) {
     struct route *route = owner;
     struct hub *hub = route->hub;
 
     (void)code;
     if (route->flow.opened && !route->flow.ended) {
-        link_send(hub->guest, &(struct frame){FRAME_CLOSE, route->channel, span_of("")});
-        lookout_operation_ended(hub->config->lookout);
+        pass_down(route, &(struct frame){FRAME_CLOSE, .body = span_of("")});
+        lookout_operation_ended(hub->config->lookout, route->operation);
     }
     if (hub->route_count == OPERATIONS_MAX) {
         uv_poll_start(&hub->listener, UV_READABLE, on_connection);
@@ -108,10 +119,12 @@ static void on_client_frame(void *owner, struct frame *frame) {
         on_client_end(route, -EPROTO);
     } else if (!is_for_gate && !route->flow.ended) {
         if (frame->type == FRAME_OPEN) {
-            lookout_operation_begins(route->hub->config->lookout);
+            struct opening opening = {0};
+            opening_code(DECODE_FROM(frame->body), &opening);
+            route->operation = opening.operation;
+            lookout_operation_begins(route->hub->config->lookout, route->operation);
         }
-        frame->channel = route->channel;
-        link_send(route->hub->guest, frame);
+        pass_down(route, frame);
     }
 }
 
@@ -173,13 +186,14 @@ static void on_greeting(struct hub *hub, const struct frame *frame) {
     }
 }
 
-/* By the time a client hears that its operation has ended, what that planted is gone. */
+/* By the time a client hears that its operation has ended, what that planted is gone. Nobody may
+ * be attending to a program, so its news waits for the next operation. */
 static void check_after(struct route *route) {
     struct lookout *lookout = route->hub->config->lookout;
     SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
 
-    lookout_operation_ended(lookout);
-    while (lookout_next_notice(lookout, &body)) {
+    lookout_operation_ended(lookout, route->operation);
+    while (route->operation != OPERATION_PROGRAM && lookout_next_notice(lookout, &body)) {
         link_send(route->client, &(struct frame){FRAME_NOTICE, route->channel, buf_span(&body)});
     }
 }

@@ -37,19 +37,19 @@ static enum git_period period(const struct lookout *lookout) {
     return lookout->running > 0 ? GIT_BUSY : lookout->used ? GIT_IDLE : GIT_UNUSED;
 }
 
-void lookout_operation_begins(struct lookout *lookout) {
+void lookout_operation_begins(struct lookout *lookout, enum operation operation) {
     if (lookout->guard && lookout->running == 0) {
         git_guard_check(lookout->guard, period(lookout));
     }
     lookout->used = true;
-    lookout->running++;
+    lookout->running += operation != OPERATION_PROGRAM;
 }
 
-void lookout_operation_ended(struct lookout *lookout) {
+void lookout_operation_ended(struct lookout *lookout, enum operation operation) {
     if (lookout->guard) {
-        git_guard_check(lookout->guard, GIT_BUSY);
+        git_guard_check(lookout->guard, lookout->running > 0 ? GIT_BUSY : GIT_IDLE);
     }
-    lookout->running--;
+    lookout->running -= operation != OPERATION_PROGRAM;
 }
 
 void lookout_sandbox_ended(struct lookout *lookout) {

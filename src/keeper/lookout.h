@@ -6,6 +6,7 @@
 
 #include "git/guard.h"
 #include "runtime/spec.h"
+#include "wire/message.h"
 
 /* Starts zeroed, and does nothing unless lookout_start() finds a project that can be written. */
 struct lookout {
@@ -20,8 +21,9 @@ struct lookout {
 void lookout_start(struct lookout *lookout, const struct spec *spec);
 void lookout_drop(struct lookout *lookout);
 
-void lookout_operation_begins(struct lookout *lookout);
-void lookout_operation_ended(struct lookout *lookout);
+/* An OPERATION_PROGRAM may last for hours, and counts as what a command left in the background. */
+void lookout_operation_begins(struct lookout *lookout, enum operation operation);
+void lookout_operation_ended(struct lookout *lookout, enum operation operation);
 void lookout_sandbox_ended(struct lookout *lookout);
 
 /* Puts the body of the next FRAME_NOTICE in `body`, if there is one. */

@@ -5,7 +5,6 @@
 
 #include "base/signals.h"
 #include "core/fd.h"
-#include "core/mem.h"
 
 /* The guest enforces timeouts. One that lets this much more pass is not believed any longer. */
 #define OVERDUE_MS 5000
@@ -18,9 +17,7 @@ struct run {
     struct buf input;
     int64_t overdue_ms;
     unsigned late_reads;
-    struct exec_result *result;
-    struct strv questions; /* targets */
-    size_t answered;
+    struct hearing hearing;
 
     /* Where questions may stop the clock, the timeout is ours to enforce, and not the guest's. */
     int64_t due_ms;
@@ -30,20 +27,13 @@ struct run {
 static void run_drop(struct run *run) {
     request_drop(&run->request);
     buf_drop(&run->input);
-    strv_drop(&run->questions);
+    hearing_drop(&run->hearing);
 }
 
 void exec_result_drop(struct exec_result *result) {
     strv_drop(&result->reply.env);
     buf_drop(&result->storage);
-    strv_drop(&result->mishaps);
-}
-
-static void send_control(struct run *run, struct control control) {
-    SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
-
-    control_code(ENCODE_TO(&body), &control);
-    channel_send(&run->request.channel, FRAME_CONTROL, buf_span(&body));
+    strv_drop(&result->mishaps.lines);
 }
 
 static void read_input(struct run *run) {
@@ -58,67 +48,26 @@ static void pass_size(struct run *run) {
 
     signals_take(run->exec->resize_fd);
     if (ioctl(run->exec->input_fd, TIOCGWINSZ, &size) == 0) {
-        send_control(run, (struct control){.rows = size.ws_row, .columns = size.ws_col});
+        request_control(&run->request,
+                        (struct control){.rows = size.ws_row, .columns = size.ws_col});
     }
-}
-
-static bool take_record(void *context, struct span body) {
-    struct run *run = context;
-    const struct observer *observer = &run->request.sandbox->observer;
-    struct gate_record record;
-
-    if (!gate_record_code(DECODE_FROM(body), &record)) {
-        return false;
-    }
-    if (record.outcome == GATE_ASKING) {
-        strv_add(&run->questions, RECORD_TARGET(&record));
-        return observer->ask != NULL;
-    }
-    if (run->result->mishap_count++ < EXEC_MISHAPS_MAX) {
-        strv_push(&run->result->mishaps,
-                  xasprintf("%s %s: %s", RECORD_TARGET(&record),
-                            record.outcome == GATE_BLOCKED ? "was blocked" : "could not be reached",
-                            record.reason));
-    }
-    if (observer->tell) {
-        observer->tell(observer->context, &record);
-    }
-    return true;
 }
 
 static void postpone(int64_t *deadline_ms, int64_t by_ms) {
     *deadline_ms += *deadline_ms == CLOCK_NEVER ? 0 : by_ms;
 }
 
-static int put_question(struct run *run, const char *target, const struct cancel *cancel,
-                        struct err *e) {
-    const struct sandbox *sandbox = run->request.sandbox;
+static int put_question(struct run *run, const struct cancel *cancel, struct err *e) {
     int64_t began_ms = clock_now_ms();
 
-    int answer = run->is_stopping
-                     ? GATE_NOT_NOW
-                     : sandbox->observer.ask(sandbox->observer.context, target, cancel, e);
+    int r = hearing_answer(&run->hearing, run->is_stopping, cancel, e);
     postpone(&run->due_ms, clock_now_ms() - began_ms);
     postpone(&run->overdue_ms, clock_now_ms() - began_ms);
-    if (answer == GATE_REFUSED_BY_CTRL_C) {
-        run->request.input = span_of("\003");
-        request_send(&run->request);
-    }
-    bool is_plain = answer >= 0 && answer != GATE_REFUSED_BY_CTRL_C;
-    request_tell_gate(
-        &run->request,
-        (struct gate_command){GATE_ANSWER, target, is_plain ? (uint32_t)answer : GATE_NOT_NOW});
-    /* The command may have ended meanwhile, and taken the question with it. */
-    if (answer == GATE_ALWAYS || answer == GATE_NEVER) {
-        SCOPED(mem) char *rule = xasprintf("%s%s", answer == GATE_NEVER ? "!" : "", target);
-        gate_call(sandbox->started.socket_path, (struct gate_command){GATE_ADD_RULE, rule},
-                  (struct gate_reader){0}, cancel, &(struct err){0});
-    }
-    return MIN(answer, 0);
+    return r;
 }
 
 static void signal_program(struct run *run, int number, int64_t grace_ms) {
-    send_control(run, (struct control){(uint32_t)number, (uint32_t)grace_ms, 0, 0});
+    request_control(&run->request, (struct control){(uint32_t)number, (uint32_t)grace_ms, 0, 0});
     run->due_ms = CLOCK_NEVER;
     run->is_stopping = true;
     run->overdue_ms = clock_now_ms() + grace_ms + OVERDUE_MS;
@@ -142,7 +91,7 @@ static int follow(struct run *run, const struct cancel *cancel, struct err *e) {
 
     for (;;) {
         request_send(request);
-        bool has_question = run->answered < run->questions.count;
+        bool has_question = hearing_has_question(&run->hearing);
         bool wants_input = exec->request.has_input && request->input.len == 0 &&
                            !request->last_input && !has_question;
         struct pollfd polled[] = {
@@ -165,8 +114,7 @@ static int follow(struct run *run, const struct cancel *cancel, struct err *e) {
             read_input(run);
         }
         if (keep_time(run, ready == 0, e) < 0 ||
-            (has_question &&
-             put_question(run, run->questions.items[run->answered++], cancel, e) < 0)) {
+            (has_question && put_question(run, cancel, e) < 0)) {
             return e->code;
         }
     }
@@ -186,11 +134,8 @@ int sandbox_exec(const struct sandbox *sandbox, struct exec *exec, struct exec_r
                  const struct cancel *cancel, struct err *e) {
     int64_t timeout_ms = (int64_t)exec->request.timeout_ms;
     SCOPED(run)
-    struct run run = {exec,
-                      REQUEST_INIT(sandbox),
-                      BUF_INIT(FRAME_BODY_MAX),
+    struct run run = {exec, REQUEST_INIT(sandbox), BUF_INIT(FRAME_BODY_MAX),
                       clock_deadline_ms(timeout_ms > 0 ? timeout_ms + OVERDUE_MS : 0),
-                      .result = result,
                       .due_ms = CLOCK_NEVER};
     struct exec_request request = exec->request;
 
@@ -200,7 +145,7 @@ int sandbox_exec(const struct sandbox *sandbox, struct exec *exec, struct exec_r
     }
     exec_request_code(ENCODE_TO(&run.request.message), &request);
     run.request.output = exec->output;
-    run.request.gate = (struct gate_reader){take_record, &run};
+    hearing_init(&run.hearing, &run.request, &result->mishaps);
     if (cancel_check(cancel, e) < 0 || request_open(&run.request, OPERATION_EXEC, e) < 0) {
         return e->code;
     }

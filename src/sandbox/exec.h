@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "sandbox/request.h"
+#include "sandbox/hearing.h"
 
 struct exec {
     struct exec_request request;
@@ -14,16 +14,11 @@ struct exec {
     int (*stop_signal)(void *context); /* which signal to cancel it with; SIGTERM if NULL */
 };
 
-#define EXEC_MISHAPS_MAX 10
-
 struct exec_result {
     struct exec_reply reply;
     struct buf storage; /* what the reply points into */
     bool ended;         /* there is a reply, as there may be after a cancel too */
-
-    /* In words, the first targets that the gate refused or could not reach; and how many in all. */
-    struct strv mishaps;
-    size_t mishap_count;
+    struct mishaps mishaps;
 };
 
 void exec_result_drop(struct exec_result *result);

@@ -2,8 +2,11 @@ host_sources += files(
     'exec.c',
     'files.c',
     'gate.c',
+    'hearing.c',
+    'program.c',
     'request.c',
     'running.c',
     'sandbox.c',
     'shell.c',
+    'vigil.c',
 )

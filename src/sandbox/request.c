@@ -12,6 +12,13 @@ int request_malformed_reply(struct err *e) {
     return err_set(e, -EPROTO, "the sandbox sent a malformed reply");
 }
 
+void request_control(struct request *request, struct control control) {
+    SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
+
+    control_code(ENCODE_TO(&body), &control);
+    channel_send(&request->channel, FRAME_CONTROL, buf_span(&body));
+}
+
 void request_tell_gate(struct request *request, struct gate_command command) {
     SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
 

@@ -13,7 +13,8 @@ struct output {
 };
 
 struct request {
-    const struct sandbox *sandbox;
+    const struct sandbox
+        *sandbox; /* may be made NULL once it is open, unless it watches the gate */
     struct channel channel;
     struct buf message; /* the caller encodes the request here */
     struct span unsent; /* of the message */
@@ -39,6 +40,8 @@ int request_open(struct request *request, enum operation operation, struct err *
 
 /* Sends as much of the message and the input as there is credit for. */
 void request_send(struct request *request);
+
+void request_control(struct request *request, struct control control);
 
 /* For the commands that ride on an operation's connection. */
 void request_tell_gate(struct request *request, struct gate_command command);

@@ -1,5 +1,6 @@
 #include "sandbox/sandbox.h"
 
+#include <pthread.h>
 #include <sys/socket.h>
 
 #include "base/process.h"
@@ -42,10 +43,13 @@ static int take_greeting(struct sandbox *sandbox, struct span body, struct err *
 }
 
 void sandbox_notify(const struct sandbox *sandbox, struct span body) {
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
     struct notice notice;
 
-    if (notice_code(DECODE_FROM(body), &notice)) {
+    if (sandbox && notice_code(DECODE_FROM(body), &notice)) {
+        pthread_mutex_lock(&one_at_a_time);
         sandbox->notifier.notify(sandbox->notifier.context, &notice);
+        pthread_mutex_unlock(&one_at_a_time);
     }
 }
 
@@ -144,7 +148,7 @@ int sandbox_explain_loss(const struct sandbox *sandbox, struct err *e) {
     char bytes[FRAME_HEADER_SIZE + ENDING_MAX];
     struct frame frame;
 
-    if (sandbox->lease < 0) {
+    if (!sandbox || sandbox->lease < 0) {
         return err_set(e, SANDBOX_LOST, "the sandbox is gone");
     }
     cancel_poll(NULL, &(struct pollfd){sandbox->lease, POLLIN, 0}, 1,

@@ -43,7 +43,7 @@ static inline void sandbox_drop(struct sandbox **sandbox) {
     sandbox_stop(*sandbox);
 }
 
-/* Passes on the body of a FRAME_NOTICE. */
+/* Passes on the body of a FRAME_NOTICE, on the calling thread and never on two at once. */
 void sandbox_notify(const struct sandbox *sandbox, struct span body);
 
 /* For when the keeper has hung up: fails with SANDBOX_LOST, and the reason. */

@@ -48,13 +48,14 @@ static void render_output(const struct capture *capture, const struct exec_resul
 }
 
 static void render_mishaps(const struct exec_result *result, struct buf *out) {
-    for (size_t i = 0; i < result->mishaps.count; i++) {
+    for (size_t i = 0; i < result->mishaps.lines.count; i++) {
         tool_end_line(out);
-        buf_printf(out, "[network: %s]", result->mishaps.items[i]);
+        buf_printf(out, "[network: %s]", result->mishaps.lines.items[i]);
     }
-    if (result->mishap_count > result->mishaps.count) {
+    if (result->mishaps.count > result->mishaps.lines.count) {
         tool_end_line(out);
-        buf_printf(out, "[network: and %zu more]", result->mishap_count - result->mishaps.count);
+        buf_printf(out, "[network: and %zu more]",
+                   result->mishaps.count - result->mishaps.lines.count);
     }
 }
 

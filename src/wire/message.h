@@ -51,6 +51,9 @@ enum operation {
     OPERATION_LIST,     /* search_request; an entry after another */
     OPERATION_GLOB,     /* the same */
     OPERATION_GREP,     /* the same */
+    OPERATION_PROGRAM,  /* as OPERATION_EXEC, but the sandbox is not busy with it: sandbox/program.h
+                         */
+    OPERATION_VIGIL,    /* nothing, until the end of input; the keeper serves it: sandbox/vigil.h */
     OPERATION_LIMIT
 };
 
