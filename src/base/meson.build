@@ -22,6 +22,7 @@ host_sources += files(
     'schema_string.c',
     'schema_value.c',
     'schema_verify.c',
+    'screen.c',
     'signals.c',
     'socket.c',
     'text.c',

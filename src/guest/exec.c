@@ -204,12 +204,14 @@ static int run_request(struct run *run, const struct exec_request *request, stru
     SCOPED(shell) struct shell shell = {0};
     SCOPED(buf) struct buf exhausted = BUF_INIT(KIB);
     bool is_command = request->argv.count == 0;
+    bool is_job = run->call->opening.operation == OPERATION_PROGRAM;
 
     if (chdir(request->cwd) < 0) {
         return err_set(e, -ENOTDIR, "cannot enter %s: %s", request->cwd, strerror(errno));
     }
     if (descendants_watch(&run->descendants, e) < 0 ||
-        (is_command && shell_prepare(&shell, run->call->place->shell, request->command, e) < 0) ||
+        (is_command &&
+         shell_prepare(&shell, run->call->place->shell, request->command, is_job, e) < 0) ||
         start(run, is_command ? &shell.argv : &request->argv, request, e) < 0) {
         return e->code;
     }
@@ -243,7 +245,7 @@ int serve_exec(struct call *call, struct codec *request, struct err *e) {
                       .child = CHILD_INIT,
                       .quota = quota_begin(),
                       .chunk = BUF_INIT(CHUNK_SIZE),
-                      .spill = SPILL_INIT(MIN(asked.spill_after, MIB))};
+                      .spill = SPILL_INIT(MIN(asked.spill_after, MIB), asked.spill_path)};
     if (run_request(&run, &asked, e) < 0) {
         return e->code;
     }

@@ -20,6 +20,14 @@
     "{ hutch_status=$?; set +x; hutch_save; } 2>/dev/null; "                                  \
     "exit \"$hutch_status\""
 
+/* A job's shell leads a terminal's session, and its exit hangs up on the rest. So it waits for
+ * `server &`, lets a program finish that was sent SIGTERM, and, as bash does by itself, outlives a
+ * Ctrl-C that the program in the foreground has caught. */
+#define JOB_WRAPPER                                     \
+    ". %s; trap wait EXIT; trap 'exit 143' TERM; "      \
+    "[ \"${BASH_VERSION-}\" ] || trap 'exit 130' INT; " \
+    "eval \"$hutch_command\""
+
 void shell_drop(struct shell *shell) {
     if (*shell->path) {
         unlink(shell->path);
@@ -43,7 +51,8 @@ static void add_quoted(struct buf *out, const char *text) {
     buf_add_char(out, '\'');
 }
 
-int shell_prepare(struct shell *shell, const char *program, const char *command, struct err *e) {
+int shell_prepare(struct shell *shell, const char *program, const char *command, bool is_job,
+                  struct err *e) {
     SCOPED(buf) struct buf script = BUF_INIT(5 * WIRE_MESSAGE_MAX);
 
     if (!program) {
@@ -58,7 +67,8 @@ int shell_prepare(struct shell *shell, const char *program, const char *command,
     }
     strv_add(&shell->argv, program);
     strv_add(&shell->argv, "-c");
-    strv_push(&shell->argv, xasprintf(WRAPPER, shell->path, shell->path));
+    strv_push(&shell->argv, is_job ? xasprintf(JOB_WRAPPER, shell->path)
+                                   : xasprintf(WRAPPER, shell->path, shell->path));
     strv_add(&shell->argv, strrchr(program, '/') + 1);
     return 0;
 }

@@ -19,8 +19,10 @@ struct shell {
 
 void shell_drop(struct shell *shell);
 
-/* Fills shell->argv with what to run. `shell` starts zeroed. */
-int shell_prepare(struct shell *shell, const char *program, const char *command, struct err *e);
+/* Fills shell->argv with what to run. `shell` starts zeroed. The shell of a job tells nothing, and
+ * waits for what it has put in the background. */
+int shell_prepare(struct shell *shell, const char *program, const char *command, bool is_job,
+                  struct err *e);
 
 /* After the shell has exited: its directory, with its variables added to `env`. NULL if it did not
  * get to tell, as after `exec` or a kill. `before` is what it was started with. */

@@ -9,6 +9,7 @@
 
 struct spill {
     struct buf early; /* the output so far, while it is short */
+    const char *name; /* the path that the file is to have; "" for any */
     int fd;
     size_t size, size_max;
     char path[64]; /* "" unless there is a file */
@@ -16,8 +17,9 @@ struct spill {
 };
 
 /* With a threshold of 0, nothing is kept. */
-#define SPILL_INIT(threshold) \
-    ((struct spill){.early = BUF_INIT(threshold), .fd = -1, .cut = (threshold) == 0})
+#define SPILL_INIT(threshold, path) \
+    ((struct spill){                \
+        .early = BUF_INIT(threshold), .name = (path), .fd = -1, .cut = (threshold) == 0})
 
 void spill_add(struct spill *spill, struct span bytes);
 void spill_drop(struct spill *spill);

@@ -3,6 +3,8 @@ host_sources += files(
     'files.c',
     'gate.c',
     'hearing.c',
+    'job.c',
+    'jobs.c',
     'program.c',
     'request.c',
     'running.c',

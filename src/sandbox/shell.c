@@ -16,22 +16,37 @@ static const char *const unattended[] = {
     "PYTHONUNBUFFERED=1", /* or a script that times out seems to have printed nothing */
 };
 
-void shell_init(struct shell *shell, const struct sandbox *sandbox) {
-    *shell = (struct shell){.sandbox = sandbox, .cwd = xstrdup(GUEST_WORKSPACE)};
+static void move_to(struct shell *shell, const char *cwd) {
+    free(shell->cwd);
+    shell->cwd = xstrdup(cwd);
+}
+
+void shell_move(struct shell *shell, const struct sandbox *sandbox) {
+    shell->sandbox = sandbox;
+    move_to(shell, GUEST_WORKSPACE);
+    strv_drop(&shell->env);
     strv_add_all(&shell->env, &sandbox->guest.env);
     for (size_t i = 0; i < COUNT(unattended); i++) {
         strv_putenv(&shell->env, unattended[i]);
     }
 }
 
+void shell_init(struct shell *shell, const struct sandbox *sandbox) {
+    *shell = (struct shell){0};
+    shell_move(shell, sandbox);
+}
+
 void shell_drop(struct shell *shell) {
+    jobs_drop(&shell->jobs);
     free(shell->cwd);
     strv_drop(&shell->env);
 }
 
-static void move_to(struct shell *shell, const char *cwd) {
-    free(shell->cwd);
-    shell->cwd = xstrdup(cwd);
+/* Running the command somewhere else instead could do real harm: think of `rm -r *`. */
+int shell_leave_lost_directory(struct shell *shell, struct err *e) {
+    move_to(shell, strcmp(shell->cwd, GUEST_WORKSPACE) == 0 ? "/" : GUEST_WORKSPACE);
+    return err_set(e, e->code, "%s. The command was not run; the directory is now %s", e->msg,
+                   shell->cwd);
 }
 
 int shell_run(struct shell *shell, const struct shell_command *command, struct exec_result *result,
@@ -49,10 +64,7 @@ int shell_run(struct shell *shell, const struct shell_command *command, struct e
 
     int r = sandbox_exec(shell->sandbox, &exec, result, cancel, e);
     if (r == -ENOTDIR) {
-        /* Running it somewhere else instead could do real harm: think of `rm -r *`. */
-        move_to(shell, strcmp(shell->cwd, GUEST_WORKSPACE) == 0 ? "/" : GUEST_WORKSPACE);
-        return err_set(e, r, "%s. The command was not run; the directory is now %s", e->msg,
-                       shell->cwd);
+        return shell_leave_lost_directory(shell, e);
     }
     if (r == 0 && *result->reply.cwd == '/') {
         struct strv before = shell->env;
@@ -61,6 +73,13 @@ int shell_run(struct shell *shell, const struct shell_command *command, struct e
         result->reply.env = before;
     }
     return r;
+}
+
+int shell_start_job(struct shell *shell, const char *command, struct job_entry **out,
+                    struct err *e) {
+    struct exec_request request = {.command = command, .cwd = shell->cwd, .env = shell->env};
+
+    return jobs_start(&shell->jobs, shell->sandbox, request, out, e);
 }
 
 char *shell_resolve(const struct shell *shell, const char *path) {

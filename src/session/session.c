@@ -27,9 +27,8 @@ static int pass_question(void *context, const char *target, const struct cancel 
 
 static void adopt(struct session *session, struct sandbox *sandbox) {
     sandbox_stop(session->sandbox);
-    shell_drop(&session->shell);
     session->review.sandbox = session->sandbox = sandbox;
-    shell_init(&session->shell, sandbox);
+    shell_move(&session->shell, sandbox);
 }
 
 static int start_sandbox(struct session *session, const struct cancel *cancel, struct err *e) {
@@ -80,11 +79,12 @@ static int replace_sandbox(void *context, struct buf *news, const struct cancel 
     }
     sandbox->observer = logbook_observer(&session->logbook);
     adopt(session, sandbox);
-    buf_printf(news,
-               "You now have a new sandbox. Lost: running processes, exported variables, installed "
-               "packages and %s. The directory is " GUEST_WORKSPACE " again. What was running may "
-               "have run in part, and was not repeated.",
-               same.spec.project ? "all files outside the project" : "all files");
+    buf_printf(
+        news,
+        "You now have a new sandbox. Lost: jobs and other processes, exported variables, installed "
+        "packages and %s. The directory is " GUEST_WORKSPACE " again. What was running may "
+        "have run in part, and was not repeated.",
+        same.spec.project ? "all files outside the project" : "all files");
     return same.setup ? repeat_setup(session, news, cancel, e) : 0;
 }
 

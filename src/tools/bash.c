@@ -3,6 +3,7 @@
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "tools/capture.h"
+#include "tools/job_visit.h"
 
 /* How much of a command's output is passed on while it runs. */
 #define PROGRESS_MAX (256 * KIB)
@@ -39,7 +40,7 @@ static void render_output(const struct capture *capture, const struct exec_resul
     const struct exec_reply *reply = &result->reply;
     SCOPED(mem)
     char *advice = !result->ended || !*reply->spill_path
-                       ? xstrdup("")
+                       ? xstrdup("; filter the output, or send it to a file")
                        : xasprintf("; %s is in %.200s",
                                    reply->spill_cut ? "the first part of the output" : "all output",
                                    reply->spill_path);
@@ -47,28 +48,31 @@ static void render_output(const struct capture *capture, const struct exec_resul
     capture_render(capture, advice, out);
 }
 
-static void render_mishaps(const struct exec_result *result, struct buf *out) {
-    for (size_t i = 0; i < result->mishaps.lines.count; i++) {
+void bash_add_mishaps(const struct tool_context *context, const struct mishaps *mishaps,
+                      struct buf *out) {
+    size_t limit = out->len + tool_output_bytes(context) / 4, shown = 0;
+
+    for (; shown < mishaps->lines.count && out->len < limit; shown++) {
         tool_end_line(out);
-        buf_printf(out, "[network: %s]", result->mishaps.lines.items[i]);
+        buf_printf(out, "[network: %s]", mishaps->lines.items[shown]);
     }
-    if (result->mishaps.count > result->mishaps.lines.count) {
+    if (mishaps->count > shown) {
         tool_end_line(out);
-        buf_printf(out, "[network: and %zu more]",
-                   result->mishaps.count - result->mishaps.lines.count);
+        buf_printf(out, "[network: and %zu more]", mishaps->count - shown);
     }
 }
 
 int bash_run(const struct tool_context *context, const char *command, int64_t timeout_ms,
              struct buf *out, uint32_t *status, struct err *e) {
+    size_t bytes = tool_output_bytes(context);
     SCOPED(watch)
-    struct watch watch = {context, CAPTURE_INIT(TOOL_OUTPUT_BYTES), BUF_INIT(2 * FRAME_BODY_MAX)};
+    struct watch watch = {context, CAPTURE_INIT(bytes), BUF_INIT(2 * FRAME_BODY_MAX)};
     SCOPED(exec_result) struct exec_result result = {0};
-    struct shell_command run = {command, timeout_ms, TOOL_OUTPUT_BYTES, {on_output, &watch}};
+    struct shell_command run = {command, timeout_ms, bytes, {on_output, &watch}};
 
     int r = shell_run(context->shell, &run, &result, context->cancel, e);
     render_output(&watch.capture, &result, out);
-    render_mishaps(&result, out);
+    bash_add_mishaps(context, &result.mishaps, out);
     if (r < 0) {
         return r;
     }
@@ -80,8 +84,8 @@ int bash_run(const struct tool_context *context, const char *command, int64_t ti
     if (result.reply.timed_out) {
         tool_end_line(out);
         buf_printf(out,
-                   "[timed out after %g s and was killed; give a longer timeout, or run it in the "
-                   "background with &]",
+                   "[timed out after %g s and was killed; give a longer timeout, or run it with "
+                   "background=true]",
                    (double)timeout_ms / 1000);
     } else if (*status != 0) {
         tool_end_line(out);
@@ -92,21 +96,28 @@ int bash_run(const struct tool_context *context, const char *command, int64_t ti
 
 static int run(const struct tool_context *context, const json_t *arguments, struct buf *out,
                struct err *e) {
+    const char *command = json_get_text(arguments, "command");
     double timeout_s = json_number_value(json_object_get(arguments, "timeout"));
     int64_t timeout_ms =
         timeout_s > 0 ? MAX((int64_t)(MIN(timeout_s, 1e9) * 1000), 1) : context->command_timeout_ms;
     uint32_t status;
 
-    return bash_run(context, json_get_text(arguments, "command"), timeout_ms, out, &status, e);
+    int r =
+        json_is_true(json_object_get(arguments, "background"))
+            ? job_visit(context, (struct job_errand){JOB_START, .text = span_of(command)}, out, e)
+            : bash_run(context, command, timeout_ms, out, &status, e);
+    job_add_news(context, out);
+    return r;
 }
 
 const struct tool tool_bash = {
     "bash",
-    "Run a shell command. The directory and exported variables carry over to later calls. There is "
-    "no terminal or input. Start servers with &.",
+    "Run a shell command. The directory and exported variables carry over to later calls.",
     {
         {"command", PARAMETER_TEXT, true, NULL},
         {"timeout", PARAMETER_COUNT, false, "seconds"},
+        {"background", PARAMETER_BOOLEAN, false,
+         "run as a job: for servers, and programs that need input or a terminal"},
     },
     run,
     .keeps_own_time = true,

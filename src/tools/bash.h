@@ -11,3 +11,7 @@
  * well. A command that fails or times out is no failure of this function. */
 int bash_run(const struct tool_context *context, const char *command, int64_t timeout_ms,
              struct buf *out, uint32_t *status, struct err *e);
+
+/* Adds a line on each target that the gate refused or could not reach. */
+void bash_add_mishaps(const struct tool_context *context, const struct mishaps *mishaps,
+                      struct buf *out);

@@ -38,18 +38,33 @@ static struct span trim_tail(struct span tail) {
                    : utf8_tail(tail, tail.len - 1);
 }
 
+/* Repair makes three bytes of each that is not text. */
+static bool swells(const struct capture *capture) {
+    size_t room = capture->head.max + capture->tail.max;
+    SCOPED(buf) struct buf repaired = BUF_INIT(room + room / 4 + LINE_SLACK);
+
+    utf8_repair(&repaired, buf_span(&capture->head));
+    utf8_repair(&repaired, buf_span(&capture->tail));
+    return repaired.overflowed;
+}
+
 void capture_render(const struct capture *capture, const char *advice, struct buf *out) {
     SCOPED(buf) struct buf joined = BUF_INIT(capture->head.max + capture->tail.max + 8 * KIB);
     SCOPED(buf) struct buf plain = BUF_INIT(joined.max);
     struct span head = buf_span(&capture->head), tail = buf_span(&capture->tail);
 
+    if (swells(capture)) {
+        head = span_head(head, capture->head.max / 3);
+        tail = utf8_tail(tail, capture->tail.max / 3);
+    }
     if (head.len + tail.len == capture->total) {
         buf_add(&joined, head);
     } else {
         head = trim_head(head);
         tail = trim_tail(tail);
         buf_add(&joined, head);
-        buf_printf(&joined, "%s[%" PRIu64 " bytes left out%s]\n", span_ends(head, "\n") ? "" : "\n",
+        buf_printf(&joined, "%s[%" PRIu64 " bytes left out%s]\n",
+                   head.len == 0 || span_ends(head, "\n") ? "" : "\n",
                    capture->total - head.len - tail.len, advice);
     }
     buf_add(&joined, tail);

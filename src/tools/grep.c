@@ -7,7 +7,7 @@ static void show(const char *prefix, const struct entry *entry, struct buf *out)
     buf_printf(out, "%s%s:%" PRIu64 ":%s", prefix, entry->path, entry->number,
                entry->cut_before ? "[line cut] " : "");
     utf8_repair(out, entry->text);
-    buf_add_text(out, entry->cut_after ? " [line cut]" : "");
+    buf_add_text(out, entry->cut_after ? " [line cut; read_file has it all]" : "");
 }
 
 static int run(const struct tool_context *context, const json_t *arguments, struct buf *out,
@@ -16,7 +16,7 @@ static int run(const struct tool_context *context, const json_t *arguments, stru
                                     .regex = json_get_text(arguments, "pattern"),
                                     .glob = json_get_text(arguments, "glob"),
                                     .entries_max = 200,
-                                    .text_max = 400};
+                                    .text_max = (uint32_t)MIN(400, tool_output_bytes(context) / 8)};
 
     return listing_run(context,
                        (struct listing){OPERATION_GREP, search, show, "no matches",

@@ -26,10 +26,15 @@ int listing_run(const struct tool_context *context, struct listing listing, stru
                        context->cancel, e) < 0) {
         return e->code;
     }
-    for (; shown < entries.count && out->len < TOOL_OUTPUT_BYTES; shown++) {
+    for (; shown < entries.count; shown++) {
         const struct entry *entry = &entries.items[shown];
         SCOPED(mem) char *prefix = make_prefix(given, entry);
+        size_t before = out->len;
         listing.show(prefix, entry, out);
+        if (shown > 0 && out->len >= tool_output_bytes(context)) {
+            buf_truncate(out, before);
+            break;
+        }
         buf_add_char(out, '\n');
     }
     if (entries.count == 0) {

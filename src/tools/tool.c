@@ -1,8 +1,9 @@
 #include "tools/tool.h"
 
 const struct tool *const tools_builtin[] = {
-    &tool_bash,     &tool_read_file, &tool_write_file, &tool_edit_file,
-    &tool_list_dir, &tool_glob,      &tool_grep,       NULL,
+    &tool_bash,      &tool_read_file, &tool_write_file,
+    &tool_edit_file, &tool_list_dir,  &tool_glob,
+    &tool_grep,      &tool_job,       NULL,
 };
 
 static const struct {

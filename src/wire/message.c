@@ -46,7 +46,8 @@ bool exec_request_code(struct codec *c, struct exec_request *m) {
     codec_bool(c, &m->merge_stderr);
     codec_bool(c, &m->terminal);
     codec_u32(c, &m->rows);
-    return codec_u32(c, &m->columns);
+    codec_u32(c, &m->columns);
+    return codec_text(c, &m->spill_path);
 }
 
 bool exec_reply_code(struct codec *c, struct exec_reply *m) {

@@ -19,6 +19,7 @@
 #define GUEST_WORKSPACE "/workspace"
 #define GUEST_FOLDER "/.hutch"
 #define GUEST_SCRATCH GUEST_FOLDER "/run" /* a small tmpfs that anyone may write */
+#define GUEST_SPILLS "/tmp/hutch-output"
 
 /* FRAME_HELLO, down. */
 struct guest_setup {
@@ -74,6 +75,8 @@ struct exec_request {
     bool merge_stderr;
     bool terminal;
     uint32_t rows, columns;
+    const char
+        *spill_path; /* the file for spill_after, in GUEST_SPILLS; the guest names it if "" */
 };
 
 struct exec_reply {
