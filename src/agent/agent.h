@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "agent/event.h"
+#include "agent/consent.h"
+#include "agent/gauge.h"
 #include "agent/history.h"
 #include "agent/recorder.h"
 #include "agent/status.h"
@@ -36,8 +37,13 @@ struct agent {
     struct recorder recorder;
     struct event_sink sink;
     uint64_t max_turns; /* for one prompt; 0 for no limit */
+    struct consent consent;
     struct history history;
+    struct gauge gauge;
 };
+
+/* Frees its history and its consent. */
+void agent_drop(struct agent *agent);
 
 struct outcome {
     enum status status;
@@ -51,6 +57,12 @@ static inline void outcome_drop(struct outcome *outcome) {
     free(outcome->answer);
 }
 
+/* Takes a user's message that is to stand before the next prompt. Fails if the recorder does. */
+int agent_tell(struct agent *agent, struct message *message, struct err *e);
+
 /* However it ends, the history is fit to go on from. `outcome` starts zeroed. */
 void agent_run(struct agent *agent, const char *prompt, const struct cancel *cancel,
                struct outcome *outcome);
+
+/* Compacts the history now, between prompts. `outcome` starts zeroed. */
+void agent_compact(struct agent *agent, const struct cancel *cancel, struct outcome *outcome);

@@ -21,6 +21,14 @@ enum event_type {
     EVENT_TOOL_OUTPUT, /* call, text: a piece of a running command's output */
     EVENT_TOOL_RESULT, /* call, text, is_error */
     EVENT_MISHAP, /* record: the gate refused a target or could not reach it, for the first time */
+    EVENT_SUMMARISING, /* the model is being asked for a summary */
+    EVENT_COMPACTION,  /* compaction, usage: the history has been shortened */
+};
+
+struct event_compaction {
+    uint64_t before_tokens, after_tokens; /* estimates */
+    const char *method; /* "summary"; "digest", made with no model; "cut", of long messages alone */
+    bool is_squeezed;   /* there was no room for all earlier tasks and all that is lasting */
 };
 
 struct event_start {
@@ -34,6 +42,7 @@ struct event {
     struct span text;
     const struct notice *notice;
     const struct event_start *start;
+    const struct event_compaction *compaction;
     const struct usage *usage;
     const struct tool_call *call;
     const struct gate_record *record;
@@ -42,12 +51,34 @@ struct event {
     bool is_error;
 };
 
+struct approval {
+    enum {
+        APPROVAL_REJECTED,
+        APPROVAL_ONCE,
+        APPROVAL_ALWAYS
+    } answer;
+    json_t *arguments; /* an object to run it with instead, or NULL */
+    char *reason;      /* for a rejection, or NULL */
+};
+
+static inline void approval_drop(struct approval *approval) {
+    json_decref(approval->arguments);
+    free(approval->reason);
+}
+
 struct event_sink {
+    /* Hears one event at a time, and must not emit another. */
     void (*emit)(void *context, const struct event *event);
     void *context;
 
     /* Whether the sandbox may reach a target, as in sandbox/gate.h. NULL if nobody is there. */
     int (*ask)(void *context, const char *target, const struct cancel *cancel, struct err *e);
+
+    /* Whether a call may run. `out` starts zeroed. NULL if nobody is there. */
+    int (*approve)(void *context, const struct tool_call *call, struct approval *out,
+                   const struct cancel *cancel, struct err *e);
 };
 
-#define EMIT(sink, ...) (sink)->emit((sink)->context, &(struct event){__VA_ARGS__})
+void event_emit(const struct event_sink *sink, const struct event *event);
+
+#define EMIT(sink, ...) event_emit((sink), &(struct event){__VA_ARGS__})

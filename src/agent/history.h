@@ -10,9 +10,20 @@
 struct history {
     struct message *messages; /* the first is the system's */
     size_t count;
+
+    /* As in gauge.h. */
+    uint64_t *weights;      /* of each message */
+    uint64_t weight;        /* of all */
+    uint64_t pinned_weight; /* of the tasks and what is lasting */
+    uint64_t task_weight;   /* of the latest task */
+
     struct transcript transcript;
     size_t mended; /* how many of the messages it has been given */
 };
+
+static inline bool history_pins(const struct message *message) {
+    return message->mark == MARK_TASK || message->mark == MARK_LASTING;
+}
 
 void history_init(struct history *history, const char *system_prompt);
 void history_drop(struct history *history);

@@ -1,6 +1,15 @@
 host_sources += files(
     'agent.c',
+    'calls.c',
+    'compaction.c',
+    'consent.c',
+    'digest.c',
+    'event.c',
+    'gauge.c',
     'history.c',
-    'transcript.c',
+    'repeats.c',
+    'run.c',
     'status.c',
+    'transcript.c',
+    'triage.c',
 )

@@ -120,6 +120,9 @@ const struct option options[] = {
     {"command-timeout", 0, OPTIONS_AGENT, OPTION_SECONDS, AT(command_timeout_ms), "SECONDS",
      .keys = {"agent.command_timeout"}, .reach = PROJECT_MAY_SET, .fallback = "120",
      .help = "for one command, unless the model asks for another"},
+    {"ask", 0, OPTIONS_AGENT, OPTION_LIST, AT(ask), "TOOL[,TOOL]",
+     .keys = {"agent.ask"}, .reach = PROJECT_MAY_SET,
+     .help = "approve, edit or reject each call of these; with no terminal they are rejected"},
 
     {"file", 'f', OPTIONS_TASK, OPTION_TEXT, AT(task_file), "FILE",
      .help = "read the task from FILE, or from stdin if that is -"},

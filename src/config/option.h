@@ -44,6 +44,7 @@ struct settings {
     uint64_t max_turns;
     int64_t timeout_ms, command_timeout_ms;
     const char *check, *schema;
+    struct strv ask, attachments;
 
     const char *task_file, *config, *id;
     bool json, events, trust, revoke, dry_run, verbose, help, version;

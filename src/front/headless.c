@@ -6,14 +6,13 @@
 #include "base/document.h"
 #include "base/signals.h"
 #include "front/narrator.h"
-#include "front/question.h"
 #include "front/report.h"
 
 #define TASK_MAX (4 * MIB)
 
 struct headless {
+    struct narrator narrator; /* first, so that either is the sink's context */
     struct console console;
-    struct narrator narrator;
     bool json, events;
     bool stdout_broken;
 };
@@ -21,7 +20,8 @@ struct headless {
 static void on_event(void *context, const struct event *event) {
     struct headless *headless = context;
 
-    if (!headless->events || event->type == EVENT_NOTICE || event->type == EVENT_MISHAP) {
+    if (!headless->events || event->type == EVENT_NOTICE || event->type == EVENT_MISHAP ||
+        event->type == EVENT_COMPACTION) {
         narrator_tell(&headless->narrator, event);
     }
     SCOPED(json) json_t *line = headless->events ? report_event(event) : NULL;
@@ -29,10 +29,6 @@ static void on_event(void *context, const struct event *event) {
         headless->stdout_broken = true;
         raise(SIGTERM); /* nobody is listening, so stop spending on it */
     }
-}
-
-static int ask(void *context, const char *target, const struct cancel *cancel, struct err *e) {
-    return question_ask(&((struct headless *)context)->console, target, cancel, e);
 }
 
 static int read_task(const struct settings *settings, const struct strv *words,
@@ -93,7 +89,7 @@ static bool print_result(struct headless *headless, const struct session *sessio
 }
 
 int headless_refuse(const struct err *why, bool json, bool events) {
-    struct headless headless = {console_open(false), .json = json, .events = events};
+    struct headless headless = {.console = console_open(false), .json = json, .events = events};
 
     print_result(&headless, &(struct session){0}, &(struct outcome){STATUS_USAGE_ERROR, *why}, 0);
     return status_exit_code(STATUS_USAGE_ERROR, 0);
@@ -103,9 +99,10 @@ static void work(struct headless *headless, const struct settings *settings,
                  const struct strv *words, const struct cancel *cancel, struct session *session,
                  struct outcome *outcome) {
     SCOPED(buf) struct buf task = BUF_INIT(TASK_MAX);
-    struct event_sink sink = {on_event, headless, question_is_possible() ? ask : NULL};
+    struct event_sink sink = narrator_sink(&headless->narrator);
     struct err *e = &outcome->error;
 
+    sink.emit = on_event;
     outcome->status = read_task(settings, words, cancel, &task, e) < 0
                           ? status_of_failure(e->code, STATUS_USAGE_ERROR)
                           : session_open(session, settings, sink, cancel, e);
@@ -123,7 +120,8 @@ static void work(struct headless *headless, const struct settings *settings,
 int headless_run(const struct settings *settings, const struct strv *words) {
     int64_t began_ms = clock_now_ms();
     struct cancel cancel = {signals_watch_endings(), clock_deadline_ms(settings->timeout_ms)};
-    struct headless headless = {console_open(settings->verbose), .json = settings->json,
+    struct headless headless = {.console = console_open(settings->verbose),
+                                .json = settings->json,
                                 .events = settings->events};
     SCOPED(session) struct session session = {0};
     SCOPED(outcome) struct outcome outcome = {0};

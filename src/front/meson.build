@@ -1,4 +1,5 @@
 host_sources += files(
+    'approval.c',
     'console.c',
     'doctor.c',
     'finding.c',

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "core/utf8.h"
+#include "front/approval.h"
+#include "front/question.h"
 
 #define CALL_LINES 4
 #define RESULT_LINES 7
@@ -47,14 +49,18 @@ static void excerpt(struct console *console, enum style style, const char *lead,
     }
 }
 
+static void tell_held(struct narrator *narrator) {
+    console_write(narrator->console, STDERR_FILENO, STYLE_PLAIN,
+                  span_trim(buf_span(&narrator->held)));
+    buf_clear(&narrator->held);
+}
+
 static void tell_call(struct narrator *narrator, const struct tool_call *call) {
     static const char *const telling[] = {"command", "pattern", "path", "glob"};
     SCOPED(buf) struct buf words = BUF_INIT(MIB);
     bool is_command = strcmp(call->name, "bash") == 0;
 
-    console_write(narrator->console, STDERR_FILENO, STYLE_PLAIN,
-                  span_trim(buf_span(&narrator->held)));
-    buf_clear(&narrator->held);
+    tell_held(narrator);
     buf_add_text(&words, is_command ? "" : call->name);
     for (size_t i = 0; i < COUNT(telling); i++) {
         struct span value = json_get_span(call->arguments, telling[i]);
@@ -100,6 +106,25 @@ static void tell_start(struct console *console, const struct event_start *start)
                  strcmp(start->mount, "ro") == 0 ? " read-only" : "", start->network);
 }
 
+static void tell_compaction(struct console *console, const struct event_compaction *compaction) {
+    console_line(console, STYLE_DIM,
+                 "hutch: compacted the conversation from about %" PRIu64 " tokens to %" PRIu64
+                 " (%s)",
+                 compaction->before_tokens, compaction->after_tokens, compaction->method);
+    if (compaction->is_squeezed) {
+        console_error(console,
+                      "the model's window is too small for all earlier prompts, attachments "
+                      "and instructions, so some were shortened");
+    }
+}
+
+static void tell_usage(struct console *console, const struct usage *usage) {
+    if (console->verbose) {
+        console_line(console, STYLE_DIM, "hutch: %" PRIu64 " tokens in, %" PRIu64 " out",
+                     usage->request_tokens, usage->response_tokens);
+    }
+}
+
 void narrator_tell(void *context, const struct event *event) {
     struct narrator *narrator = context;
     struct console *console = narrator->console;
@@ -128,10 +153,13 @@ void narrator_tell(void *context, const struct event *event) {
         break;
     case EVENT_USAGE:
         end_reply(narrator);
-        if (console->verbose) {
-            console_line(console, STYLE_DIM, "hutch: %" PRIu64 " tokens in, %" PRIu64 " out",
-                         event->usage->request_tokens, event->usage->response_tokens);
-        }
+        tell_usage(console, event->usage);
+        break;
+    case EVENT_SUMMARISING:
+        console_status(console, "summarising the conversation...");
+        break;
+    case EVENT_COMPACTION:
+        tell_compaction(console, event->compaction);
         break;
     case EVENT_TOOL_CALL:
         tell_call(narrator, event->call);
@@ -147,4 +175,21 @@ void narrator_tell(void *context, const struct event *event) {
                 RESULT_LINES);
         break;
     }
+}
+
+static int ask(void *narrator, const char *target, const struct cancel *cancel, struct err *e) {
+    return question_ask(((struct narrator *)narrator)->console, target, cancel, e);
+}
+
+static int approve(void *context, const struct tool_call *call, struct approval *out,
+                   const struct cancel *cancel, struct err *e) {
+    struct narrator *narrator = context;
+
+    tell_held(narrator);
+    return approval_ask(narrator->console, call, out, cancel, e);
+}
+
+struct event_sink narrator_sink(struct narrator *narrator) {
+    return question_is_possible() ? (struct event_sink){narrator_tell, narrator, ask, approve}
+                                  : (struct event_sink){narrator_tell, narrator};
 }

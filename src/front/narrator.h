@@ -25,3 +25,6 @@ void narrator_drop(struct narrator *narrator);
 
 /* For a struct event_sink, whose context is the narrator. */
 void narrator_tell(void *context, const struct event *event);
+
+/* It also asks the person, if there is one at the terminal. */
+struct event_sink narrator_sink(struct narrator *narrator);

@@ -8,7 +8,6 @@
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "front/narrator.h"
-#include "front/question.h"
 #include "session/session.h"
 
 #define LINE_MAX_BYTES (4 * MIB)
@@ -120,10 +119,6 @@ static enum status converse(struct prompt *prompt, struct session *session, stru
     }
 }
 
-static int ask(void *narrator, const char *target, const struct cancel *cancel, struct err *e) {
-    return question_ask(((struct narrator *)narrator)->console, target, cancel, e);
-}
-
 int prompt_run(const struct settings *settings) {
     struct console console = console_open(settings->verbose);
     SCOPED(narrator) struct narrator narrator = NARRATOR_INIT(&console, STDOUT_FILENO);
@@ -132,7 +127,7 @@ int prompt_run(const struct settings *settings) {
                             .input = BUF_INIT(LINE_MAX_BYTES)};
     SCOPED(session) struct session session = {0};
     struct cancel cancel = begin_turn(&prompt);
-    struct event_sink sink = {narrator_tell, &narrator, question_is_possible() ? ask : NULL};
+    struct event_sink sink = narrator_sink(&narrator);
     struct err e;
 
     enum status status = session_open(&session, settings, sink, &cancel, &e);

@@ -1,7 +1,5 @@
 #include "front/question.h"
 
-#include <termios.h>
-
 #include "core/fd.h"
 #include "core/mem.h"
 
@@ -59,18 +57,48 @@ static void take_lines(struct termios modes, bool is_lent) {
     tcsetattr(STDIN_FILENO, TCSANOW, &modes);
 }
 
-/* -EAGAIN if the line is no answer. */
-static int read_answer(struct console *console, const struct cancel *cancel, struct err *e) {
-    SCOPED(buf) struct buf line = BUF_INIT(4 * KIB); /* the longest that a terminal gives */
+bool question_begin(struct console *console, struct termios *found, const struct cancel *cancel) {
+    if (!is_in_foreground() || tcgetattr(STDIN_FILENO, found) < 0) {
+        return false;
+    }
+    if (console->is_exposed && console->is_terminal) {
+        fd_write_all(STDERR_FILENO, span_of(MAKE_LEGIBLE));
+    }
+    discard_input(*found, cancel);
+    take_lines(*found, console->is_raw);
+    return true;
+}
 
+int question_read(struct console *console, const char *question, struct buf *line,
+                  const struct cancel *cancel, struct err *e) {
+    console_end_line(console, STDERR_FILENO);
+    console_write(console, STDERR_FILENO, STYLE_BOLD, span_of(question));
     if (cancel_poll(cancel, &(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, CLOCK_NEVER, e) < 0) {
         return e->code;
     }
-    fd_read(STDIN_FILENO, &line, line.max);
+    fd_read(STDIN_FILENO, line, line->max);
+    if (span_ends(buf_span(line), "\n")) {
+        console->mid_line[STDERR_FILENO] = false; /* the terminal echoed the newline */
+    }
+    return 0;
+}
+
+void question_end(struct console *console, const struct termios *found) {
+    console_end_line(console, STDERR_FILENO);
+    tcsetattr(STDIN_FILENO, TCSANOW, found);
+}
+
+/* -EAGAIN if the line is no answer. */
+static int read_answer(struct console *console, const char *question, const struct cancel *cancel,
+                       struct err *e) {
+    SCOPED(buf) struct buf line = BUF_INIT(QUESTION_LINE_MAX);
+
+    if (question_read(console, question, &line, cancel, e) < 0) {
+        return e->code;
+    }
     if (!span_ends(buf_span(&line), "\n")) {
         return strchr(buf_text(&line), CTRL_C) ? GATE_REFUSED_BY_CTRL_C : GATE_NOT_NOW;
     }
-    console->mid_line[STDERR_FILENO] = false; /* the terminal echoed the newline */
     for (size_t i = 0; i < COUNT(answers); i++) {
         if (span_is_nocase(span_trim(buf_span(&line)), answers[i].word)) {
             return (int)answers[i].answer;
@@ -79,35 +107,20 @@ static int read_answer(struct console *console, const struct cancel *cancel, str
     return -EAGAIN;
 }
 
-static int converse(struct console *console, const char *target, const struct cancel *cancel,
-                    struct err *e) {
+int question_ask(struct console *console, const char *target, const struct cancel *cancel,
+                 struct err *e) {
     SCOPED(mem)
     char *question =
         xasprintf("hutch: allow %s? [o]nce, [a]lways, [n]ever; Enter refuses: ", target);
+    struct termios found;
     int answer = -EAGAIN;
 
-    for (int attempt = 0; attempt < ATTEMPTS_MAX && answer == -EAGAIN; attempt++) {
-        console_end_line(console, STDERR_FILENO);
-        console_write(console, STDERR_FILENO, STYLE_BOLD, span_of(question));
-        answer = read_answer(console, cancel, e);
-    }
-    console_end_line(console, STDERR_FILENO);
-    return answer == -EAGAIN ? GATE_NOT_NOW : answer;
-}
-
-int question_ask(struct console *console, const char *target, const struct cancel *cancel,
-                 struct err *e) {
-    struct termios found;
-
-    if (!is_in_foreground() || tcgetattr(STDIN_FILENO, &found) < 0) {
+    if (!question_begin(console, &found, cancel)) {
         return GATE_NOT_NOW;
     }
-    if (console->is_exposed && console->is_terminal) {
-        fd_write_all(STDERR_FILENO, span_of(MAKE_LEGIBLE));
+    for (int attempt = 0; attempt < ATTEMPTS_MAX && answer == -EAGAIN; attempt++) {
+        answer = read_answer(console, question, cancel, e);
     }
-    discard_input(found, cancel);
-    take_lines(found, console->is_raw);
-    int answer = converse(console, target, cancel, e);
-    tcsetattr(STDIN_FILENO, TCSANOW, &found);
-    return answer;
+    question_end(console, &found);
+    return answer == -EAGAIN ? GATE_NOT_NOW : answer;
 }

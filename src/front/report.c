@@ -7,9 +7,11 @@ static json_t *count(uint64_t number) {
 }
 
 static json_t *report_usage(const struct usage *usage) {
-    return json_pack("{s:o, s:o, s:o, s:o}", "requests", count(usage->requests), "request_tokens",
-                     count(usage->request_tokens), "response_tokens", count(usage->response_tokens),
-                     "total_tokens", count(usage->request_tokens + usage->response_tokens));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o*}", "requests", count(usage->requests),
+                     "request_tokens", count(usage->request_tokens), "response_tokens",
+                     count(usage->response_tokens), "total_tokens",
+                     count(usage->request_tokens + usage->response_tokens), "cached_tokens",
+                     usage->cached_tokens ? count(usage->cached_tokens) : NULL);
 }
 
 static json_t *report_sandbox(const char *runtime, const char *image) {
@@ -40,6 +42,13 @@ static json_t *report_notice(const struct notice *notice) {
                                                        : NULL;
 
     return type ? typed_text(type, span_of(notice->text)) : NULL;
+}
+
+static json_t *report_compaction(const struct event_compaction *compaction,
+                                 const struct usage *usage) {
+    return json_pack("{s:o, s:o, s:s, s:b, s:o}", "before_tokens", count(compaction->before_tokens),
+                     "after_tokens", count(compaction->after_tokens), "method", compaction->method,
+                     "squeezed", compaction->is_squeezed, "usage", report_usage(usage));
 }
 
 json_t *report_event(const struct event *event) {
@@ -77,6 +86,10 @@ json_t *report_event(const struct event *event) {
     case EVENT_MISHAP:
         return typed(event->record->outcome == GATE_BLOCKED ? "blocked" : "unreachable",
                      report_record(event->record));
+    case EVENT_COMPACTION:
+        return typed("compaction", report_compaction(event->compaction, event->usage));
+    case EVENT_SUMMARISING:
+        break;
     }
     return NULL;
 }

@@ -108,7 +108,8 @@ enum status session_open(struct session *session, const struct settings *setting
     history_init(&agent->history, briefing_system_prompt);
 
     if (project_resolve(settings, notifier, &session->project, e) < 0 ||
-        review_init(&session->review, settings, notifier, e) < 0) {
+        review_init(&session->review, settings, notifier, e) < 0 ||
+        consent_require(&agent->consent, &settings->ask, agent->tools, e) < 0) {
         return STATUS_USAGE_ERROR;
     }
     /* A dry run tells whether a server is known, and disturbs none that the user has named. */
@@ -147,7 +148,7 @@ void session_drop(struct session *session) {
     if (session->agent.model) {
         session->agent.model->free(session->agent.model);
     }
-    history_drop(&session->agent.history);
+    agent_drop(&session->agent);
     shell_drop(&session->shell);
     review_drop(&session->review);
     logbook_drop(&session->logbook);

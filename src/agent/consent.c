@@ -1,0 +1,78 @@
+#include "agent/consent.h"
+
+#include "base/text.h"
+#include "core/mem.h"
+#include "core/utf8.h"
+
+#define REASON_BYTES_MAX 900
+
+void consent_drop(struct consent *consent) {
+    strv_drop(&consent->asked);
+    strv_drop(&consent->allowed);
+}
+
+static int refuse_name(const char *name, const struct tool *const *tools, struct err *e) {
+    SCOPED(buf) struct buf names = BUF_INIT(768);
+    struct nearest nearest = {name};
+
+    for (; *tools; tools++) {
+        nearest_offer(&nearest, (*tools)->name);
+        buf_printf(&names, "%s%s", names.len ? ", " : "", (*tools)->name);
+    }
+    return nearest.best ? err_set(e, -ENOENT, "--ask: there is no tool \"%.80s\"; did you mean %s?",
+                                  name, nearest.best)
+                        : err_set(e, -ENOENT, "--ask: there is no tool \"%.80s\". The tools are %s",
+                                  name, buf_text(&names));
+}
+
+/* A config file may name a built-in tool that this run leaves out. */
+int consent_require(struct consent *consent, const struct strv *lists,
+                    const struct tool *const *tools, struct err *e) {
+    for (size_t i = 0; i < lists->count; i++) {
+        struct span rest = span_of(lists->items[i]), field = rest;
+        do {
+            span_split(&rest, ',', &field);
+            field = span_trim(field);
+            SCOPED(mem) char *name = xmemdup(field.ptr, field.len);
+            if (!tools_find(tools, name) && !tools_find(tools_builtin, name)) {
+                return refuse_name(name, tools, e);
+            }
+            strv_add(&consent->asked, name);
+        } while (rest.len > 0);
+    }
+    return 0;
+}
+
+bool consent_is_needed(const struct consent *consent, const struct tool *tool) {
+    return tool && (tool->must_ask || strv_has(&consent->asked, tool->name)) &&
+           !strv_has(&consent->allowed, tool->name);
+}
+
+int consent_ask(struct consent *consent, const struct event_sink *sink,
+                const struct tool_call *call, json_t **edited, const struct cancel *cancel,
+                struct err *e) {
+    SCOPED(approval) struct approval approval = {0};
+
+    if (!sink->approve) {
+        return err_set(e, -EPERM,
+                       "not run: %s needs the user's approval, and nobody is there to give it. "
+                       "Every such call will be rejected; do without it, or say what you need",
+                       call->name);
+    }
+    if (sink->approve(sink->context, call, &approval, cancel, e) < 0) {
+        return err_wrap(e, "not run");
+    }
+    if (approval.answer == APPROVAL_REJECTED) {
+        struct span reason = span_trim(span_of(approval.reason ? approval.reason : ""));
+        return err_set(e, -EPERM, "not run: the user rejected this call%s%.*s",
+                       reason.len > 0 ? ", and said: " : "",
+                       SPAN_ARG(utf8_head(reason, REASON_BYTES_MAX)));
+    }
+    if (approval.answer == APPROVAL_ALWAYS) {
+        strv_add(&consent->allowed, call->name);
+    }
+    if (approval.arguments && !json_equal(approval.arguments, call->arguments)) {
+        *edited = json_take(&approval.arguments);
+    }
+    return 0;
+}

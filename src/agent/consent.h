@@ -1,0 +1,28 @@
+/*
+ * consent.h - the calls that wait for the user's word. The event sink does the asking.
+ */
+#pragma once
+
+#include "agent/event.h"
+#include "tools/tool.h"
+
+/* Zeroed to ask only about the tools that must be asked about. */
+struct consent {
+    struct strv asked;   /* names of tools */
+    struct strv allowed; /* for the rest of the conversation */
+};
+
+void consent_drop(struct consent *consent);
+
+/* Takes up the names in lists such as "bash,write_file". One that no tool has is an error. */
+int consent_require(struct consent *consent, const struct strv *lists,
+                    const struct tool *const *tools, struct err *e);
+
+/* `tool` may be NULL. */
+bool consent_is_needed(const struct consent *consent, const struct tool *tool);
+
+/* Succeeds if the call may run. If the user has edited it, its new arguments are in `*edited`. A
+ * rejection's message is for the model. */
+int consent_ask(struct consent *consent, const struct event_sink *sink,
+                const struct tool_call *call, json_t **edited, const struct cancel *cancel,
+                struct err *e);
