@@ -6,7 +6,7 @@ cli_sources = []
 
 foreach folder : [
     'core', 'wire', 'fs', 'base', 'gate', 'config', 'runtime', 'runtime/docker', 'runtime/native',
-    'git', 'keeper', 'sandbox', 'model', 'tools', 'agent', 'session', 'front', 'cli',
+    'git', 'keeper', 'sandbox', 'model', 'store', 'tools', 'agent', 'session', 'front', 'cli',
 ]
     subdir(folder)
 endforeach
@@ -19,6 +19,7 @@ libraries = [
     # Loaded on first use: see base/library.h.
     dependency('libcurl', version: '>= 7.77').partial_dependency(compile_args: true),
     dependency('libssl', version: '>= 3').partial_dependency(compile_args: true),
+    dependency('sqlite3', version: '>= 3.37').partial_dependency(compile_args: true),
 ]
 
 libhutch = declare_dependency(

@@ -51,6 +51,11 @@ char *paths_data(void) {
     return own_folder("XDG_DATA_HOME", ".local/share");
 }
 
+char *paths_store(void) {
+    SCOPED(mem) char *data = paths_data();
+    return xasprintf("%s/conversations", data);
+}
+
 static char *runtime_folder(void) {
     const char *xdg = xdg_folder("XDG_RUNTIME_DIR");
     struct stat st;

@@ -20,6 +20,9 @@ char *paths_config(void);
 /* $HUTCH_HOME, else hutch under $XDG_DATA_HOME. */
 char *paths_data(void);
 
+/* The folder of the stored conversations, within that one. */
+char *paths_store(void);
+
 /* Adds the config, data and runtime folders, whether they exist or not. */
 void paths_own(struct strv *out);
 

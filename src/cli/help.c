@@ -14,6 +14,7 @@ static const struct {
     {OPTIONS_MODEL, "Model"},
     {OPTIONS_AGENT | OPTIONS_TIME, "Limits"},
     {OPTIONS_TASK | OPTIONS_JSON, "Input and output"},
+    {OPTIONS_RESUME | OPTIONS_STORED, "Conversations"},
     {OPTIONS_RUNNING, "A running sandbox"},
     {OPTIONS_TRUST, "Trust"},
     {OPTIONS_GENERAL, "General"},

@@ -6,6 +6,7 @@ cli_sources += files(
     'main.c',
     'net.c',
     'run.c',
+    'session.c',
     'trust.c',
     'tui.c',
 )

@@ -10,9 +10,10 @@ const struct command command_run = {
     .operands = "TASK",
     .summary = "do one task and print the answer",
     .details = "Exit codes: 0 done, 1 check_failed, 2 usage_error, 3 max_turns, 4 model_error,\n"
-               "5 invalid_output, 124 timeout, 125 sandbox_error, 128 + signal interrupted.",
+               "5 invalid_output, 6 store_error, 124 timeout, 125 sandbox_error,\n"
+               "128 + signal interrupted.",
     .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_AGENT | OPTIONS_TIME |
-              OPTIONS_TASK | OPTIONS_JSON,
+              OPTIONS_RESUME | OPTIONS_TASK | OPTIONS_JSON,
     .run = headless_run,
     .refuse = refuse,
 };

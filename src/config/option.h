@@ -46,6 +46,9 @@ struct settings {
     const char *check, *schema;
     struct strv ask, attachments;
 
+    const char *resume, *store, *format;
+    bool continues, no_store, all;
+
     const char *task_file, *config, *id;
     bool json, events, trust, revoke, dry_run, verbose, help, version;
 
@@ -97,6 +100,8 @@ enum option_group {
     OPTIONS_GENERAL = 1 << 7,
     OPTIONS_NETWORK = 1 << 8,
     OPTIONS_RUNNING = 1 << 9,
+    OPTIONS_RESUME = 1 << 10,
+    OPTIONS_STORED = 1 << 11,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */

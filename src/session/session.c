@@ -112,6 +112,10 @@ enum status session_open(struct session *session, const struct settings *setting
         consent_require(&agent->consent, &settings->ask, agent->tools, e) < 0) {
         return STATUS_USAGE_ERROR;
     }
+    enum status status = archive_open(session, settings, cancel, e);
+    if (status != STATUS_DONE) {
+        return status;
+    }
     /* A dry run tells whether a server is known, and disturbs none that the user has named. */
     bool skips_model = settings->dry_run && settings->base_url;
     if (!skips_model && openai_open(settings, notifier, cancel, &agent->model, e) < 0) {
@@ -122,6 +126,9 @@ enum status session_open(struct session *session, const struct settings *setting
     }
     if (start_sandbox(session, cancel, e) < 0) {
         return status_of_failure(e->code, STATUS_SANDBOX_ERROR);
+    }
+    if (archive_attach(session, e) < 0) {
+        return STATUS_STORE_ERROR;
     }
     const struct started *started = &session->sandbox->started;
     EMIT(&sink, EVENT_START,
@@ -140,7 +147,9 @@ void session_ask(struct session *session, const char *prompt, const struct cance
     buf_drop(&session->survey);
     buf_add_text(&text, prompt);
     review_brief(&session->review, &text);
+    archive_begin(&session->archive, prompt, cancel);
     agent_run(&session->agent, buf_text(&text), cancel, outcome);
+    archive_end(&session->archive, outcome);
 }
 
 void session_drop(struct session *session) {
@@ -151,6 +160,7 @@ void session_drop(struct session *session) {
     agent_drop(&session->agent);
     shell_drop(&session->shell);
     review_drop(&session->review);
+    archive_drop(&session->archive);
     logbook_drop(&session->logbook);
     project_drop(&session->project);
     buf_drop(&session->survey);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "session/archive.h"
 #include "session/logbook.h"
 #include "session/project.h"
 #include "session/review.h"
@@ -15,6 +16,7 @@ struct session {
     struct notifier notifier;
     struct project project;
     struct logbook logbook;
+    struct archive archive;
     struct review review;
     struct sandbox *sandbox; /* NULL until it has started */
     struct shell shell;

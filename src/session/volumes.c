@@ -148,9 +148,28 @@ static int hide(struct mounts *mounts, const char *folder, struct err *e) {
     return 0;
 }
 
+/* A mask covers a folder within a mount, and not a mount that starts within the folder. */
+static int refuse_store(const struct mounts *mounts, struct err *e) {
+    SCOPED(mem) char *folder = paths_store();
+    SCOPED(mem) char *store = real_or_intended(folder);
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (path_within(mounts->items[i].source, store)) {
+            return err_set(e, -EPERM,
+                           "no sandbox may see %s, where conversations are stored. To show it one, "
+                           "use `hutch session export`",
+                           mounts->items[i].source);
+        }
+    }
+    return 0;
+}
+
 int volumes_hide_own(struct mounts *mounts, struct err *e) {
     SCOPED(strv) struct strv folders = {0};
 
+    if (refuse_store(mounts, e) < 0) {
+        return e->code;
+    }
     paths_own(&folders);
     for (size_t i = 0; i < folders.count; i++) {
         if (hide(mounts, folders.items[i], e) < 0) {
