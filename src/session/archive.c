@@ -209,7 +209,5 @@ void archive_drop(struct archive *archive) {
     scribe_drop(&archive->scribe);
     store_drop(&archive->scribe.store);
     json_decref(archive->past);
-    if (archive->hidden) {
-        matcher_free(archive->hidden);
-    }
+    matcher_free(archive->hidden);
 }

@@ -164,3 +164,14 @@ int chronicle_replay(struct store *store, const char *id, const char *model,
 const json_t *chronicle_run_of(const json_t *chronicle, const json_t *entry) {
     return json_array_get(json_object_get(chronicle, "runs"), json_get_count(entry, "run") - 1);
 }
+
+const json_t *chronicle_summary_of(const json_t *entry) {
+    const json_t *messages = json_object_get(entry, "messages");
+
+    for (size_t i = 0; i < json_array_size(messages); i++) {
+        if (span_is(json_get_span(json_array_get(messages, i), "mark"), "summary")) {
+            return json_array_get(messages, i);
+        }
+    }
+    return NULL;
+}

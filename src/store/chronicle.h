@@ -23,6 +23,9 @@ int chronicle_replay(struct store *store, const char *id, const char *model,
 /* The run that an entry belongs to, or NULL. */
 const json_t *chronicle_run_of(const json_t *chronicle, const json_t *entry);
 
+/* The message that stands for what a compaction left out, or NULL. */
+const json_t *chronicle_summary_of(const json_t *entry);
+
 /* For people. As Markdown, all that a user, a model or a command wrote stands in fences that it
  * cannot close; otherwise it is indented. Neither holds a control character. */
 void chronicle_add_text(struct buf *out, const json_t *chronicle, bool as_markdown);

@@ -104,7 +104,7 @@ static void add_compaction(json_t *steps, const json_t *entry) {
     json_t *step = add_step(steps, "system", json_get_text(entry, "time"),
                             json_string("The conversation was compacted"));
 
-    observe(step, NULL, content_of(json_array_get(json_object_get(entry, "messages"), 0)));
+    observe(step, NULL, content_of(chronicle_summary_of(entry)));
     json_object_set_new(step, "extra",
                         json_pack("{s:{s:s, s:s}, s:o*}", "context_management", "type",
                                   "compaction", "boundary", "replace", "metrics",

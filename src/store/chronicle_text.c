@@ -110,14 +110,13 @@ static void add_message(const struct page *page, const json_t *message) {
 
 static void add_entry(const struct page *page, const json_t *entry) {
     struct span type = json_get_span(entry, "type");
-    const json_t *kept = json_object_get(entry, "messages");
 
     if (span_is(type, ENTRY_MESSAGE)) {
         add_message(page, json_object_get(entry, "message"));
     } else if (span_is(type, ENTRY_COMPACTION)) {
-        add_line(page, "### ", "Compacted to this and %zu later messages",
-                 MAX(json_array_size(kept), 1) - 1);
-        add_block(page, json_get_span(json_array_get(kept, 0), "text"));
+        add_line(page, "### ", "Compaction (messages left: %zu)",
+                 json_array_size(json_object_get(entry, "messages")));
+        add_block(page, json_get_span(chronicle_summary_of(entry), "text"));
     } else {
         add_line(page, "### ", "A damaged entry");
         add_block(page, json_get_span(entry, "remains"));

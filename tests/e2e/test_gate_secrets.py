@@ -15,6 +15,7 @@ from lab.internet import API, MISNAMED, OTHER, SELF_MADE
 from lab.marks import everywhere, on_both
 from lab.packages import publish_repository
 from lab.replies import bash, calls, say
+from lab.store import store_bytes
 from lab.toolchains import toolchain_options
 from lab.web import noise
 
@@ -229,6 +230,7 @@ def test_the_value_is_nowhere_but_on_its_way_to_the_host(hutch, internet):
     places["hutch's output"] = outcome.stdout + outcome.stderr
     places["what is left"] = files_below(hutch.root)
     placeholder = hutch.model.last.texts("tool")[0].split()[0].encode()
-    for place in "files inside", "the guest's memory", "the model":
+    places["the store"] = store_bytes(hutch)
+    for place in "files inside", "the guest's memory", "the model", "the store":
         assert placeholder in places[place], f"{place} was not really searched"
     assert [place for place, content in places.items() if VALUE.encode() in content] == []

@@ -1,6 +1,5 @@
 """Conversations are stored, resumed, listed, exported and removed."""
 
-import json
 import re
 import stat
 from datetime import datetime
@@ -221,7 +220,7 @@ def test_each_released_version_opens_and_resumes_from_its_last_compaction(hutch,
     install_fixture(hutch, name)
     assert [each["status"] for each in listed(hutch, "--all")] == ["killed"]
     assert converse(hutch, "--resume=k3f9x2") == "k3f9x2"
-    assert model.last.texts("user")[0] == "Count the lines. So far: there are twelve."
+    assert model.last.texts("user")[0] == "Count the lines\n\nSo far: there are twelve."
     assert [call["id"] for call in model.last.calls] == ["call_b"]
     assert "12 notes" in hutch("session", "show").out
     assert [run["status"] for run in exported(hutch, "k3")["runs"]] == ["done", "killed", "done"]
@@ -248,4 +247,5 @@ def test_a_trajectory_keeps_the_rules_of_atif(hutch):
             assert result.get("source_call_id") in ids
     assert steps[2]["tool_calls"][0]["arguments"] == {"command": "wc -l notes"}
     assert steps[2]["observation"]["results"][0]["content"] == "12 notes"
-    assert json.dumps(list(trajectory["final_metrics"].values())) == "[500, 35, 64, 10]"
+    assert steps[3]["observation"]["results"] == [{"content": "So far: there are twelve."}]
+    assert list(trajectory["final_metrics"].values()) == [500, 35, 64, 10]

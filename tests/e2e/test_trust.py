@@ -48,6 +48,7 @@ GUARDED = {
     "network.ca_file": '"ca.pem"',
     "model.base_url": '"http://model.test/v1"',
     "model.api_key": '"sk-theirs"',
+    "agent.store": '"off"',
 }
 
 

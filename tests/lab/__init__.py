@@ -8,5 +8,6 @@ processes  finds the processes that a test caused
 network    an empty network namespace, for defaults that reach outward
 internet   a private one for the gate: `dns`, `web` and `tcp` serve it, `tinyproxy` is a company's
 box        a sandbox that stays up between a test's commands
+store      the stored conversations, and the fixtures of released versions
 terminal   a pseudo-terminal to type at
 """

@@ -16,6 +16,7 @@ unit_tests = [
     'regex',
     'schema',
     'secret',
+    'store',
     'streams',
     'terminal',
     'text',
