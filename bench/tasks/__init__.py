@@ -1,0 +1,1 @@
+"""Scores agents on small tasks. docs/tasks.md gives the method."""
