@@ -1,6 +1,7 @@
 unit_tests = [
     'agent',
     'audience',
+    'compaction',
     'core',
     'dns',
     'edit',
@@ -21,6 +22,7 @@ unit_tests = [
     'terminal',
     'text',
     'toml',
+    'transcript',
     'trunk',
     'upstream',
     'walk',

@@ -1,0 +1,125 @@
+"""Long runs, approvals and attachments. The logic has unit tests; these follow it end to end."""
+
+import json
+import signal
+
+from lab.replies import bash, calls, http_error, say, stall, tool
+from lab.terminal import CTRL_C
+from lab.turns import Marathon
+
+QUESTION = "Enter rejects: "
+
+
+def test_many_turns_fit_a_small_window(hutch, model):
+    marathon = Marathon(hutch, turns=150)
+    marathon.run(window=4096)
+    assert not model.overflows
+    assert marathon.summaries > 10
+
+
+def work(model, summary, *ending):
+    """Ten long results, then the ending. A request with no tools is for a summary."""
+    steps = iter([*(calls(bash(f"yes {n} sheep | head -c 3000")) for n in range(10)), *ending])
+    model.script(then=lambda: next(steps) if "tools" in model.last.body else summary())
+
+
+def test_demands_and_settings_hold_through_compaction_and_a_resume(hutch, model):
+    model.window = 4096  # which hutch learns only from a refusal
+    schema = hutch.write("schema.json", '{"type": "array", "title": "the flock"}')
+    check = "test -e counted || { seq 9000; false; }"
+    ending = say("[1]"), calls(bash("touch counted")), say("Ten."), say("[10]")
+    work(model, lambda: say("Sheep were seen."), *ending)
+    outcome = hutch(
+        "run", "--events", "--check", check, "--schema", schema, "--temperature=0.5", "Count."
+    )
+    result = outcome.events[-1]
+    assert (result["status"], result["result"], result["turns"]) == ("done", [10], 14)
+    assert len(model.overflows) == 1
+    compaction = next(each for each in outcome.events if each["type"] == "compaction")
+    assert compaction["method"] == "summary"
+    assert compaction["after_tokens"] < 4096 < compaction["before_tokens"]
+    assert "compacted the conversation" in outcome.err
+    assert {request.body["temperature"] for request in model.requests} == {0.5}
+
+    work(model, lambda: http_error(400, "no summaries today"), say("Done."))
+    assert "(digest)" in hutch("run", "--continue", "--context=4096", "Again.").err
+    for kept in ("Count.", check, "the flock", "Again."):
+        assert kept in model.last.texts("user")[0]
+
+
+def test_an_interrupt_stops_a_summary(hutch, model):
+    def interrupt():
+        running.signal(signal.SIGINT)
+        return stall()
+
+    work(model, interrupt)
+    running = hutch.start("run", "--json", "--context=4096", "-f", "-")
+    assert running.finish(b"Count.").verdict == ("interrupted", 130)
+
+
+def test_a_task_that_cannot_fit_is_never_sent(hutch):
+    outcome = hutch("run", "--json", "--context=4096", "Count these sheep. " * 2000)
+    assert outcome.verdict == ("model_error", 4)
+    assert "the task does not fit the model's context window of 4096" in outcome.json["error"]
+
+
+def test_a_command_that_keeps_failing_is_named_to_the_model(hutch):
+    results = hutch.use(*[bash("echo no; false")] * 3)
+    assert ["failed in the same way" in text for text in results] == [False, False, True]
+
+
+def test_with_no_terminal_calls_to_ask_about_are_rejected(hutch):
+    wanted = bash("touch ran"), tool("list_dir"), tool("write_file", path="ran", content="")
+    first, listing, last = hutch.use(*wanted, options=("--ask", "bash, write_file"))
+    assert "needs the user's approval" in first
+    assert "needs the user's approval" in last
+    assert "Error" not in listing
+    assert not (hutch.project / "ran").exists()
+
+    outcome = hutch.run("--ask", "grep,bsh")
+    assert outcome.verdict == ("usage_error", 2)
+    assert "did you mean bash?" in outcome.err
+
+
+def test_a_person_approves_edits_and_rejects(hutch, model):
+    long = "echo 1 >>log\n" + "#\n" * 300 + "# \x1b[2K\r the end"
+    commands = [long, *(f"echo {n} >>log" for n in range(2, 8))]
+    model.script(calls(*map(bash, commands)), say("Done."))
+    running, terminal = hutch.on_terminal("run", "--ask=bash", "Count.")
+    shown = terminal.expect(QUESTION)
+    assert shown.count("| ") == 301
+    assert "# ^[[2K^M the end" in shown
+    for keys, awaited in [
+        ("yes please\n", QUESTION),
+        ("y\n", QUESTION),
+        ("no, two is even\n", QUESTION),
+        ("\n", QUESTION),
+        ("e\n", "new command"),
+        ("echo four >>log\n", "echo four >>log\r\n"),
+        ("", QUESTION),
+        ("y\n", QUESTION),
+        ("always\n", "Done."),
+    ]:
+        terminal.type(keys)
+        terminal.expect(awaited)
+    assert running.wait() == 0
+    assert hutch.read("log").split() == [b"1", b"four", b"5", b"6", b"7"]
+    results = model.last.texts("tool")
+    assert results[1].endswith("rejected this call, and said: two is even")
+    assert results[2].endswith("rejected this call")
+    assert 'It ran with: {"command":"echo four >>log"}' in results[3]
+    assert json.loads(model.last.calls[3]["function"]["arguments"]) == {"command": commands[3]}
+    assert terminal.modes() == terminal.first_modes
+
+
+def test_ctrl_c_at_the_question_runs_nothing_and_keeps_the_conversation(hutch, model):
+    model.script(calls(bash("touch ran")), say("Understood."))
+    running, terminal = hutch.on_terminal("--ask=bash")
+    terminal.type("Go.\n")
+    terminal.expect(QUESTION)
+    terminal.type(CTRL_C)
+    terminal.expect("> ")
+    terminal.type("Never mind.\nexit\n")
+    assert running.wait() == 0
+    assert "not run" in model.last.texts("tool")[0]
+    assert not (hutch.project / "ran").exists()
