@@ -131,6 +131,10 @@ static bool watchful_step(struct run *run, int64_t deadline_ms) {
     return clock_now_ms() < deadline_ms;
 }
 
+static bool is_program(const struct run *run) {
+    return run->call->opening.operation == OPERATION_PROGRAM;
+}
+
 static void supervise(struct run *run, uint64_t timeout_ms) {
     int64_t deadline_ms = clock_deadline_ms((int64_t)MIN(timeout_ms, INT64_MAX / 2));
     const struct control *stop = &run->call->stop;
@@ -145,6 +149,9 @@ static void supervise(struct run *run, uint64_t timeout_ms) {
         descendants_kill(&run->descendants);
     } else if (!run->descendants.exited) {
         run->reply.timed_out = true;
+        stop_everything(run, SIGTERM, TIMEOUT_GRACE_MS);
+    } else if (is_program(run) && run->descendants.status > 128) {
+        /* Ctrl-C spares what a shell has put in the background, and nothing could stop it later. */
         stop_everything(run, SIGTERM, TIMEOUT_GRACE_MS);
     }
     run->reply.status = run->descendants.status;
@@ -204,14 +211,13 @@ static int run_request(struct run *run, const struct exec_request *request, stru
     SCOPED(shell) struct shell shell = {0};
     SCOPED(buf) struct buf exhausted = BUF_INIT(KIB);
     bool is_command = request->argv.count == 0;
-    bool is_job = run->call->opening.operation == OPERATION_PROGRAM;
 
     if (chdir(request->cwd) < 0) {
         return err_set(e, -ENOTDIR, "cannot enter %s: %s", request->cwd, strerror(errno));
     }
     if (descendants_watch(&run->descendants, e) < 0 ||
-        (is_command &&
-         shell_prepare(&shell, run->call->place->shell, request->command, is_job, e) < 0) ||
+        (is_command && shell_prepare(&shell, run->call->place->shell, request->command,
+                                     is_program(run), e) < 0) ||
         start(run, is_command ? &shell.argv : &request->argv, request, e) < 0) {
         return e->code;
     }

@@ -53,11 +53,14 @@ def test_a_repl_takes_lines_and_keys_and_a_password_is_not_echoed(hutch):
 @on_both
 def test_a_server_is_queried_and_stopping_it_ends_its_descendants_and_no_others(hutch):
     hutch.write("page", "hello")
-    *_, page, stopped, left, listed = hutch.use(
+    *_, page, stopped, _, _, _, left, listed = hutch.use(
         start("printf 'other>'; exec sleep 601"),
         start(f"printf 'up>'; setsid sleep 602 & {SERVER} &"),
         bash(QUERY),
         job(2, "stop"),
+        start("nohup sh -c \"printf '>' >/dev/tty; exec sleep 602\" >/dev/null 2>&1 &"),
+        job(3, "send", "^C"),
+        job(3, "wait"),
         bash("pgrep -af 'sleep 60[12]|http[.]server'"),
         tool("job", action="list"),
     )
@@ -65,7 +68,7 @@ def test_a_server_is_queried_and_stopping_it_ends_its_descendants_and_no_others(
     assert "GET /page" in stopped
     assert stopped.endswith("[job 2 was stopped]")
     assert [line.split(maxsplit=1)[1] for line in left.splitlines()] == ["sleep 601"]
-    assert re.fullmatch(r"job 2 .* was stopped\njob 1 .* is running.*\n", listed)
+    assert re.fullmatch(r"job 3 .* 130\njob 2 .* was stopped\njob 1 .* is running.*\n", listed)
 
 
 @on("docker")
