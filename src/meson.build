@@ -6,7 +6,8 @@ cli_sources = []
 
 foreach folder : [
     'core', 'wire', 'fs', 'base', 'gate', 'config', 'runtime', 'runtime/docker', 'runtime/native',
-    'git', 'keeper', 'sandbox', 'model', 'store', 'tools', 'agent', 'session', 'front', 'cli',
+    'git', 'keeper', 'sandbox', 'model', 'store', 'mcp', 'tools', 'agent', 'session', 'front',
+    'cli',
 ]
     subdir(folder)
 endforeach
@@ -19,6 +20,7 @@ libraries = [
     # Loaded on first use: see base/library.h.
     dependency('libcurl', version: '>= 7.77').partial_dependency(compile_args: true),
     dependency('libssl', version: '>= 3').partial_dependency(compile_args: true),
+    dependency('yaml-0.1').partial_dependency(compile_args: true),
     dependency('sqlite3', version: '>= 3.37').partial_dependency(compile_args: true),
 ]
 

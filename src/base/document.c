@@ -58,23 +58,11 @@ static int read_bytes(int fd, const char *name, const struct cancel *cancel, str
     return got < 0 ? err_sys(e, "%s", name) : 0;
 }
 
-int document_read(const char *path, const struct cancel *cancel, struct buf *out, struct err *e) {
-    bool is_stdin = strcmp(path, "-") == 0;
-    const char *name = is_stdin ? "stdin" : path;
-    SCOPED(fd) int fd = is_stdin ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    SCOPED(buf) struct buf bytes = BUF_INIT(out->max);
-
-    if (!is_stdin && fd < 0) {
-        return err_sys(e, "%s", name);
-    }
-    if (read_bytes(is_stdin ? STDIN_FILENO : fd, name, cancel, &bytes, e) < 0) {
-        return e->code;
-    }
-    struct span rest = buf_span(&bytes);
-    enum encoding encoding = document_encoding(&rest);
-    for (unsigned line = 1; rest.len > 0;) {
+int document_convert(const char *name, struct span bytes, struct buf *out, struct err *e) {
+    enum encoding encoding = document_encoding(&bytes);
+    for (unsigned line = 1; bytes.len > 0;) {
         uint32_t c = 0;
-        if (span_shift(&rest, document_decode(rest, encoding, &c)).len == 0) {
+        if (span_shift(&bytes, document_decode(bytes, encoding, &c)).len == 0) {
             return err_set(e, -EILSEQ, "%s:%u: this is not UTF-8 text; save the file as UTF-8",
                            name, line);
         }
@@ -88,4 +76,19 @@ int document_read(const char *path, const struct cancel *cancel, struct buf *out
         }
     }
     return 0;
+}
+
+int document_read(const char *path, const struct cancel *cancel, struct buf *out, struct err *e) {
+    bool is_stdin = strcmp(path, "-") == 0;
+    const char *name = is_stdin ? "stdin" : path;
+    SCOPED(fd) int fd = is_stdin ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    SCOPED(buf) struct buf bytes = BUF_INIT(out->max);
+
+    if (!is_stdin && fd < 0) {
+        return err_sys(e, "%s", name);
+    }
+    if (read_bytes(is_stdin ? STDIN_FILENO : fd, name, cancel, &bytes, e) < 0) {
+        return e->code;
+    }
+    return document_convert(name, buf_span(&bytes), out, e);
 }

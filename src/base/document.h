@@ -20,5 +20,8 @@ enum encoding document_encoding(struct span *text);
  * mark, looks like. */
 size_t document_decode(struct span text, enum encoding encoding, uint32_t *code_point);
 
-/* Adds a file or a pipe, or stdin for "-", to `out` as plain UTF-8 with LF line endings. */
+/* Adds `bytes` to `out` as plain UTF-8 with LF line endings. `name` is for messages. */
+int document_convert(const char *name, struct span bytes, struct buf *out, struct err *e);
+
+/* Adds a file or a pipe, or stdin for "-", in the same way. */
 int document_read(const char *path, const struct cancel *cancel, struct buf *out, struct err *e);

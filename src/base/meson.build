@@ -6,6 +6,7 @@ host_sources += files(
     'http1.c',
     'image.c',
     'json.c',
+    'jsonrpc.c',
     'library.c',
     'notice.c',
     'openssl.c',

@@ -32,7 +32,8 @@ int process_start(const struct process *process, pid_t *out, struct err *e) {
     posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                                   (process->new_session ? POSIX_SPAWN_SETSID : 0)));
 
-    int number = posix_spawnp(out, process->program, &actions, &attributes, process->argv, environ);
+    int number = posix_spawnp(out, process->program, &actions, &attributes, process->argv,
+                              process->env ? process->env : environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     for (int target = 0; target < PROCESS_FDS; target++) {

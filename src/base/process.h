@@ -14,6 +14,7 @@ struct process {
     char *const *argv;
     int fds[PROCESS_FDS]; /* become its 0, 1, 2 and 3; -1 for /dev/null. All others are closed */
     bool new_session;     /* out of reach of the terminal's signals */
+    char *const *env;     /* NULL for this process's */
 };
 
 int process_start(const struct process *process, pid_t *out, struct err *e);

@@ -39,9 +39,12 @@ static json_t *value_of(const struct option *option, const struct settings *sett
                                                 : json_real(number);
 }
 
-static void add_row(struct buf *table, const char *name, const json_t *value, const char *source) {
+static void add_setting(json_t *all, struct buf *table, const char *name, json_t *value,
+                        const char *source) {
     SCOPED(buf) struct buf text = BUF_INIT(table->max);
 
+    json_object_set_new(all, name,
+                        json_pack("{s:O, s:o}", "value", value, "source", json_text_of(source)));
     if (json_is_string(value) || json_is_null(value)) {
         buf_add_text(&text, json_is_null(value) ? "(not set)" : json_string_value(value));
     } else {
@@ -60,11 +63,13 @@ static int run(const struct settings *settings, const struct strv *operands) {
         const char *name = name_of(option), *source = settings->given[option - options].source;
         if (name && (source || option->keys[0])) {
             SCOPED(json) json_t *value = value_of(option, settings);
-            source = source ? source : "default";
-            json_object_set_new(
-                all, name, json_pack("{s:O, s:o}", "value", value, "source", json_text_of(source)));
-            add_row(&table, name, value, source);
+            add_setting(all, &table, name, value, source ? source : "default");
         }
+    }
+    for (size_t i = 0; i < settings->extensions.count; i++) {
+        const struct extension *extension = &settings->extensions.items[i];
+        SCOPED(json) json_t *value = extension_show(extension, false);
+        add_setting(all, &table, extension->key, value, extension->source);
     }
     return !(settings->json
                  ? report_print(all)
@@ -76,8 +81,8 @@ const struct command command_config = {
     .summary = "show the settings, and where each comes from",
     .details = "Flags beat the environment, then .hutch/config.toml in the project, then\n"
                "config.toml in ~/.config/hutch (or $XDG_CONFIG_HOME/hutch, or $HUTCH_HOME).",
-    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_AGENT | OPTIONS_TIME |
-              OPTIONS_JSON,
+    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_EXTEND | OPTIONS_AGENT |
+              OPTIONS_TIME | OPTIONS_JSON,
     .lists_keys = true,
     .run = run,
 };

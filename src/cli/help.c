@@ -12,6 +12,7 @@ static const struct {
     {OPTIONS_SANDBOX, "Sandbox"},
     {OPTIONS_NETWORK, "Network"},
     {OPTIONS_MODEL, "Model"},
+    {OPTIONS_EXTEND, "Instructions and tools"},
     {OPTIONS_AGENT | OPTIONS_TIME, "Limits"},
     {OPTIONS_TASK | OPTIONS_JSON, "Input and output"},
     {OPTIONS_RESUME | OPTIONS_STORED, "Conversations"},

@@ -8,6 +8,7 @@
 #include "core/fd.h"
 #include "front/headless.h"
 #include "keeper/keeper.h"
+#include "mcp/tether.h"
 #include "sandbox/sandbox.h"
 
 /* The first is what runs when none is named. */
@@ -111,6 +112,10 @@ int main(int argc, char *argv[]) {
     if (argc == 2 && strcmp(argv[1], SANDBOX_KEEPER_COMMAND) == 0 &&
         isfdtype(SANDBOX_LEASE_FD, S_IFSOCK) > 0) {
         return keeper_main(SANDBOX_LEASE_FD);
+    }
+    if (argc > 2 && strcmp(argv[1], TETHER_COMMAND) == 0 &&
+        isfdtype(TETHER_LEASE_FD, S_IFSOCK) > 0) {
+        return tether_main(argv + 2);
     }
     return run_command_line(argv + (argc > 0));
 }

@@ -12,8 +12,8 @@ const struct command command_run = {
     .details = "Exit codes: 0 done, 1 check_failed, 2 usage_error, 3 max_turns, 4 model_error,\n"
                "5 invalid_output, 6 store_error, 124 timeout, 125 sandbox_error,\n"
                "128 + signal interrupted.",
-    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_AGENT | OPTIONS_TIME |
-              OPTIONS_RESUME | OPTIONS_TASK | OPTIONS_JSON,
+    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_EXTEND | OPTIONS_AGENT |
+              OPTIONS_TIME | OPTIONS_RESUME | OPTIONS_TASK | OPTIONS_JSON,
     .run = headless_run,
     .refuse = refuse,
 };

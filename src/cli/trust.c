@@ -33,9 +33,10 @@ static void list_demands(struct dialogue *dialogue, const struct project_file *f
     say(dialogue, "%s/" PROJECT_CONFIG " asks for:\n", file->project);
     for (size_t i = 0; i < file->demands.count; i++) {
         const struct demand *demand = &file->demands.items[i];
-        SCOPED(json) json_t *value = json_text_of(demand->shown);
+        SCOPED(json)
+        json_t *value = demand->table ? json_incref(demand->table) : json_text_of(demand->shown);
         SCOPED(mem) char *quoted = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-        say(dialogue, "  line %-3u %-20s %s\n", demand->line, demand->option->keys[0], quoted);
+        say(dialogue, "  line %-3u %-20s %s\n", demand->line, demand->key, quoted);
     }
 }
 

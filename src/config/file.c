@@ -19,9 +19,16 @@ struct reader {
 
 void demands_drop(struct demands *demands) {
     for (size_t i = 0; i < demands->count; i++) {
+        free(demands->items[i].key);
         free(demands->items[i].shown);
+        json_decref(demands->items[i].table);
     }
     free(demands->items);
+}
+
+static void add_demand(struct demands *demands, struct demand demand) {
+    demands->items = xgrow(demands->items, demands->count, sizeof *demands->items);
+    demands->items[demands->count++] = demand;
 }
 
 static const struct option *find_key(const char *key) {
@@ -87,6 +94,9 @@ static int unknown_table(const char *key, struct err *e) {
             nearest_offer(&nearest, names.items[names.count - 1]);
         }
     }
+    nearest_offer(&nearest, "tools");
+    nearest_offer(&nearest, "mcp");
+    buf_add_text(&list, ", [tools.NAME], [mcp.NAME]");
     if (nearest.best) {
         return err_set(e, -EINVAL, "unknown table [%s]. Did you mean [%s]?", key, nearest.best);
     }
@@ -105,6 +115,20 @@ static int not_a_string(const struct option *option, const struct toml *value, s
                    option->type == OPTION_SIZE ? "a size such as 512m or 2g" : "a string", found);
 }
 
+static int spell_names(const struct toml *list, char **out, struct err *e) {
+    SCOPED(buf) struct buf names = BUF_INIT(CONFIG_FILE_MAX);
+
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i]->type != TOML_STRING) {
+            return err_set(e, -EINVAL, "must be a list of names in quotes, not hold %s",
+                           toml_type_name(list->items[i]->type));
+        }
+        buf_printf(&names, "%s%s", i > 0 ? "," : "", list->items[i]->text.ptr);
+    }
+    *out = xstrdup(list->count > 0 ? buf_text(&names) : "none");
+    return 0;
+}
+
 static int spell_value(const struct option *option, const struct toml *value, char **out,
                        struct err *e) {
     bool is_count = option->type == OPTION_COUNT;
@@ -115,6 +139,9 @@ static int spell_value(const struct option *option, const struct toml *value, ch
                          option->offset == offsetof(struct settings, gpus) ||
                          option->offset == offsetof(struct settings, publish);
 
+    if (option->type == OPTION_NAMES && value->type == TOML_ARRAY) {
+        return spell_names(value, out, e);
+    }
     if (takes_integer && value->type == TOML_INTEGER) {
         *out = xasprintf("%" PRId64, value->integer);
     } else if (is_number && !is_count && value->type == TOML_FLOAT) {
@@ -132,6 +159,21 @@ static int spell_value(const struct option *option, const struct toml *value, ch
     return 0;
 }
 
+static bool adds_names(const struct option *option, const struct settings *settings,
+                       const char *names) {
+    const char *before = settings->given[option - options].text;
+
+    if (option->type != OPTION_NAMES || !before) {
+        return false;
+    }
+    for (struct span rest = span_of(names), name; option_next_name(&rest, &name);) {
+        if (!span_is(name, "none") && !option_has_name(before, name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static int set_value(struct reader *reader, const struct option *option, const struct toml *value,
                      struct err *e) {
     SCOPED(mem) char *source = xasprintf("%s:%u", reader->path, value->line);
@@ -147,16 +189,15 @@ static int set_value(struct reader *reader, const struct option *option, const s
         SCOPED(mem) char *item = text;
         text = xasprintf("%s=%s", reader->list_name, item);
     }
+    tightens &= !adds_names(option, reader->settings, text);
     if (option_set(option, reader->settings, text, source, e) < 0) {
         return e->code;
     }
     bool is_free = option->reach == PROJECT_MAY_SET ||
                    (tightens && option_looseness(option, reader->settings) <= before);
-    struct demands *demands = reader->demands;
-    if (demands && !is_free) {
-        demands->items = xgrow(demands->items, demands->count, sizeof *demands->items);
-        demands->items[demands->count++] =
-            (struct demand){option, value->line, option_conceal(option, text)};
+    if (reader->demands && !is_free) {
+        add_demand(reader->demands, (struct demand){xstrdup(option->keys[0]), value->line,
+                                                    option_conceal(option, text)});
     }
     return 0;
 }
@@ -229,6 +270,23 @@ static int apply_member(struct reader *reader, const char *key, const struct tom
     return value->type == TOML_TABLE ? unknown_table(key, e) : unknown_key(key, e);
 }
 
+/* What is to run on the host is shown in full, since a variable can be as potent as a command. */
+static int apply_extensions(struct reader *reader, enum extension_kind kind,
+                            const struct toml *table, struct err *e) {
+    for (size_t i = 0; i < table->count; i++) {
+        const struct extension *added;
+        if (extensions_read(&reader->settings->extensions, kind, reader->path, table->items[i],
+                            &added, e) < 0) {
+            return e->code;
+        }
+        if (reader->demands && extension_needs_trust(added)) {
+            add_demand(reader->demands, (struct demand){xstrdup(added->key), table->items[i]->line,
+                                                        .table = extension_show(added, true)});
+        }
+    }
+    return 0;
+}
+
 static int apply_table(struct reader *reader, const char *prefix, const struct toml *table,
                        struct err *e) {
     for (size_t i = 0; i < table->count; i++) {
@@ -236,7 +294,12 @@ static int apply_table(struct reader *reader, const char *prefix, const struct t
         SCOPED(mem) char *key = xasprintf("%s%s%s", prefix, *prefix ? "." : "", value->key.ptr);
 
         reader->line = value->line;
-        if (value->type == TOML_TABLE && key_within(key)) {
+        int kind = extension_kind_of(key);
+        if (value->type == TOML_TABLE && kind >= 0) {
+            if (apply_extensions(reader, (enum extension_kind)kind, value, e) < 0) {
+                return e->code;
+            }
+        } else if (value->type == TOML_TABLE && key_within(key)) {
             if (apply_table(reader, key, value, e) < 0) {
                 return e->code;
             }

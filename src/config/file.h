@@ -13,9 +13,10 @@
 
 /* A value that a project's own file may have only if the user trusts it. */
 struct demand {
-    const struct option *option;
+    char *key;
     unsigned line;
-    char *shown; /* the value, less any secret */
+    char *shown;   /* the value, less any secret; or else... */
+    json_t *table; /* ...a whole table */
 };
 
 struct demands {

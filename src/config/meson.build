@@ -1,4 +1,5 @@
 host_sources += files(
+    'extension.c',
     'file.c',
     'flags.c',
     'network.c',

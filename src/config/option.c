@@ -111,6 +111,16 @@ const struct option options[] = {
      .keys = {"model.temperature"}, .variables = {"LLM_TEMPERATURE"}, .reach = PROJECT_MAY_SET,
      .help = "for sampling (default: the server's)"},
 
+    {"instructions", 0, OPTIONS_EXTEND, OPTION_PATH, AT(instructions), "FILE",
+     .keys = {"agent.instructions"},
+     .help = "add this file to the system prompt"},
+    {"skills", 0, OPTIONS_EXTEND, OPTION_PATHS, AT(skills), "DIR",
+     .keys = {"agent.skills"},
+     .help = "a skill's folder, or a folder of them; repeatable"},
+    {"tools", 0, OPTIONS_EXTEND, OPTION_NAMES, AT(tools), "LIST",
+     .keys = {"agent.tools"}, .reach = PROJECT_MAY_TIGHTEN,
+     .help = "only these tools and MCP servers, between commas; or none"},
+
     {"max-turns", 0, OPTIONS_AGENT, OPTION_COUNT, AT(max_turns), "N",
      .keys = {"agent.max_turns"}, .reach = PROJECT_MAY_TIGHTEN,
      .help = "stop after N requests to the model"},
@@ -182,6 +192,7 @@ void settings_drop(struct settings *settings) {
         }
     }
     free((char *)settings->api_key_url);
+    extensions_drop(&settings->extensions);
     strv_drop(&settings->files);
     strv_drop(&settings->group_uses);
     strv_drop(&settings->secret_values);
@@ -215,12 +226,32 @@ bool option_is_flag(const struct option *option) {
 }
 
 bool option_is_list(const struct option *option) {
-    return option->type == OPTION_LIST || option->type == OPTION_TABLE;
+    return option->type == OPTION_LIST || option->type == OPTION_TABLE ||
+           option->type == OPTION_PATHS;
 }
 
 bool option_is_number(const struct option *option) {
     return option->type == OPTION_COUNT || option->type == OPTION_SHARE ||
            option->type == OPTION_NUMBER || option->type == OPTION_SECONDS;
+}
+
+bool option_next_name(struct span *names, struct span *name) {
+    while (span_split(names, ',', name)) {
+        *name = span_trim(*name);
+        if (name->len > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool option_has_name(const char *names, struct span name) {
+    for (struct span rest = span_of(names), each; option_next_name(&rest, &each);) {
+        if (span_equal(each, name)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 char *option_conceal(const struct option *option, const char *text) {

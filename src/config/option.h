@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "config/extension.h"
 #include "core/err.h"
 #include "core/span.h"
 #include "core/strv.h"
@@ -49,6 +50,11 @@ struct settings {
     const char *resume, *store, *format;
     bool continues, no_store, all;
 
+    const char *instructions;
+    const char *tools; /* names between commas */
+    struct strv skills;
+    struct extensions extensions;
+
     const char *task_file, *config, *id;
     bool json, events, trust, revoke, dry_run, verbose, help, version;
 
@@ -81,6 +87,8 @@ enum option_type {
     OPTION_LIST,  /* may be given many times, and each source adds to the others */
     OPTION_TABLE, /* a list of NAME=ITEM, in a file a table of lists; never a flag */
     OPTION_PATH,  /* made absolute; in a file, it starts from that file's folder */
+    OPTION_PATHS, /* a list of those */
+    OPTION_NAMES, /* between commas, or in a file a list; a later source replaces them all */
     OPTION_COUNT,
     OPTION_SIZE,
     OPTION_SHARE, /* a number above 0 */
@@ -102,6 +110,7 @@ enum option_group {
     OPTIONS_RUNNING = 1 << 9,
     OPTIONS_RESUME = 1 << 10,
     OPTIONS_STORED = 1 << 11,
+    OPTIONS_EXTEND = 1 << 12,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */
@@ -141,6 +150,10 @@ char *option_conceal(const struct option *option, const char *text);
 
 /* For PROJECT_MAY_TIGHTEN: how much the option allows as it stands. More is looser. */
 double option_looseness(const struct option *option, const struct settings *settings);
+
+/* Moves the first of an OPTION_NAMES value's names to `name`. False once there is none. */
+bool option_next_name(struct span *names, struct span *name);
+bool option_has_name(const char *names, struct span name);
 
 /* Checks a value and stores it. The message starts with what is expected: "must be ...". */
 int option_set(const struct option *option, struct settings *settings, const char *text,

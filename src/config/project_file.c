@@ -79,7 +79,7 @@ int project_file_check_trust(const struct project_file *file, struct err *e) {
     const struct demand *first = &file->demands.items[0];
     if (trust_check(file->project, buf_span(&file->text), &trust, e) < 0) {
         return err_wrap(e, "%s:%u: %s needs trust, and the record of it is of no use", file->path,
-                        first->line, first->option->keys[0]);
+                        first->line, first->key);
     }
     if (trust == TRUST_GIVEN) {
         return 0;
@@ -87,7 +87,7 @@ int project_file_check_trust(const struct project_file *file, struct err *e) {
     return err_set(e, -EPERM,
                    "%s:%u: %s could widen the sandbox, raise a limit or redirect your key, and %s. "
                    "Read it; to accept it, run `hutch trust%s%s`, or pass --trust for one run",
-                   file->path, first->line, first->option->keys[0],
+                   file->path, first->line, first->key,
                    trust == TRUST_CHANGED ? "the file has changed since you trusted it"
                                           : "you have not trusted the file in this folder",
                    file->working_dir ? " -w " : "", file->working_dir ? file->working_dir : "");

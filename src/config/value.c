@@ -152,9 +152,8 @@ int option_set(const struct option *option, struct settings *settings, const cha
     bool verbatim = (option->type == OPTION_LIST && !option->check) ||
                     (option->type == OPTION_TEXT && !option->keys[0]);
     struct span value = verbatim ? span_of(text) : span_trim(span_of(text));
-    SCOPED(mem)
-    char *copy =
-        option->type == OPTION_PATH ? resolve_path(value, source) : xmemdup(value.ptr, value.len);
+    bool is_path = option->type == OPTION_PATH || option->type == OPTION_PATHS;
+    SCOPED(mem) char *copy = is_path ? resolve_path(value, source) : xmemdup(value.ptr, value.len);
     size_t row = (size_t)(option - options);
 
     for (char *c = copy; option->type == OPTION_CHOICE && *c; c++) {
@@ -201,6 +200,9 @@ double option_looseness(const struct option *option, const struct settings *sett
     }
     if (member == &settings->private_folders) {
         return count_absolute(member);
+    }
+    if (option->type == OPTION_NAMES) {
+        return 0; /* no number can tell; file.c compares the names */
     }
     if (member == &settings->allow) {
         return count_allowing(member);

@@ -129,7 +129,7 @@ int headless_run(const struct settings *settings, const struct strv *words) {
     headless.narrator =
         NARRATOR_INIT(&headless.console, headless.console.is_terminal ? STDERR_FILENO : -1);
     work(&headless, settings, words, &cancel, &session, &outcome);
-    sandbox_end(session.sandbox); /* it may have notices yet, and the result comes last */
+    session_end(&session); /* it may have notices yet, and the result comes last */
     bool printed = print_result(&headless, &session, &outcome, clock_now_ms() - began_ms);
     narrator_drop(&headless.narrator);
     if (!printed || headless.stdout_broken) {

@@ -6,7 +6,7 @@
 #include "sandbox/shell.h"
 #include "session/project.h"
 
-/* The same in every conversation, so that servers can cache it. */
+/* How every system prompt starts, so that servers can cache it. */
 extern const char briefing_system_prompt[];
 
 /* Looks around the sandbox and describes it, which saves the model its first few calls. Fails only

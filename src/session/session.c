@@ -26,6 +26,7 @@ static int pass_question(void *context, const char *target, const struct cancel 
 }
 
 static void adopt(struct session *session, struct sandbox *sandbox) {
+    servers_stop(&session->kit.servers, false);
     sandbox_stop(session->sandbox);
     session->review.sandbox = session->sandbox = sandbox;
     shell_move(&session->shell, sandbox);
@@ -98,7 +99,7 @@ enum status session_open(struct session *session, const struct settings *setting
     session->logbook.front =
         (struct observer){pass_record, sink.ask ? pass_question : NULL, session};
     session->survey = BUF_INIT(SURVEY_MAX);
-    *agent = (struct agent){.tools = tools_builtin,
+    *agent = (struct agent){.tools = session->kit.tools.offered,
                             .shell = &session->shell,
                             .command_timeout_ms = settings->command_timeout_ms,
                             .reviewer = review_reviewer(&session->review),
@@ -109,7 +110,7 @@ enum status session_open(struct session *session, const struct settings *setting
 
     if (project_resolve(settings, notifier, &session->project, e) < 0 ||
         review_init(&session->review, settings, notifier, e) < 0 ||
-        consent_require(&agent->consent, &settings->ask, agent->tools, e) < 0) {
+        kit_prepare(&session->kit, settings, &session->project, notifier, agent, e) < 0) {
         return STATUS_USAGE_ERROR;
     }
     enum status status = archive_open(session, settings, cancel, e);
@@ -126,6 +127,10 @@ enum status session_open(struct session *session, const struct settings *setting
     }
     if (start_sandbox(session, cancel, e) < 0) {
         return status_of_failure(e->code, STATUS_SANDBOX_ERROR);
+    }
+    status = kit_complete(&session->kit, &session->project, session->sandbox, agent, cancel, e);
+    if (status != STATUS_DONE) {
+        return status;
     }
     if (archive_attach(session, e) < 0) {
         return STATUS_STORE_ERROR;
@@ -152,7 +157,13 @@ void session_ask(struct session *session, const char *prompt, const struct cance
     archive_end(&session->archive, outcome);
 }
 
+void session_end(struct session *session) {
+    servers_stop(&session->kit.servers, true);
+    sandbox_end(session->sandbox);
+}
+
 void session_drop(struct session *session) {
+    kit_drop(&session->kit);
     sandbox_stop(session->sandbox);
     if (session->agent.model) {
         session->agent.model->free(session->agent.model);

@@ -7,6 +7,7 @@
 
 #include "agent/agent.h"
 #include "session/archive.h"
+#include "session/kit.h"
 #include "session/logbook.h"
 #include "session/project.h"
 #include "session/review.h"
@@ -18,6 +19,7 @@ struct session {
     struct logbook logbook;
     struct archive archive;
     struct review review;
+    struct kit kit;
     struct sandbox *sandbox; /* NULL until it has started */
     struct shell shell;
     struct agent agent;
@@ -32,6 +34,9 @@ enum status session_open(struct session *session, const struct settings *setting
 /* As agent_run(). */
 void session_ask(struct session *session, const char *prompt, const struct cancel *cancel,
                  struct outcome *outcome);
+
+/* Ends the MCP servers, then the sandbox. What the session knows can still be read. */
+void session_end(struct session *session);
 
 /* Returns once the sandbox is gone. */
 void session_drop(struct session *session);

@@ -1,7 +1,9 @@
 host_sources += files(
     'bash.c',
     'capture.c',
+    'command.c',
     'edit_file.c',
+    'front_matter.c',
     'glob.c',
     'grep.c',
     'job.c',
@@ -10,6 +12,8 @@ host_sources += files(
     'list_dir.c',
     'listing.c',
     'read_file.c',
+    'served.c',
+    'skill.c',
     'tool.c',
     'write_file.c',
 )

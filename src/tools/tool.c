@@ -1,5 +1,7 @@
 #include "tools/tool.h"
 
+#include "base/schema.h"
+
 const struct tool *const tools_builtin[] = {
     &tool_bash,      &tool_read_file, &tool_write_file,
     &tool_edit_file, &tool_list_dir,  &tool_glob,
@@ -15,7 +17,7 @@ static const struct {
     [PARAMETER_BOOLEAN] = {"boolean", "true or false"},
 };
 
-static json_t *describe(const struct tool *tool) {
+static json_t *schema_of_parameters(const struct tool *tool) {
     json_t *properties = json_object(), *required = json_array();
 
     for (const struct parameter *p = tool->parameters; p->name; p++) {
@@ -26,9 +28,14 @@ static json_t *describe(const struct tool *tool) {
             json_array_append_new(required, json_string(p->name));
         }
     }
-    return json_pack("{s:s, s:s, s:{s:s, s:o, s:o}}", "name", tool->name, "description",
-                     tool->description, "parameters", "type", "object", "properties", properties,
-                     "required", required);
+    return json_pack("{s:s, s:o, s:o}", "type", "object", "properties", properties, "required",
+                     required);
+}
+
+static json_t *describe(const struct tool *tool) {
+    return json_pack("{s:s, s:s, s:o}", "name", tool->name, "description", tool->description,
+                     "parameters",
+                     tool->schema ? json_incref(tool->schema) : schema_of_parameters(tool));
 }
 
 json_t *tools_describe(const struct tool *const *tools) {
@@ -114,6 +121,40 @@ static int call(const struct tool *tool, const json_t *given, const struct tool_
     return run_in_time(tool, arguments, context, out, e);
 }
 
+/* Small models also put arrays and objects in quotes, and send null for what they leave out. */
+static json_t *mend(const json_t *schema, const json_t *given) {
+    const json_t *properties = json_object_get(schema, "properties");
+    json_t *mended = json_object(), *value;
+    const char *key;
+
+    json_object_foreach((json_t *)given, key, value) {
+        struct span type = json_get_span(json_object_get(properties, key), "type");
+        json_t *unquoted = NULL;
+        if (type.len > 0 && !span_is(type, "string") && json_is_string(value)) {
+            json_parse(json_get_span(given, key), &unquoted, &(struct err){0});
+        }
+        if (!json_is_null(value)) {
+            json_object_set_new(mended, key, unquoted ? unquoted : json_incref(value));
+        }
+    }
+    return mended;
+}
+
+/* A server's schema may use what we cannot check. The server is then the judge. */
+static int call_with_schema(const struct tool *tool, const json_t *given,
+                            const struct tool_context *context, struct buf *out, struct err *e) {
+    SCOPED(json) json_t *mended = NULL;
+
+    if (schema_match(tool->schema, given, e) == -EBADMSG) {
+        mended = mend(tool->schema, given);
+        if (schema_match(tool->schema, mended, e) < 0) {
+            return err_set(e, -EINVAL, "%s was not run, since its arguments do not fit: %s",
+                           tool->name, e->msg);
+        }
+    }
+    return run_in_time(tool, mended ? mended : given, context, out, e);
+}
+
 const struct tool *tools_find(const struct tool *const *tools, const char *name) {
     while (*tools && strcmp((*tools)->name, name) != 0) {
         tools++;
@@ -127,7 +168,7 @@ int tools_call(const struct tool *const *tools, const char *name, const json_t *
     SCOPED(buf) struct buf names = BUF_INIT(768);
 
     if (tool) {
-        return call(tool, arguments, context, out, e);
+        return (tool->schema ? call_with_schema : call)(tool, arguments, context, out, e);
     }
     for (; *tools; tools++) {
         buf_printf(&names, "%s%s", names.len ? ", " : "", (*tools)->name);

@@ -56,7 +56,8 @@ def start_run(hutch, engine, *wanted, options=("--json",), stderr=subprocess.PIP
     running = hutch.start("run", *options, "Work.", stdin=subprocess.DEVNULL, stderr=stderr)
     guest = engine.next_guest()
     guest.greet()
-    for reply in exec_reply(), b"":  # a run first surveys the system and lists the project
+    # A run first surveys the system, lists the project, and seeks AGENTS.md twice and skills thrice.
+    for reply in exec_reply(), *[b""] * 6:
         answer(guest, guest.next_channel(), reply)
     return running, guest
 

@@ -1,0 +1,8 @@
+host_sources += files(
+    'client.c',
+    'content.c',
+    'peer.c',
+    'peer_host.c',
+    'peer_inside.c',
+    'tether.c',
+)

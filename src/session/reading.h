@@ -1,0 +1,40 @@
+/*
+ * reading.h - text files that are to be shown to the model.
+ *
+ * A project comes from anyone, and must not get a file of the host's sent to a model. So its own
+ * files are read through the sandbox, and a path on the host may not leave it by a link.
+ */
+#pragma once
+
+#include "sandbox/files.h"
+#include "session/project.h"
+
+struct reading {
+    struct buf text; /* UTF-8 with LF line endings */
+    bool is_cut;     /* the file goes on beyond the limit */
+};
+
+#define READING_INIT(limit) ((struct reading){.text = BUF_INIT(limit)})
+
+static inline void reading_drop(struct reading *reading) {
+    buf_drop(&reading->text);
+}
+
+/* As realpath(). Fails with -ELOOP if a link in the project leads out, or to hutch's own files. */
+int reading_resolve(const struct project *project, const char *path, char **out, struct err *e);
+
+/* These messages name the path. A missing file is -ENOENT. */
+int reading_from_host(const struct project *project, const char *path, struct reading *out,
+                      struct err *e);
+int reading_from_sandbox(const struct sandbox *sandbox, const char *path,
+                         const struct cancel *cancel, struct reading *out, struct err *e);
+
+/* As sandbox_search(), but it gives up after a few seconds. */
+int reading_search(const struct sandbox *sandbox, enum operation operation,
+                   struct search_request search, struct entries *out, const struct cancel *cancel,
+                   struct err *e);
+
+/* Whether a failure of those ends the run, and not just the reading of one file. */
+static inline bool reading_is_fatal(int code) {
+    return cancel_is_cause(code) || code == SANDBOX_LOST;
+}
