@@ -14,6 +14,7 @@
 #undef curl_easy_getinfo
 
 #define RECEIVED_MAX (64 * MIB)
+#define LONG_SILENCE_MS 30000
 
 /* clang-format off */
 #define CURL_FUNCTIONS(X) \
@@ -36,7 +37,7 @@ struct http {
     CURL *easy;       /* the request under way */
     struct curl_slist *headers;
     struct buf received;
-    int64_t idle_timeout_ms;
+    struct http_request request; /* for its limits and callback; its texts may be gone */
     bool finished;
     CURLcode result;
     char message[CURL_ERROR_SIZE];
@@ -146,10 +147,9 @@ static void describe_request(struct http *http, const struct http_request *reque
         add_header(http, "Content-Type: application/json");
         add_header(http, "Expect:"); /* or a large request waits for a go-ahead that few send */
     }
-    if (request->bearer) {
-        SCOPED(mem) char *header = xasprintf("Authorization: Bearer %s", request->bearer);
-        assert(!strpbrk(header, "\r\n"));
-        add_header(http, header);
+    for (size_t i = 0; i < request->headers->count; i++) {
+        assert(!strpbrk(request->headers->items[i], "\r\n"));
+        add_header(http, request->headers->items[i]);
     }
     lib.curl_easy_setopt(easy, CURLOPT_HTTPHEADER, http->headers);
 }
@@ -179,9 +179,18 @@ static int explain_failure(const struct http *http, struct err *e) {
     }
 }
 
+static void await_bytes(struct http *http, const struct cancel *cancel, int64_t until_ms) {
+    struct curl_waitfd token = {cancel ? cancel->fd : -1, CURL_WAIT_POLLIN, 0};
+    int64_t wake_ms = MIN(until_ms, cancel ? cancel->deadline_ms : CLOCK_NEVER);
+
+    lib.curl_multi_poll(http->multi, &token, token.fd >= 0, clock_poll_timeout(wake_ms), NULL);
+}
+
 /* Runs the transfer until there is something to read, or it is over. */
 static int advance(struct http *http, const struct cancel *cancel, struct err *e) {
-    int64_t silent_until_ms = clock_deadline_ms(http->idle_timeout_ms);
+    const struct http_request *request = &http->request;
+    int64_t began_ms = clock_now_ms(), limit_ms = request->idle_timeout_ms;
+    int64_t tell_ms = request->on_silence ? MIN(LONG_SILENCE_MS, (limit_ms + 1) / 2) : limit_ms;
 
     while (http->received.len == 0 && !http->finished) {
         int count;
@@ -190,17 +199,19 @@ static int advance(struct http *http, const struct cancel *cancel, struct err *e
         }
         lib.curl_multi_perform(http->multi, &count);
         const CURLMsg *done = lib.curl_multi_info_read(http->multi, &count);
+        int64_t silent_ms = clock_now_ms() - began_ms;
         if (done) {
             http->finished = true;
             http->result = done->data.result;
-        } else if (http->received.len == 0 && clock_now_ms() >= silent_until_ms) {
-            return err_set(e, -ETIMEDOUT, "no answer for %g s",
-                           (double)http->idle_timeout_ms / 1000);
-        } else if (http->received.len == 0) {
-            struct curl_waitfd token = {cancel ? cancel->fd : -1, CURL_WAIT_POLLIN, 0};
-            int64_t wake_ms = MIN(silent_until_ms, cancel ? cancel->deadline_ms : CLOCK_NEVER);
-            lib.curl_multi_poll(http->multi, &token, token.fd >= 0,
-                                clock_poll_timeout(MIN(wake_ms, CLOCK_NEVER - 1)), NULL);
+        } else if (http->received.len > 0) {
+            break;
+        } else if (silent_ms >= tell_ms && tell_ms < limit_ms) {
+            request->on_silence(request->context, tell_ms);
+            tell_ms *= 2;
+        } else if (silent_ms >= limit_ms) {
+            return err_set(e, -ETIMEDOUT, "no answer for %g s", (double)limit_ms / 1000);
+        } else {
+            await_bytes(http, cancel, began_ms + MIN(tell_ms, limit_ms));
         }
     }
     return http->received.len == 0 && http->result != CURLE_OK ? explain_failure(http, e) : 0;
@@ -212,7 +223,7 @@ int http_send(struct http *http, const struct http_request *request, struct http
 
     http_finish(http);
     http->easy = lib.curl_easy_init();
-    http->idle_timeout_ms = request->idle_timeout_ms;
+    http->request = *request;
     describe_request(http, request);
     lib.curl_multi_add_handle(http->multi, http->easy);
     if (advance(http, cancel, e) < 0) {

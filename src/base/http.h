@@ -7,16 +7,20 @@
 #pragma once
 
 #include "base/cancel.h"
-#include "core/span.h"
+#include "core/strv.h"
 
 struct http;
 
 struct http_request {
     const char *url;
-    const char *bearer; /* NULL for none */
-    struct span json;   /* POSTed if not empty; must last until the response has been read */
+    const struct strv *headers; /* each "Name: value" */
+    struct span json; /* POSTed if not empty; must last until the response has been read */
     int64_t connect_timeout_ms;
     int64_t idle_timeout_ms; /* the longest silence; there is no limit on the whole */
+
+    /* If set, hears of a long silence, at growing intervals. */
+    void (*on_silence)(void *context, int64_t silent_ms);
+    void *context;
 };
 
 struct http_response {

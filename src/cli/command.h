@@ -23,4 +23,4 @@ struct command {
 };
 
 extern const struct command command_tui, command_run, command_exec, command_session, command_net,
-    command_doctor, command_config, command_trust;
+    command_doctor, command_models, command_config, command_trust;

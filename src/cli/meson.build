@@ -4,6 +4,7 @@ cli_sources += files(
     'exec.c',
     'help.c',
     'main.c',
+    'models.c',
     'net.c',
     'run.c',
     'session.c',

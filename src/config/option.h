@@ -36,8 +36,9 @@ struct settings {
     struct strv secret_values; /* NAME=VALUE, as they were in the environment */
     struct proxies proxies;    /* what `proxy`, `no_proxy` and the environment come to */
 
-    const char *model, *base_url;
-    uint64_t context_tokens;
+    const char *model, *base_url, *provider, *reasoning;
+    uint64_t context_tokens, max_output_tokens;
+    int64_t idle_timeout_ms;
     const char *api_key, *openai_api_key, *lm_studio_api_key, *anthropic_api_key;
     const char *api_key_url; /* the URL that stood beside api_key in its file */
     double temperature;      /* negative where nothing set it */

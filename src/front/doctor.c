@@ -7,7 +7,7 @@
 #include "core/mem.h"
 #include "front/probe.h"
 #include "front/report.h"
-#include "model/openai.h"
+#include "model/client.h"
 #include "runtime/native/root.h"
 #include "runtime/runtime.h"
 
@@ -74,9 +74,10 @@ static void note_choice(void *context, const struct notice *notice) {
     struct interview *interview = context;
     struct span text = span_of(notice->text);
 
-    span_skip(&text, "using ");
-    buf_clear(&interview->choice);
-    buf_add(&interview->choice, text);
+    if (span_skip(&text, "using ")) {
+        buf_clear(&interview->choice);
+        buf_add(&interview->choice, text);
+    }
 }
 
 /* The first word settles it, and a model that reasons may take minutes to finish. */
@@ -100,7 +101,7 @@ static int ask_model(const struct settings *settings, struct interview *intervie
     struct model_reply reply = {0};
     struct model *model = NULL;
 
-    if (openai_open(settings, &notifier, &interview->cancel, &model, e) < 0) {
+    if (client_open(settings, &notifier, &interview->cancel, &model, e) < 0) {
         return e->code;
     }
     int r = model->complete(model, &request, &reply, e);

@@ -2,11 +2,13 @@
 
 #include "core/mem.h"
 #include "core/utf8.h"
+#include "model/spelled.h"
 
 struct partial_call {
     json_int_t index; /* -1 if it came with none */
     char *id, *name;  /* NULL until known */
     struct buf arguments;
+    json_t *extra;
 };
 
 void assembly_drop(struct assembly *assembly) {
@@ -14,9 +16,15 @@ void assembly_drop(struct assembly *assembly) {
         free(assembly->calls[i].id);
         free(assembly->calls[i].name);
         buf_drop(&assembly->calls[i].arguments);
+        json_decref(assembly->calls[i].extra);
     }
     free(assembly->calls);
     buf_drop(&assembly->text);
+    buf_drop(&assembly->reasoning);
+    think_drop(&assembly->think);
+    json_decref(assembly->echo);
+    json_decref(assembly->open.object);
+    buf_drop(&assembly->open.text);
 }
 
 static bool is_whole_json(const struct buf *text) {
@@ -39,27 +47,31 @@ static struct partial_call *find_call(struct assembly *assembly, const char *id,
     return NULL;
 }
 
-static void add_call_piece(struct assembly *assembly, const json_t *piece) {
-    const json_t *function = json_object_get(piece, "function");
-    const json_t *arguments = json_object_get(function, "arguments");
-    const json_t *given_index = json_object_get(piece, "index");
-    json_int_t index = json_is_integer(given_index) ? json_integer_value(given_index) : -1;
-    const char *id = json_get_text(piece, "id"), *name = json_get_text(function, "name");
-    struct span more = json_get_span(function, "arguments");
-    struct partial_call *call = find_call(assembly, id, index);
+void assembly_add_call(struct assembly *assembly, const struct call_piece *piece) {
+    const json_t *arguments = piece->arguments;
+    struct span more = {json_is_string(arguments) ? json_string_value(arguments) : "",
+                        json_string_length(arguments)};
+
+    if (assembly->call_count > ASSEMBLY_CALLS_MAX) {
+        return;
+    }
+    struct partial_call *call = find_call(assembly, piece->id, piece->index);
 
     /* With nothing else to tell two calls apart, a name and new arguments after whole ones do. */
-    bool starts_anew = *name && (json_is_object(arguments) || span_starts(more, "{"));
+    bool starts_anew = *piece->name && (json_is_object(arguments) || span_starts(more, "{"));
     if (!call || (starts_anew && call->name && is_whole_json(&call->arguments))) {
         assembly->calls = xgrow(assembly->calls, assembly->call_count, sizeof *assembly->calls);
         call = &assembly->calls[assembly->call_count++];
-        *call = (struct partial_call){index, .arguments = BUF_INIT(ASSEMBLY_BYTES_MAX)};
+        *call = (struct partial_call){piece->index, .arguments = BUF_INIT(ASSEMBLY_BYTES_MAX)};
     }
-    if (*id && !call->id) {
-        call->id = xstrdup(id);
+    if (*piece->id && !call->id) {
+        call->id = xstrdup(piece->id);
     }
-    if (*name && !call->name) {
-        call->name = xstrdup(name);
+    if (*piece->name && !call->name) {
+        call->name = xstrdup(piece->name);
+    }
+    if (json_is_object(piece->extra) && !call->extra) {
+        call->extra = assembly_keep(assembly, piece->extra);
     }
     size_t before = call->arguments.len;
     if (json_is_string(arguments)) {
@@ -67,45 +79,63 @@ static void add_call_piece(struct assembly *assembly, const json_t *piece) {
     } else if (arguments && !json_is_null(arguments)) {
         json_write(&call->arguments, arguments);
     }
-    assembly->bytes += MAX(call->arguments.len - before, more.len) + strlen(id) + strlen(name);
+    assembly->bytes +=
+        MAX(call->arguments.len - before, more.len) + strlen(piece->id) + strlen(piece->name);
 }
 
-static void stream(struct assembly *assembly, enum stream_part part, struct span text) {
+static void stream(void *context, enum stream_part part, struct span text) {
+    struct assembly *assembly = context;
+
     if (text.len > 0) {
-        assembly->bytes += text.len;
+        utf8_repair(part == STREAM_TEXT ? &assembly->text : &assembly->reasoning, text);
         assembly->request->stream(assembly->request->context, part, text);
     }
 }
 
-static void add_delta(struct assembly *assembly, const json_t *delta) {
-    struct span reasoning = json_get_span(delta, "reasoning_content");
-    struct span text = json_get_span(delta, "content");
-    const json_t *pieces = json_object_get(delta, "tool_calls");
+void assembly_add_text(struct assembly *assembly, struct span text) {
+    assembly->bytes += text.len;
+    think_split(&assembly->think, text, stream, assembly);
+}
 
-    stream(assembly, STREAM_REASONING,
-           reasoning.len ? reasoning : json_get_span(delta, "reasoning"));
-    text = text.len ? text : json_get_span(delta, "refusal");
-    stream(assembly, STREAM_TEXT, text);
-    utf8_repair(&assembly->text, text);
-    for (size_t i = 0; i < json_array_size(pieces) && assembly->call_count <= ASSEMBLY_CALLS_MAX;
-         i++) {
-        add_call_piece(assembly, json_array_get(pieces, i));
+void assembly_add_reasoning(struct assembly *assembly, struct span text) {
+    assembly->bytes += text.len;
+    stream(assembly, STREAM_REASONING, text);
+}
+
+json_t *assembly_keep(struct assembly *assembly, const json_t *value) {
+    assembly->bytes += json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
+    return json_deep_copy(value);
+}
+
+json_t *assembly_echo_list(struct assembly *assembly, const char *key) {
+    if (!json_object_get(assembly->echo, key)) {
+        json_object_set_new(assembly->echo, key, json_array());
+    }
+    return json_object_get(assembly->echo, key);
+}
+
+static void close_member(struct assembly *assembly) {
+    if (assembly->open.object) {
+        json_object_set_new(assembly->open.object, assembly->open.key,
+                            json_text(buf_span(&assembly->open.text)));
+        json_decref(json_take(&assembly->open.object));
+        buf_clear(&assembly->open.text);
     }
 }
 
-int assembly_add(struct assembly *assembly, const json_t *chunk, struct err *e) {
-    const json_t *choice = json_array_get(json_object_get(chunk, "choices"), 0);
-    const json_t *delta = json_object_get(choice, "delta");
-    const json_t *usage = json_object_get(chunk, "usage");
-    struct span reason = json_get_span(choice, "finish_reason");
-
-    add_delta(assembly, json_is_object(delta) ? delta : json_object_get(choice, "message"));
-    assembly->finished |= reason.len > 0;
-    assembly->cut |= span_is(reason, "length");
-    if (json_object_size(usage) > 0) {
-        assembly->usage.request_tokens = json_get_count(usage, "prompt_tokens");
-        assembly->usage.response_tokens = json_get_count(usage, "completion_tokens");
+void assembly_extend(struct assembly *assembly, json_t *object, const char *key, struct span more) {
+    if (assembly->open.object != object || strcmp(assembly->open.key, key) != 0) {
+        close_member(assembly);
+        assembly->open.object = json_incref(object);
+        assembly->open.key = key;
+        buf_add(&assembly->open.text, json_get_span(object, key));
+        assembly->bytes += assembly->open.text.len;
     }
+    buf_add(&assembly->open.text, more);
+    assembly->bytes += more.len;
+}
+
+int assembly_check(const struct assembly *assembly, struct err *e) {
     if (assembly->bytes > ASSEMBLY_BYTES_MAX || assembly->call_count > ASSEMBLY_CALLS_MAX) {
         return err_set(e, -EMSGSIZE, "the model's reply has more than %zu MiB or %d tool calls",
                        ASSEMBLY_BYTES_MAX / MIB, ASSEMBLY_CALLS_MAX);
@@ -136,23 +166,68 @@ static void finish_call(struct partial_call *partial, bool cut, struct tool_call
     finish_arguments(span_trim(buf_span(&partial->arguments)), cut, call);
 }
 
-int assembly_finish(struct assembly *assembly, struct message *out, struct err *e) {
-    bool has_text = span_trim(buf_span(&assembly->text)).len > 0;
+static void find_spelled_calls(struct assembly *assembly, struct span *text) {
+    SCOPED(json) json_t *calls = spelled_take(text, assembly->request->tools);
 
-    if (!assembly->finished) {
+    for (size_t i = 0; i < json_array_size(calls); i++) {
+        const json_t *call = json_array_get(calls, i);
+        assembly_add_call(assembly,
+                          &(struct call_piece){(json_int_t)i, "", json_get_text(call, "name"),
+                                               json_object_get(call, "arguments")});
+    }
+}
+
+static int check_ending(const struct assembly *assembly, struct span text, struct err *e) {
+    bool has_text = span_trim(text).len > 0;
+
+    if (assembly->ending == ENDING_NONE) {
         return err_set(e, MODEL_TRY_AGAIN, "the model's reply ended before it was complete");
     }
-    if (assembly->cut && assembly->call_count == 0) {
+    if (assembly->ending == ENDING_FILTERED && (!has_text || assembly->call_count > 0)) {
+        return err_set(e, -EPERM,
+                       "the provider's content filter stopped the reply; reword the task, or try "
+                       "another model");
+    }
+    if (assembly->ending == ENDING_WINDOW && assembly->call_count == 0) {
+        return err_set(e, MODEL_OVERFLOW, "the model's context window filled up during its reply");
+    }
+    if (assembly->ending == ENDING_CAP && assembly->call_count == 0) {
         return err_set(e, has_text ? -EMSGSIZE : MODEL_TRY_AGAIN,
-                       "the model's reply was cut off at the server's limit on output or context; "
-                       "raise that limit");
+                       "the model's reply was cut off at the limit on output or context; raise "
+                       "--max-output, or that limit on the server");
     }
-    *out = (struct message){ROLE_ASSISTANT, buf_take(&assembly->text),
+    return assembly_check(assembly, e);
+}
+
+int assembly_finish(struct assembly *assembly, struct message *out, struct err *e) {
+    bool cut = assembly->ending == ENDING_CAP || assembly->ending == ENDING_WINDOW;
+
+    think_flush(&assembly->think, stream, assembly);
+    close_member(assembly);
+    struct span text = buf_span(&assembly->text), thinking;
+    if (assembly->reasoning.len == 0 && think_take_unopened(&text, &thinking)) {
+        buf_add(&assembly->reasoning, thinking);
+    }
+    if (assembly->call_count == 0) {
+        find_spelled_calls(assembly, &text);
+    }
+    if (check_ending(assembly, text, e) < 0) {
+        return e->code;
+    }
+    *out = (struct message){.role = ROLE_ASSISTANT,
+                            .text = xmemdup(text.ptr, text.len),
                             .calls = xcalloc(assembly->call_count, sizeof *out->calls),
-                            assembly->call_count};
+                            .call_count = assembly->call_count};
     for (size_t i = 0; i < assembly->call_count; i++) {
-        finish_call(&assembly->calls[i], assembly->cut && i + 1 == assembly->call_count,
-                    &out->calls[i]);
+        struct partial_call *call = &assembly->calls[i];
+        finish_call(call, cut && i + 1 == assembly->call_count, &out->calls[i]);
+        if (call->extra) {
+            json_array_append_new(
+                assembly_echo_list(assembly, "calls"),
+                json_pack("{s:I, s:O}", "at", (json_int_t)i, "extra", call->extra));
+        }
     }
+    out->reasoning = assembly->reasoning.len > 0 ? buf_take(&assembly->reasoning) : NULL;
+    out->echo = json_object_size(assembly->echo) > 0 ? json_take(&assembly->echo) : NULL;
     return 0;
 }

@@ -1,27 +1,48 @@
-#include "model/openai.h"
-
+/* The Chat Completions API, which nearly every model server speaks. */
 #include "core/mem.h"
-#include "model/assembly.h"
-#include "model/overflow.h"
-#include "model/refusal.h"
-#include "model/server.h"
-#include "model/sse.h"
+#include "model/openai_reply.h"
 
-#define CONNECT_TIMEOUT_MS 15000
-#define IDLE_TIMEOUT_MS (30 * 60 * 1000L) /* a model on a CPU reads a long prompt in silence */
-#define REQUEST_MAX (256 * MIB)
+/* What Gemini takes in place of a signature, on a call that it did not make. */
+#define NO_SIGNATURE "skip_thought_signature_validator"
 
-struct openai {
-    struct model model;
-    struct http *http;
-    struct server server;
-    char *url;
-    double temperature;
-    bool has_answered;
-};
+static void add_headers(struct strv *headers, const char *key) {
+    if (key) {
+        strv_push(headers, xasprintf("Authorization: Bearer %s", key));
+    }
+}
+
+static json_t *render_head(const struct dialect *dialect, const struct model_request *request) {
+    json_t *head = json_pack("{s:o, s:b}", "model", json_text_of(dialect->model), "stream", true);
+    json_t *tools = json_array_size(request->tools) > 0 ? json_array() : NULL;
+
+    if (!(dialect->conceded & CONCEDE_USAGE)) {
+        json_object_set_new(head, "stream_options", json_pack("{s:b}", "include_usage", true));
+    }
+    if (dialect->temperature >= 0 && !(dialect->conceded & CONCEDE_TEMPERATURE)) {
+        json_object_set_new(head, "temperature", json_real(dialect->temperature));
+    }
+    if (dialect->effort && !(dialect->conceded & CONCEDE_EFFORT)) {
+        json_object_set_new(head, "reasoning_effort", json_string(dialect->effort));
+    }
+    for (size_t i = 0; i < json_array_size(request->tools); i++) {
+        json_array_append_new(tools, json_pack("{s:s, s:O}", "type", "function", "function",
+                                               json_array_get(request->tools, i)));
+    }
+    json_object_set_new(head, "tools", tools);
+    return head;
+}
+
+/* Ollama ignores the new name, and OpenAI's reasoning models refuse the old. */
+static json_t *render_tail(const struct dialect *dialect, uint64_t cap) {
+    const char *name =
+        dialect->conceded & CONCEDE_CAP_NAME ? "max_completion_tokens" : "max_tokens";
+
+    return cap > 0 && !(dialect->conceded & CONCEDE_CAP) ? json_pack("{s:I}", name, (json_int_t)cap)
+                                                         : json_object();
+}
 
 static json_t *render_call(const struct tool_call *call) {
-    SCOPED(buf) struct buf arguments = BUF_INIT(REQUEST_MAX);
+    SCOPED(buf) struct buf arguments = BUF_INIT(SIZE_MAX / 2); /* they have had their limit */
 
     json_write(&arguments, call->arguments);
     return json_pack("{s:o, s:s, s:{s:o, s:o}}", "id", json_text_of(call->id), "type", "function",
@@ -29,198 +50,111 @@ static json_t *render_call(const struct tool_call *call) {
                      json_text(buf_span(&arguments)));
 }
 
-static json_t *render_message(const struct message *message) {
-    static const char *const roles[] = {[ROLE_SYSTEM] = "system",
-                                        [ROLE_USER] = "user",
-                                        [ROLE_ASSISTANT] = "assistant",
-                                        [ROLE_TOOL] = "tool"};
+static json_t *render_calls(const struct dialect *dialect, const struct message *message) {
+    const json_t *extras = json_object_get(dialect_echo(dialect, message), "calls");
     json_t *calls = message->call_count > 0 ? json_array() : NULL;
 
     for (size_t i = 0; i < message->call_count; i++) {
         json_array_append_new(calls, render_call(&message->calls[i]));
     }
-    return json_pack("{s:s, s:o, s:o*, s:o*}", "role", roles[message->role], "content",
-                     json_text_of(message->text), "tool_calls", calls, "tool_call_id",
-                     message->call_id ? json_text_of(message->call_id) : NULL);
+    for (size_t i = 0; i < json_array_size(extras); i++) {
+        const json_t *each = json_array_get(extras, i);
+        json_object_set(json_array_get(calls, json_get_count(each, "at")), "extra_content",
+                        json_object_get(each, "extra"));
+    }
+    if (!extras && dialect->conceded & CONCEDE_SIGNATURE_ALWAYS) {
+        json_object_set_new(json_array_get(calls, 0), "extra_content",
+                            json_pack("{s:{s:s}}", "google", "thought_signature", NO_SIGNATURE));
+    }
+    return calls;
 }
 
-static json_t *render_request(const struct openai *openai, const struct model_request *request) {
-    json_t *messages = json_array(), *tools = json_array_size(request->tools) ? json_array() : NULL;
+static json_t *render_assistant(const struct dialect *dialect, const struct message *message) {
+    const json_t *echo = dialect_echo(dialect, message);
+    struct span name = json_get_span(echo, "reasoning_as");
+    json_t *out =
+        json_pack("{s:s, s:o, s:o*, s:O*, s:O*}", "role", "assistant", "content",
+                  json_text_of(message->text), "tool_calls", render_calls(dialect, message),
+                  "reasoning_details", json_object_get(echo, "reasoning_details"), "extra_content",
+                  json_object_get(echo, "extra_content"));
 
-    for (size_t i = 0; i < request->message_count; i++) {
-        json_array_append_new(messages, render_message(&request->messages[i]));
+    if (dialect->conceded & CONCEDE_REASONING_ALWAYS) {
+        json_object_set_new(out, "reasoning_content",
+                            json_text_of(message->reasoning ? message->reasoning : " "));
+    } else if (message->reasoning && span_starts(name, "reasoning")) {
+        json_object_set_new(out, name.ptr, json_text_of(message->reasoning));
     }
-    for (size_t i = 0; i < json_array_size(request->tools); i++) {
-        json_array_append_new(tools, json_pack("{s:s, s:O}", "type", "function", "function",
-                                               json_array_get(request->tools, i)));
-    }
-    return json_pack("{s:o, s:b, s:{s:b}, s:o*, s:o*, s:o}", "model",
-                     json_text_of(openai->server.model), "stream", true, "stream_options",
-                     "include_usage", true, "temperature",
-                     openai->temperature >= 0 ? json_real(openai->temperature) : NULL, "tools",
-                     tools, "messages", messages);
+    return out;
 }
 
-static bool is_error(const json_t *chunk) {
-    const json_t *error = json_object_get(chunk, "error");
-    const json_t *choice = json_array_get(json_object_get(chunk, "choices"), 0);
-
-    return (error && !json_is_null(error)) || span_is(json_get_span(chunk, "object"), "error") ||
-           span_is(json_get_span(choice, "finish_reason"), "error");
+static json_t *text_part(const char *text) {
+    return json_pack("{s:s, s:o}", "type", "text", "text", json_text_of(text));
 }
 
-static int refused(struct openai *openai, long status, struct span body, struct err *e) {
-    if (refusal_explain(&openai->server, openai->url, status, body, e) == MODEL_OVERFLOW) {
-        SCOPED(mem) char *text = xmemdup(body.ptr, body.len);
-        uint64_t limit = overflow_limit(text);
-        openai->model.window_tokens = limit ? limit : openai->model.window_tokens;
+static void add_image_parts(json_t *parts, const json_t *images) {
+    for (size_t i = 0; i < json_array_size(images); i++) {
+        const json_t *image = json_array_get(images, i);
+        json_array_append_new(parts,
+                              json_pack("{s:s, s:{s:s+++}}", "type", "image_url", "image_url",
+                                        "url", "data:", json_get_text(image, "media_type"),
+                                        ";base64,", json_get_text(image, "data")));
     }
-    return e->code;
 }
 
-/* Returns 1 at the end of the reply. */
-static int take_event(struct openai *openai, struct assembly *assembly,
-                      const struct sse_event *event, struct err *e) {
-    struct span data = span_trim(event->data);
-    SCOPED(json) json_t *chunk = NULL;
+/* A tool's message can hold text alone, so its images are added to `shown`. */
+static json_t *render_other(const struct dialect *dialect, const struct message *message,
+                            json_t *shown) {
+    const char *note;
+    const json_t *images = dialect_images(dialect, message, &note);
+    SCOPED(mem) char *noted = note ? xasprintf("%s\n%s", message->text, note) : NULL;
+    json_t *content = NULL;
 
-    if (span_is(data, "[DONE]")) {
-        assembly->finished = true;
-        return 1;
+    if (images && message->role == ROLE_TOOL) {
+        SCOPED(mem) char *caption = xasprintf("The image from call %s:", message->call_id);
+        json_array_append_new(shown, text_part(caption));
+        add_image_parts(shown, images);
+    } else if (images) {
+        content = *message->text ? json_pack("[o]", text_part(message->text)) : json_array();
+        add_image_parts(content, images);
     }
-    if (data.len == 0 || span_is(event->name, "ping")) {
-        return 0;
-    }
-    if (span_is(event->name, "error") || json_parse(data, &chunk, e) < 0 || is_error(chunk)) {
-        return refused(openai, 200, data, e);
-    }
-    return assembly_add(assembly, chunk, e);
+    return json_pack("{s:s, s:o, s:o*}", "role", role_name(message->role), "content",
+                     content ? content : json_text_of(noted ? noted : message->text),
+                     "tool_call_id", message->call_id ? json_text_of(message->call_id) : NULL);
 }
 
-static int take_piece(struct openai *openai, struct assembly *assembly, struct sse *sse,
-                      struct span piece, struct err *e) {
-    struct sse_event event;
-    int r;
+static json_t *render_turn(const struct dialect *dialect, const struct turn *turn) {
+    json_t *out = json_array();
+    SCOPED(json) json_t *shown = json_array();
 
-    while ((r = sse_next(sse, &piece, &event)) > 0) {
-        if ((r = take_event(openai, assembly, &event, e)) != 0) {
-            return r;
-        }
+    for (size_t i = 0; i < turn->count; i++) {
+        const struct message *message = &turn->messages[i];
+        json_array_append_new(out, message->role == ROLE_ASSISTANT
+                                       ? render_assistant(dialect, message)
+                                       : render_other(dialect, message, shown));
     }
-    return r < 0 ? err_set(e, r, "%s sent an event of more than %zu MiB", openai->url,
-                           SSE_EVENT_MAX / MIB)
-                 : 0;
+    /* Strict chat templates want the assistant to speak between a result and the user. */
+    if (json_array_size(shown) > 0) {
+        json_array_append_new(out, json_pack("{s:s, s:s}", "role", "assistant", "content",
+                                             "I will look at the image next."));
+        json_array_append_new(out, json_pack("{s:s, s:O}", "role", "user", "content", shown));
+    }
+    return out;
 }
 
-/* For a server that did not stream: it may have refused, or have answered all at once. */
-static int take_document(struct openai *openai, struct assembly *assembly, long status,
-                         struct span body, struct err *e) {
-    SCOPED(json) json_t *document = NULL;
-
-    bool is_json = status == 200 && json_parse(body, &document, e) == 0;
-    if (is_json && !is_error(document) && json_object_get(document, "choices")) {
-        assembly->finished = true;
-        return assembly_add(assembly, document, e);
-    }
-    if (status == 200 && !is_error(document) && !json_is_array(document)) {
-        return err_set(e, -EPROTO, "%s answered, but not as a model server does. Check --base-url",
-                       openai->url);
-    }
-    return refused(openai, status, body, e);
-}
-
-static int transport_failed(const struct openai *openai, struct err *e) {
-    if (cancel_is_cause(e->code)) {
-        return e->code;
-    }
-    /* A server that has worked is probably restarting. One that never has is probably not there. */
-    if (e->code == -ECONNRESET || (e->code == -EHOSTUNREACH && openai->has_answered)) {
-        return err_set(e, MODEL_TRY_AGAIN, "lost the connection to %s: %s", openai->url, e->msg);
-    }
-    return server_unreachable(&openai->server, e);
-}
-
-static int read_reply(struct openai *openai, struct assembly *assembly, long status,
-                      struct err *e) {
-    SCOPED(sse) struct sse sse = SSE_INIT;
-    SCOPED(buf) struct buf document = BUF_INIT(ASSEMBLY_BYTES_MAX);
-    bool streams = false;
-    struct span piece;
-    int r;
-
-    while ((r = http_read(openai->http, &piece, assembly->request->cancel, e)) > 0) {
-        if (!streams && !buf_add(&document, piece)) {
-            break;
-        }
-        if (status == 200 && (r = take_piece(openai, assembly, &sse, piece, e)) != 0) {
-            return MIN(r, 0);
-        }
-        streams |= sse.has_data;
-    }
-    if (r < 0 && (cancel_is_cause(r) || !assembly->finished)) {
-        return transport_failed(openai, e);
-    }
-    /* The last event counts even without its empty line. */
-    if (status == 200 && (r = take_piece(openai, assembly, &sse, span_of("\n\n"), e)) != 0) {
-        return MIN(r, 0);
-    }
-    struct span body = span_trim(buf_span(&document));
-    bool is_stream = streams || sse.has_data || body.len == 0 || span_starts(body, ":");
-    return status == 200 && is_stream ? 0 : take_document(openai, assembly, status, body, e);
-}
-
-static int openai_complete(struct model *model, const struct model_request *request,
-                           struct model_reply *reply, struct err *e) {
-    struct openai *openai = (struct openai *)model;
-    SCOPED(assembly) struct assembly assembly = ASSEMBLY_INIT(request);
-    SCOPED(buf) struct buf body = BUF_INIT(REQUEST_MAX);
-    SCOPED(json) json_t *rendered = render_request(openai, request);
-    struct http_response response;
-
-    if (!json_write(&body, rendered)) {
-        return err_set(e, -E2BIG, "the conversation is larger than %zu MiB", REQUEST_MAX / MIB);
-    }
-    struct http_request post = {openai->url, openai->server.key, buf_span(&body),
-                                CONNECT_TIMEOUT_MS, IDLE_TIMEOUT_MS};
-    if (http_send(openai->http, &post, &response, request->cancel, e) < 0) {
-        return transport_failed(openai, e);
-    }
-    openai->has_answered = true;
-    reply->retry_after_ms = response.retry_after_ms;
-    int r = read_reply(openai, &assembly, response.status, e);
-    http_finish(openai->http);
-    reply->prompt_tokens = assembly.usage.request_tokens;
-    reply->usage.requests++;
-    reply->usage.request_tokens += assembly.usage.request_tokens;
-    reply->usage.response_tokens += assembly.usage.response_tokens;
-    return r < 0 ? r : assembly_finish(&assembly, &reply->message, e);
-}
-
-static void openai_free(struct model *model) {
-    struct openai *openai = (struct openai *)model;
-
-    http_free(openai->http);
-    server_drop(&openai->server);
-    free(openai->url);
-    free(openai);
-}
-
-int openai_open(const struct settings *settings, const struct notifier *notifier,
-                const struct cancel *cancel, struct model **out, struct err *e) {
-    struct openai *openai = xcalloc(1, sizeof *openai);
-    const struct proxies *proxies = &settings->proxies;
-    struct http_route route = {proxies->http.url, proxies->https.url, proxies->bypass,
-                               settings->ca_file};
-
-    if (http_new(&route, &openai->http, e) < 0 ||
-        server_choose(settings, openai->http, notifier, cancel, &openai->server, e) < 0) {
-        openai_free(&openai->model);
-        return e->code;
-    }
-    openai->model = (struct model){openai->server.model, openai_complete, openai_free,
-                                   settings->context_tokens};
-    openai->url = server_url(&openai->server, "/chat/completions");
-    openai->temperature = settings->temperature;
-    *out = &openai->model;
-    return 0;
-}
+const struct provider provider_openai = {
+    .name = "openai",
+    .title = "OpenAI",
+    .url = "https://api.openai.com/v1",
+    .url_variable = "OPENAI_BASE_URL",
+    .key_variable = "OPENAI_API_KEY",
+    .default_model = "gpt-5-mini",
+    .model_prefix = "gpt",
+    .key_advice = "Set HUTCH_API_KEY to the server's key",
+    .path = "/chat/completions",
+    .own_listing = "/models",
+    .add_headers = add_headers,
+    .render_head = render_head,
+    .render_tail = render_tail,
+    .render_turn = render_turn,
+    .read = openai_read,
+};

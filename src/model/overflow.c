@@ -1,76 +1,97 @@
 #include "model/overflow.h"
 
-#include <ctype.h>
+#include "model/phrase.h"
 
 #define WINDOW_MIN 256
-#define WINDOW_MAX 100000000
+#define USEFUL_ROOM_MIN 512
+#define BYTES_PER_TOKEN 4
 
+/* No server that trims has a smaller window, so a count far below this means something else. */
+#define TRIMMED_WINDOW_MIN 2048
+
+/* clang-format off */
 static const char *const signs[] = {
-    "context_length_exceeded", /* OpenAI */
-    "exceeds the context window",
-    "maximum context length", /* vLLM, DeepSeek, OpenRouter */
-    "maximum model length",
-    "context length is only",
-    "exceed_context_size", /* llama.cpp */
-    "available context size",
-    "context size has been exceeded",
-    "tokens to keep", /* LM Studio */
-    "n_ctx:",
-    "context length of only",
-    "input token count",  /* Gemini */
-    "prompt is too long", /* Anthropic */
-    "exceed context limit",
-    "no user query found", /* Ollama */
-    "exceeds the context length",
+    /* OpenAI */
+    "context_length_exceeded", "exceeds the context window",
+    /* vLLM, DeepSeek, OpenRouter */
+    "maximum context length", "maximum model length", "context length is only",
+    /* llama.cpp */
+    "exceed_context_size", "available context size", "context size has been exceeded",
+    /* LM Studio */
+    "tokens to keep", "n_ctx:", "context length of only",
+    /* Gemini */
+    "input token count",
+    /* Anthropic */
+    "prompt is too long", "exceed context limit", "request_too_large",
+    /* Ollama */
+    "no user query found", "exceeds the context length",
+    NULL,
 };
 
-/* The size of the window follows one of these. */
-static const char *const leads[] = {
-    "n_ctx",
-    "available context size",
-    "maximum context length is",
-    "maximum context length of",
-    "maximum context length",
-    "maximum model length of",
-    "context length is only",
-    "context length of only",
-    "tokens allowed",
-    "configured limit of",
-    " >",
-    " \\u003e",
+static const char *const before_limit[] = {
+    "n_ctx", "available context size", "maximum context length is", "maximum context length of",
+    "maximum context length", "maximum model length of", "context length is only",
+    "context length of only", "tokens allowed", "configured limit of", " >", " \\u003e",
+    NULL,
 };
+
+static const char *const cap_signs[] = {
+    "max_tokens", "in the completion", "in the output", "output tokens and", NULL,
+};
+
+static const char *const before_prompt[] = {
+    "your request has", "prompt contains at least", "prompt contains", "context limit", " tokens (",
+    NULL,
+};
+/* clang-format on */
 
 bool overflow_is_told(const char *body) {
-    for (size_t i = 0; i < COUNT(signs); i++) {
-        if (strcasestr(body, signs[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The number that follows `lead` and its punctuation, or 0. It may be written 128,000. */
-static uint64_t number_after(const char *body, const char *lead) {
-    const char *at = strcasestr(body, lead);
-    uint64_t number = 0;
-
-    if (!at) {
-        return 0;
-    }
-    at += strlen(lead);
-    for (at += strspn(at, " :=(\\\""); isdigit((unsigned char)*at) && number <= WINDOW_MAX; at++) {
-        number = number * 10 + (uint64_t)(*at - '0');
-        at += at[1] == ',' && strspn(at + 2, "0123456789") == 3;
-    }
-    return number;
+    return phrase_any(body, signs);
 }
 
 uint64_t overflow_limit(const char *body) {
-    for (size_t i = 0; i < COUNT(leads); i++) {
-        uint64_t limit = number_after(body, leads[i]);
-        if (limit >= WINDOW_MIN && limit <= WINDOW_MAX) {
-            return limit;
+    uint64_t limit = phrase_number(body, before_limit);
+
+    return limit >= WINDOW_MIN ? limit : 0;
+}
+
+bool overflow_blames_cap(const char *body, uint64_t *room) {
+    uint64_t limit = overflow_limit(body), prompt = phrase_number(body, before_prompt);
+    bool gives_both = limit > 0 && prompt > 0;
+
+    *room = gives_both && prompt < limit ? limit - prompt : 0;
+    return phrase_any(body, cap_signs) && (!gives_both || *room >= USEFUL_ROOM_MIN);
+}
+
+uint64_t overflow_estimate(const struct model_request *request) {
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < request->message_count; i++) {
+        const struct message *message = &request->messages[i];
+        bytes += strlen(message->text);
+        for (size_t j = 0; j < message->call_count; j++) {
+            const char *name;
+            const json_t *value;
+            json_object_foreach(message->calls[j].arguments, name, value) {
+                bytes += json_string_length(value);
+            }
         }
     }
-    return 0;
+    return bytes / BYTES_PER_TOKEN;
+}
+
+bool overflow_was_hidden(const struct model_request *request, uint64_t counted, uint64_t *window) {
+    uint64_t sent = overflow_estimate(request), round = TRIMMED_WINDOW_MIN;
+
+    /* Text that is mostly white space takes few tokens, hence the margin. */
+    if (counted < TRIMMED_WINDOW_MIN * 3 / 4 || sent < counted * 7 / 4 || sent < *window) {
+        return false;
+    }
+    while (round < counted) {
+        round *= 2;
+    }
+    if (round - counted <= round / 128) {
+        *window = round;
+    }
+    return true;
 }

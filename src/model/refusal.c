@@ -1,32 +1,42 @@
 #include "model/refusal.h"
 
 #include "core/utf8.h"
-#include "model/model.h"
 #include "model/overflow.h"
+#include "model/phrase.h"
 
 #define QUOTE_MAX 500
 
 /* Servers put these under any status, so the words come first. None is cured by waiting. */
 static const struct {
-    const char *fragments[9];
+    const char *const *phrases;
     const char *advice;
 } lasting[] = {
-    {{"insufficient_quota", "exceeded your current quota", "insufficient balance",
-      "credit balance"},
+    {PHRASES("insufficient_quota", "exceeded your current quota", "insufficient balance",
+             "credit balance", "insufficient credits", "API usage limits", "models-per-day"),
      "Check the account's plan and billing"},
-    {{"does not support tools", "--jinja", "enable-auto-tool-choice"},
+    {PHRASES("does not support tools", "--jinja", "enable-auto-tool-choice", "support tool use"),
      "hutch needs a model and a server that can call tools"},
-    {{"jinja", "roles must alternate", "chat template"},
+    {PHRASES("jinja", "roles must alternate", "chat template", "system message must be at"),
      "The model's chat template refuses the conversation; try another model"},
-    {{"unexpected endpoint"}, "Check --base-url; it usually ends in /v1"},
+    {PHRASES("image input", "failed to load image", "failed to process inputs: image"),
+     "The model cannot see this image"},
+    {PHRASES("unexpected endpoint"), "Check --base-url; it usually ends in /v1"},
 };
 
+int64_t refusal_wait_ms(const char *body) {
+    uint64_t seconds = phrase_number(body, PHRASES("retryDelay", "please retry in"));
+
+    return seconds > 0 ? (int64_t)(seconds + 1) * 1000 : 0; /* for the fraction that was cut */
+}
+
 static const char *lasting_advice(const char *body) {
+    /* Gemini words its limit for a minute as it does a spent quota. */
+    if (refusal_wait_ms(body) > 0 && !phrase_any(body, PHRASES("PerDay", "limit: 0"))) {
+        return NULL;
+    }
     for (size_t i = 0; i < COUNT(lasting); i++) {
-        for (size_t j = 0; j < COUNT(lasting[i].fragments) && lasting[i].fragments[j]; j++) {
-            if (strcasestr(body, lasting[i].fragments[j])) {
-                return lasting[i].advice;
-            }
+        if (phrase_any(body, lasting[i].phrases)) {
+            return lasting[i].advice;
         }
     }
     return NULL;
@@ -34,12 +44,22 @@ static const char *lasting_advice(const char *body) {
 
 static const char *status_advice(long status, const struct server *server) {
     if (status == 401 || status == 403) {
-        return server->key ? "Check the API key" : "Set HUTCH_API_KEY to the server's key";
+        return server->key ? "Check the API key" : server->provider->key_advice;
     }
     if (status == 404 || status == 405 || (status >= 300 && status < 400)) {
-        return "Check --base-url and --model";
+        return "Check --base-url, --provider and --model";
     }
     return NULL;
+}
+
+/* The status that an error inside a stream would have had. */
+static long implied_status(const json_t *error) {
+    long code = (long)json_get_count(error, "code");
+
+    if (code >= 400 && code < 600) {
+        return code;
+    }
+    return span_is(json_get_span(error, "type"), "invalid_request_error") ? 400 : 500;
 }
 
 static const json_t *find_error(const json_t *body) {
@@ -62,22 +82,28 @@ static void quote(struct buf *out, struct span words, const char *key) {
     buf_truncate(out, out->len - utf8_unfinished(buf_span(out)) - span_ends(buf_span(out), "."));
 }
 
+/* OpenRouter's own message says only that the server behind it failed. */
+static struct span find_words(const json_t *error, struct span body) {
+    struct span nested = json_get_span(json_object_get(error, "metadata"), "raw");
+    struct span own =
+        json_is_string(error) ? span_of(json_string_value(error)) : json_get_span(error, "message");
+
+    return nested.len > 0 ? nested : own.len > 0 ? own : body;
+}
+
 int refusal_explain(const struct server *server, const char *url, long status, struct span body,
                     struct err *e) {
     SCOPED(buf) struct buf words = BUF_INIT(QUOTE_MAX + 16);
-    SCOPED(buf) struct buf whole = BUF_INIT(64 * KIB);
+    SCOPED(buf) struct buf whole = BUF_INIT(REFUSAL_MAX);
     SCOPED(json) json_t *parsed = NULL;
 
     json_parse(body, &parsed, e);
     const json_t *error = find_error(parsed);
-    const char *message =
-        json_is_string(error) ? json_string_value(error) : json_get_text(error, "message");
-    quote(&words, *message ? span_of(message) : body, server->key);
+    quote(&words, find_words(error, body), server->key);
     buf_add(&whole, span_head(body, whole.max));
 
-    long code = (long)json_get_count(error, "code");
-    long meant = status != 200 ? status : code >= 400 && code < 600 ? code : 500;
-    bool overflows = overflow_is_told(buf_text(&whole));
+    long meant = status != 200 ? status : implied_status(error);
+    bool overflows = meant == 413 || overflow_is_told(buf_text(&whole));
     const char *advice = overflows ? "The conversation does not fit the model's context window"
                                    : lasting_advice(buf_text(&whole));
     bool passing = !advice && (meant == 408 || meant == 429 || (meant >= 500 && meant != 501));
@@ -87,7 +113,7 @@ int refusal_explain(const struct server *server, const char *url, long status, s
     if (status != 200) {
         snprintf(what, sizeof what, "answered %ld", status);
     }
-    int verdict = overflows ? MODEL_OVERFLOW : passing ? MODEL_TRY_AGAIN : -EREMOTEIO;
+    int verdict = overflows ? MODEL_OVERFLOW : passing ? MODEL_TRY_AGAIN : REFUSAL_LASTING;
     return err_set(e, verdict, "%s %s%s%s%s%s", url, what, words.len ? ": " : "", buf_text(&words),
                    advice ? ". " : "", advice ? advice : "");
 }

@@ -1,18 +1,14 @@
 #include "model/server.h"
 
-#include "base/json.h"
 #include "base/paths.h"
 #include "base/url.h"
 #include "core/mem.h"
-#include "model/refusal.h"
+#include "model/catalog.h"
 
 #define LM_STUDIO_URL "http://127.0.0.1:1234/v1"
-#define OPENAI_URL "https://api.openai.com/v1"
-#define OPENAI_MODEL "gpt-5-mini"
 
 #define LOCAL_PATIENCE_MS 3000
 #define NAMED_PATIENCE_MS 20000
-#define LISTING_MAX (16 * MIB)
 
 static const struct {
     const char *name, *url;
@@ -24,6 +20,7 @@ static const struct {
 
 struct search {
     const struct settings *settings;
+    const struct provider *provider; /* NULL unless the user named one */
     struct http *http;
     const struct cancel *cancel;
 };
@@ -32,6 +29,7 @@ void server_drop(struct server *server) {
     free(server->base_url);
     free(server->query);
     free(server->model);
+    strv_drop(&server->headers);
     *server = (struct server){0};
 }
 
@@ -58,12 +56,14 @@ void server_set_url(struct server *server, const char *typed) {
     }
     struct span path = url.path;
     strip_suffix(&path, "/");
-    bool is_bare = path.len == 0;
-    strip_suffix(&path, "/chat/completions");
+    bool is_whole = span_ends(path, server->provider->path);
+    strip_suffix(&path, server->provider->path);
+    bool lacks_version =
+        !is_whole && (path.len == 0 || (server->provider->adds_version && !span_ends(path, "/v1")));
     free(server->base_url);
     free(server->query);
     server->base_url = xasprintf("%s%.*s%.*s%s", missing_scheme(&url), SPAN_ARG(url.origin),
-                                 SPAN_ARG(path), is_bare ? "/v1" : "");
+                                 SPAN_ARG(path), lacks_version ? "/v1" : "");
     server->query = xmemdup(url.query.ptr, url.query.len);
 }
 
@@ -79,7 +79,7 @@ int server_unreachable(const struct server *server, struct err *e) {
 }
 
 static bool is_at(const struct server *server, const char *typed) {
-    SCOPED(server) struct server other = {0};
+    SCOPED(server) struct server other = {server->provider};
     struct url a, b;
 
     if (!typed || !url_parse(span_trim(span_of(typed)), &b)) {
@@ -92,11 +92,20 @@ static bool is_at(const struct server *server, const char *typed) {
             (span_is(a.host, "localhost") && span_is(b.host, "127.0.0.1")));
 }
 
+static const char *own_key(const struct settings *settings, const struct provider *provider) {
+    return settings_getenv(settings, provider->key_variable);
+}
+
+static const char *own_url(const struct provider *provider) {
+    const char *url = paths_getenv(provider->url_variable);
+
+    return url ? url : provider->url;
+}
+
 static const char *find_key(const struct settings *settings, const struct server *server) {
     const char *lm_studio_url = paths_getenv("LM_STUDIO_BASE_URL");
-    const char *openai_url = paths_getenv("OPENAI_BASE_URL");
 
-    if (settings->api_key && settings->base_url &&
+    if (settings->api_key && server->is_named &&
         (!settings->api_key_url || is_at(server, settings->api_key_url))) {
         return settings->api_key;
     }
@@ -104,61 +113,40 @@ static const char *find_key(const struct settings *settings, const struct server
         is_at(server, lm_studio_url ? lm_studio_url : LM_STUDIO_URL)) {
         return settings->lm_studio_api_key;
     }
-    return is_at(server, openai_url ? openai_url : OPENAI_URL) ? settings->openai_api_key : NULL;
+    return is_at(server, own_url(server->provider)) ? own_key(settings, server->provider) : NULL;
 }
 
-static void aim(struct server *server, const struct settings *settings, const char *url) {
+static void aim(struct server *server, const struct settings *settings,
+                const struct provider *provider, const char *url) {
     server_drop(server);
+    server->provider = provider ? provider : providers[0];
+    server->is_named = url == settings->base_url;
     server_set_url(server, url);
     server->key = find_key(settings, server);
+    server->provider->add_headers(&server->headers, server->key);
 }
 
-static int fetch_listing(const struct search *search, const struct server *server, json_t **out,
-                         struct err *e) {
-    int64_t patience_ms = search->settings->base_url ? NAMED_PATIENCE_MS : LOCAL_PATIENCE_MS;
-    SCOPED(mem) char *url = server_url(server, "/models");
-    SCOPED(buf) struct buf body = BUF_INIT(LISTING_MAX);
-    struct http_request request = {url, server->key, {0}, patience_ms, patience_ms};
-    struct http_response response = {0};
-    struct span piece;
-
-    int r = http_send(search->http, &request, &response, search->cancel, e);
-    while (r >= 0 && (r = http_read(search->http, &piece, search->cancel, e)) > 0 &&
-           buf_add(&body, piece)) {
-    }
-    if (r < 0) {
-        return cancel_is_cause(r) ? r : server_unreachable(server, e);
-    }
-    if (response.status != 200 || json_parse(buf_span(&body), out, e) < 0 ||
-        json_object_get(*out, "error")) {
-        return refusal_explain(server, url, response.status, buf_span(&body), e);
-    }
-    return 0;
-}
-
-static bool is_named(const char *id, const char *wanted) {
-    struct span rest = span_of(id);
-    return span_skip(&rest, wanted) && (rest.len == 0 || span_is(rest, ":latest"));
+bool server_is_own(const struct server *server) {
+    return is_at(server, server->provider->url);
 }
 
 /* Sets server->model to `wanted` if the server has it or, with none wanted, to its first. */
 static int pick_model(const struct search *search, struct server *server, const char *wanted,
                       struct err *e) {
-    SCOPED(json) json_t *listing = NULL;
+    int64_t patience_ms = server->is_named ? NAMED_PATIENCE_MS : LOCAL_PATIENCE_MS;
+    SCOPED(catalog) struct catalog catalog = {0};
 
-    if (fetch_listing(search, server, &listing, e) < 0) {
+    if (catalog_list(&catalog, server, search->http, patience_ms, search->cancel, e) < 0) {
         return e->code;
     }
-    const json_t *models = json_object_get(listing, "data");
-    for (size_t i = 0; i < json_array_size(models); i++) {
-        const char *id = json_get_text(json_array_get(models, i), "id");
-        if (wanted ? is_named(id, wanted) : *id && !strcasestr(id, "embed")) {
-            server->model = xstrdup(id);
-            return 0;
-        }
+    const struct offer *offer = catalog_find(&catalog, wanted);
+    if (!offer) {
+        return err_set(e, -ENODATA,
+                       "%s offers no chat model. Load one there, or name it with --model",
+                       server->base_url);
     }
-    return err_set(e, -ENODATA, "%s offers no chat model. Load one there, or name it with --model",
-                   server->base_url);
+    server->model = xstrdup(offer->name);
+    return 0;
 }
 
 /* Returns the name of the first local server that has such a model, or NULL. `e` then tells of one
@@ -168,7 +156,7 @@ static const char *find_local(const struct search *search, const char *wanted, s
     e->code = 0;
     for (size_t i = 0; i < COUNT(local_servers) && !cancel_is_cause(e->code); i++) {
         struct err why;
-        aim(out, search->settings, local_servers[i].url);
+        aim(out, search->settings, search->provider, local_servers[i].url);
         int r = pick_model(search, out, wanted, &why);
         if (r == 0) {
             return local_servers[i].name;
@@ -183,7 +171,8 @@ static const char *find_local(const struct search *search, const char *wanted, s
 static int found_nothing(const struct settings *settings, struct err *e) {
     const char *advice = settings->api_key
                              ? "Your API key needs --base-url to say which server it is for"
-                             : "Start one, name a server with --base-url, or set OPENAI_API_KEY";
+                             : "Start one, name a server with --base-url, or set OPENAI_API_KEY or "
+                               "ANTHROPIC_API_KEY";
 
     return err_set(e, -ENOENT,
                    "found no model: LM Studio (port 1234), Ollama (11434) and llama.cpp (8080) "
@@ -191,48 +180,125 @@ static int found_nothing(const struct settings *settings, struct err *e) {
                    advice, e->code < 0 ? ". Note that " : "", e->code < 0 ? e->msg : "");
 }
 
+/* A provider whose key is set: the one that was named, else the maker of the model, else any. */
+static const struct provider *find_paid(const struct search *search) {
+    const char *model = search->settings->model;
+    const struct provider *found = NULL;
+
+    for (const struct provider *const *each = providers; *each; each++) {
+        bool is_maker = model && span_starts(span_of(model), (*each)->model_prefix);
+        if (own_key(search->settings, *each) && (!search->provider || search->provider == *each) &&
+            (!found || is_maker)) {
+            found = *each;
+        }
+    }
+    return found;
+}
+
+static int aim_at_own(const struct search *search, const struct provider *provider,
+                      struct server *out, struct err *e) {
+    const char *typed = own_url(provider), *model = search->settings->model;
+    struct url url;
+
+    if (!url_parse(span_trim(span_of(typed)), &url) || url.user.len > 0 ||
+        (url.scheme.len > 0 && !span_is(url.scheme, "http") && !span_is(url.scheme, "https"))) {
+        return err_set(e, -EINVAL, "%s must be a URL such as %s, with no password in it",
+                       provider->url_variable, provider->url);
+    }
+    aim(out, search->settings, provider, typed);
+    out->model = xstrdup(model ? model : provider->default_model);
+    return 0;
+}
+
 static int discover(const struct search *search, struct server *out, const char **name,
                     struct err *e) {
     const struct settings *settings = search->settings;
+    const struct provider *named = search->provider, *paid = find_paid(search);
 
+    if (named && (paid || paths_getenv(named->url_variable))) {
+        *name = named->title;
+        return aim_at_own(search, named, out, e);
+    }
     if ((*name = find_local(search, settings->model, out, e))) {
         return 0;
     }
     if (cancel_is_cause(e->code)) {
         return e->code;
     }
-    if (settings->openai_api_key) {
-        aim(out, settings, OPENAI_URL);
-        *name = "OpenAI";
-    } else if (!settings->model || !(*name = find_local(search, NULL, out, e))) {
+    if (paid) {
+        *name = paid->title;
+        return aim_at_own(search, paid, out, e);
+    }
+    if (!settings->model || !(*name = find_local(search, NULL, out, e))) {
         return cancel_is_cause(e->code) ? e->code : found_nothing(settings, e);
     }
     /* A server may know a model by more names than it lists. */
     free(out->model);
-    out->model = xstrdup(settings->model ? settings->model : OPENAI_MODEL);
+    out->model = xstrdup(settings->model);
     return 0;
+}
+
+/* One provider's variable names no server for another. */
+static bool names_server(const struct search *search) {
+    const char *url = search->settings->base_url, *source = NULL;
+
+    for (size_t i = 0; i < option_count; i++) {
+        source = options[i].offset == offsetof(struct settings, base_url)
+                     ? search->settings->given[i].source
+                     : source;
+    }
+    for (const struct provider *const *each = providers; search->provider && source && *each;
+         each++) {
+        if (*each != search->provider && strcmp(source, (*each)->url_variable) == 0) {
+            return false;
+        }
+    }
+    return url;
+}
+
+static const struct provider *guess_provider(const char *typed) {
+    struct url url;
+
+    for (const struct provider *const *each = providers; *each; each++) {
+        SCOPED(server) struct server server = {*each};
+        server_set_url(&server, typed);
+        if (server_is_own(&server) ||
+            (url_parse(span_trim(span_of(typed)), &url) && span_ends(url.path, (*each)->path))) {
+            return *each;
+        }
+    }
+    return NULL;
 }
 
 int server_choose(const struct settings *settings, struct http *http,
                   const struct notifier *notifier, const struct cancel *cancel, struct server *out,
                   struct err *e) {
-    struct search search = {settings, http, cancel};
+    struct search search = {settings, provider_find(settings->provider), http, cancel};
     const char *name = NULL;
 
-    if (!settings->base_url) {
+    if (!names_server(&search)) {
         if (discover(&search, out, &name, e) < 0) {
             return e->code;
         }
         notify(notifier, NOTICE_INFO, "using %s from %s at %s", out->model, name, out->base_url);
         return 0;
     }
-    aim(out, settings, settings->base_url);
-    if (settings->model || is_at(out, OPENAI_URL)) {
-        out->model = xstrdup(settings->model ? settings->model : OPENAI_MODEL);
+    aim(out, settings, search.provider ? search.provider : guess_provider(settings->base_url),
+        settings->base_url);
+    if (settings->model || server_is_own(out)) {
+        out->model = xstrdup(settings->model ? settings->model : out->provider->default_model);
     } else if (pick_model(&search, out, NULL, e) < 0) {
         return e->code;
     }
     notify(notifier, settings->model ? NOTICE_DETAIL : NOTICE_INFO, "using %s at %s", out->model,
            out->base_url);
     return 0;
+}
+
+int server_new_http(const struct settings *settings, struct http **out, struct err *e) {
+    const struct proxies *proxies = &settings->proxies;
+    struct http_route route = {proxies->http.url, proxies->https.url, proxies->bypass,
+                               settings->ca_file};
+
+    return http_new(&route, out, e);
 }

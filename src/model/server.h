@@ -8,12 +8,16 @@
 #include "base/http.h"
 #include "base/notice.h"
 #include "config/option.h"
+#include "model/provider.h"
 
 struct server {
-    char *base_url;  /* with its scheme, and no slash at the end */
-    char *query;     /* to follow every path; usually empty */
-    const char *key; /* borrowed from the settings; NULL for none */
+    const struct provider *provider;
+    char *base_url;      /* with its scheme, and no slash at the end */
+    char *query;         /* to follow every path; usually empty */
+    const char *key;     /* borrowed from the settings; NULL for none */
+    struct strv headers; /* for every request, the key among them */
     char *model;
+    bool is_named; /* by the user, as --base-url */
 };
 
 void server_drop(struct server *server);
@@ -24,6 +28,12 @@ void server_set_url(struct server *server, const char *typed);
 
 /* The URL of a path such as "/models"; the caller frees it. */
 char *server_url(const struct server *server, const char *path);
+
+/* Whether it is the provider's own service, and not another that speaks its API. */
+bool server_is_own(const struct server *server);
+
+/* A client that takes the settings' way out of the network. */
+int server_new_http(const struct settings *settings, struct http **out, struct err *e);
 
 /* Says that no connection could be made, given why, and what to do. */
 int server_unreachable(const struct server *server, struct err *e);

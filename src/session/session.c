@@ -1,7 +1,7 @@
 #include "session/session.h"
 
 #include "base/text.h"
-#include "model/openai.h"
+#include "model/client.h"
 #include "session/briefing.h"
 #include "session/setup.h"
 
@@ -119,7 +119,7 @@ enum status session_open(struct session *session, const struct settings *setting
     }
     /* A dry run tells whether a server is known, and disturbs none that the user has named. */
     bool skips_model = settings->dry_run && settings->base_url;
-    if (!skips_model && openai_open(settings, notifier, cancel, &agent->model, e) < 0) {
+    if (!skips_model && client_open(settings, notifier, cancel, &agent->model, e) < 0) {
         return status_of_failure(e->code, STATUS_MODEL_ERROR);
     }
     if (settings->dry_run) {

@@ -53,7 +53,7 @@ TEST(urls_are_taken_as_people_type_them) {
         {"https://example.com/chat/completions?v=1", "https://example.com"},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
-        SCOPED(server) struct server server = {0};
+        SCOPED(server) struct server server = {&provider_openai};
         server_set_url(&server, rows[i][0]);
         assert_string_equal(server.base_url, rows[i][1]);
     }

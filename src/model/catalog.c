@@ -1,0 +1,206 @@
+#include "model/catalog.h"
+
+#include "base/url.h"
+#include "core/mem.h"
+#include "model/refusal.h"
+
+#define LISTING_MAX (16 * MIB)
+#define OFFERS_MAX 10000
+#define WINDOW_PATIENCE_MS 2000
+
+void catalog_drop(struct catalog *catalog) {
+    for (size_t i = 0; i < catalog->count; i++) {
+        free(catalog->offers[i].name);
+    }
+    free(catalog->offers);
+    free(catalog->owner);
+    *catalog = (struct catalog){0};
+}
+
+static int fetch(const struct server *server, struct http *http, const char *url,
+                 int64_t patience_ms, const struct cancel *cancel, json_t **out, struct err *e) {
+    SCOPED(buf) struct buf body = BUF_INIT(LISTING_MAX);
+    struct http_request request = {url, &server->headers, {0}, patience_ms, patience_ms};
+    struct http_response response = {0};
+    struct span piece;
+
+    int r = http_send(http, &request, &response, cancel, e);
+    while (r >= 0 && (r = http_read(http, &piece, cancel, e)) > 0 && buf_add(&body, piece)) {
+    }
+    http_finish(http);
+    if (r < 0) {
+        return cancel_is_cause(r) ? r : server_unreachable(server, e);
+    }
+    if (response.status != 200 || json_parse(buf_span(&body), out, e) < 0 ||
+        json_object_get(*out, "error")) {
+        return refusal_explain(server, url, response.status, buf_span(&body), e);
+    }
+    return 0;
+}
+
+/* max_context_length and n_ctx_train are left out: they are what a model could be loaded with. */
+static uint64_t window_of(const json_t *model) {
+    static const char *const keys[] = {
+        "max_model_len",         /* vLLM */
+        "loaded_context_length", /* LM Studio */
+        "context_length",        /* OpenRouter, Ollama */
+        "context_window",        /* Groq */
+        "max_input_tokens",      /* Anthropic */
+    };
+    uint64_t window = json_get_count(json_object_get(model, "meta"), "n_ctx"); /* llama.cpp */
+
+    for (size_t i = 0; i < COUNT(keys) && window == 0; i++) {
+        window = json_get_count(model, keys[i]);
+    }
+    return window;
+}
+
+int catalog_list(struct catalog *catalog, const struct server *server, struct http *http,
+                 int64_t patience_ms, const struct cancel *cancel, struct err *e) {
+    SCOPED(mem)
+    char *url =
+        server_url(server, server_is_own(server) ? server->provider->own_listing : "/models");
+    SCOPED(json) json_t *listing = NULL;
+
+    if (fetch(server, http, url, patience_ms, cancel, &listing, e) < 0) {
+        return e->code;
+    }
+    const json_t *models = json_is_array(listing) ? listing : json_object_get(listing, "data");
+    catalog->owner = xstrdup(json_get_text(json_array_get(models, 0), "owned_by"));
+    for (size_t i = 0; i < MIN(json_array_size(models), OFFERS_MAX); i++) {
+        const json_t *model = json_array_get(models, i);
+        if (*json_get_text(model, "id")) {
+            catalog->offers = xgrow(catalog->offers, catalog->count, sizeof *catalog->offers);
+            catalog->offers[catalog->count++] =
+                (struct offer){xstrdup(json_get_text(model, "id")), window_of(model)};
+        }
+    }
+    return 0;
+}
+
+/* Ollama lists NAME:latest, and Anthropic NAME-20251001, for what both take as NAME. */
+static bool is_short_for(const char *name, const char *listed) {
+    struct span rest = span_of(listed);
+    uint64_t date;
+
+    return span_skip(&rest, name) &&
+           (span_is(rest, ":latest") || (span_skip(&rest, "-") && rest.len == strlen("20251001") &&
+                                         span_number(rest, 10, &date)));
+}
+
+const struct offer *catalog_find(const struct catalog *catalog, const char *name) {
+    const struct offer *near = NULL;
+
+    for (const struct offer *each = catalog->offers;
+         each && each < catalog->offers + catalog->count; each++) {
+        if (name ? strcmp(each->name, name) == 0 : !strcasestr(each->name, "embed")) {
+            return each;
+        }
+        near = !near && name && is_short_for(name, each->name) ? each : near;
+    }
+    return near;
+}
+
+static void set_window(struct catalog *catalog, const char *name, uint64_t window) {
+    const struct offer *offer = window > 0 ? catalog_find(catalog, name) : NULL;
+
+    if (offer) {
+        catalog->offers[offer - catalog->offers].window_tokens = window;
+    }
+}
+
+/* Each of these says whether the answer was of its kind. */
+
+static bool read_llama_cpp(struct catalog *catalog, const json_t *answer) {
+    const json_t *settings = json_object_get(answer, "default_generation_settings");
+
+    set_window(catalog, NULL, json_get_count(settings, "n_ctx"));
+    return settings;
+}
+
+static bool read_list(struct catalog *catalog, const json_t *models, const char *key) {
+    for (size_t i = 0; i < MIN(json_array_size(models), OFFERS_MAX); i++) {
+        const json_t *model = json_array_get(models, i);
+        const json_t *loaded = json_array_get(json_object_get(model, "loaded_instances"), 0);
+        set_window(catalog, json_get_text(model, key), window_of(model));
+        set_window(catalog, json_get_text(loaded, "id"),
+                   window_of(json_object_get(loaded, "config")));
+    }
+    return json_is_array(models);
+}
+
+static bool read_lm_studio(struct catalog *catalog, const json_t *answer) {
+    return read_list(catalog, json_object_get(answer, "models"), "key");
+}
+
+static bool read_old_lm_studio(struct catalog *catalog, const json_t *answer) {
+    const json_t *models = json_object_get(answer, "data");
+
+    return json_object_get(json_array_get(models, 0), "state") && read_list(catalog, models, "id");
+}
+
+static bool read_ollama(struct catalog *catalog, const json_t *answer) {
+    return read_list(catalog, json_object_get(answer, "models"), "name");
+}
+
+static const struct {
+    const char *owner, *path;
+    bool (*read)(struct catalog *catalog, const json_t *answer);
+} sources[] = {
+    {"llamacpp", "/props", read_llama_cpp},
+    {"library", "/api/ps", read_ollama},
+    {"organization_owner", "/api/v1/models", read_lm_studio},
+    {"organization_owner", "/api/v0/models", read_old_lm_studio},
+};
+
+/* A service on the web is not sent other servers' paths on the off chance. */
+static bool is_hosted(const struct server *server) {
+    struct url url;
+
+    return url_parse(span_of(server->base_url), &url) && span_is(url.scheme, "https") &&
+           url.port.len == 0;
+}
+
+void catalog_add_windows(struct catalog *catalog, const struct server *server, struct http *http,
+                         const struct cancel *cancel) {
+    struct span base = span_of(server->base_url);
+    bool may_guess = !is_hosted(server);
+
+    if (catalog->count == 0 || catalog->offers->window_tokens > 0 || !span_ends(base, "/v1")) {
+        return;
+    }
+    base.len -= strlen("/v1");
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        may_guess &= strcmp(catalog->owner, sources[i].owner) != 0;
+    }
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        SCOPED(mem)
+        char *url = xasprintf("%.*s%s%s", SPAN_ARG(base), sources[i].path, server->query);
+        SCOPED(json) json_t *answer = NULL;
+        struct err why;
+        if (!may_guess && strcmp(catalog->owner, sources[i].owner) != 0) {
+            continue;
+        }
+        int r = fetch(server, http, url, WINDOW_PATIENCE_MS, cancel, &answer, &why);
+        if (r == 0 ? sources[i].read(catalog, answer) : r == -ETIMEDOUT || cancel_is_cause(r)) {
+            return;
+        }
+    }
+}
+
+uint64_t catalog_window(const struct server *server, struct http *http,
+                        const struct cancel *cancel) {
+    struct cancel soon = {cancel ? cancel->fd : -1, clock_deadline_ms(WINDOW_PATIENCE_MS)};
+    SCOPED(catalog) struct catalog catalog = {0};
+
+    soon.deadline_ms = MIN(soon.deadline_ms, cancel ? cancel->deadline_ms : CLOCK_NEVER);
+    if (catalog_list(&catalog, server, http, WINDOW_PATIENCE_MS, &soon, &(struct err){0}) < 0) {
+        return 0;
+    }
+    catalog_add_windows(&catalog, server, http, &soon);
+
+    /* llama.cpp serves its one model under any name. */
+    const struct offer *offer =
+        catalog.count == 1 ? catalog.offers : catalog_find(&catalog, server->model);
+    return offer ? offer->window_tokens : 0;
+}

@@ -1,0 +1,16 @@
+/*
+ * client.h - a model on a server, whichever API that speaks.
+ *
+ * The client gives way to the server's refusals (see dialect.h), and learns the window. It asks for
+ * that only once it matters, so a start never waits: before a large request, or after a reply that
+ * calls a tool. By then a server that loads models on demand has loaded this one.
+ */
+#pragma once
+
+#include "base/notice.h"
+#include "config/option.h"
+#include "model/model.h"
+
+/* Chooses the server (see server.h). The settings and the notifier must outlive the model. */
+int client_open(const struct settings *settings, const struct notifier *notifier,
+                const struct cancel *cancel, struct model **out, struct err *e);
