@@ -188,16 +188,21 @@ static void notice_trimming(struct client *client, const struct errand *errand) 
     learn_window(client, window);
 }
 
+/* A server says only that the reply was too long. If the window was the limit, compaction helps. */
+static bool has_filled_window(struct errand *errand, const struct usage *usage) {
+    uint64_t room = errand->request->room_tokens;
+
+    ask_window(errand->client, errand->request->cancel);
+    uint64_t window = errand->client->model.window_tokens;
+    return (room > 0 && usage->response_tokens >= room) ||
+           (window > 0 && usage->request_tokens + usage->response_tokens >= window - window / 8);
+}
+
 static int take_reply(struct errand *errand, struct assembly *assembly, struct err *e) {
     struct client *client = errand->client;
     struct message *message = &errand->reply->message;
 
-    if (assembly->ending == ENDING_CAP) {
-        ask_window(client, errand->request->cancel);
-    }
-    uint64_t window = client->model.window_tokens;
-    uint64_t used = assembly->usage.request_tokens + assembly->usage.response_tokens;
-    if (assembly->ending == ENDING_CAP && window > 0 && used >= window - window / 8) {
+    if (assembly->ending == ENDING_CAP && has_filled_window(errand, &assembly->usage)) {
         assembly->ending = ENDING_WINDOW;
     }
     if (assembly_finish(assembly, message, e) < 0) {

@@ -2,8 +2,9 @@
 
 import pytest
 
+from lab import anthropic
 from lab.model import ModelServer
-from lab.replies import say
+from lab.replies import bash, plain_json, say
 
 LM_STUDIO, OLLAMA, LLAMA_CPP = 1234, 11434, 8080
 
@@ -94,3 +95,42 @@ def test_a_dotenv_file_in_the_project_redirects_nothing(hutch):
         local.script(say("Done."))
         assert hutch.run().verdict == ("done", 0)
     assert other.requests == []
+
+
+@pytest.mark.empty_network
+def test_anthropics_key_chooses_it_and_goes_to_its_url_only(hutch, model):
+    hutch.unset("HUTCH_BASE_URL")
+    hutch.env |= {"ANTHROPIC_BASE_URL": model.address, "ANTHROPIC_API_KEY": "canary-key"}
+    with ModelServer() as other:
+        thought = anthropic.thinking("Hm.")
+        model.script(anthropic.turn(thought, bash("echo p")), anthropic.turn("Done."))
+        other.script(anthropic.turn("Done."))
+        result = hutch.run("--reasoning", "low").json
+        hutch.run("--base-url", other.url, "--provider", "anthropic")
+    assert (result["output"], result["usage"]["cached_tokens"]) == ("Done.", 120)
+    assert model.last.messages[1]["content"][0] == thought
+    assert model.last.headers["x-api-key"] == "canary-key"
+    assert "canary-key" not in str(other.last.headers)
+
+
+@pytest.mark.empty_network
+def test_a_named_provider_ignores_the_url_and_key_of_another(hutch, model):
+    hutch.unset("HUTCH_BASE_URL")
+    hutch.env |= {"OPENAI_BASE_URL": "other.test", "OPENAI_API_KEY": "canary-key"}
+    hutch.env["ANTHROPIC_BASE_URL"] = model.url
+    model.script(anthropic.turn("Done."))
+    assert hutch.run("--provider", "anthropic").verdict == ("done", 0)
+    assert "canary-key" not in str(model.last.headers)
+
+
+def test_models_lists_what_is_offered_with_the_loaded_window(hutch, model):
+    hutch.unset("HUTCH_MODEL")
+    model.models = ["an-embedder", "coder:latest", "odd\x1b[2J"]
+    loaded = {"name": "coder:latest", "context_length": 4096}
+    model.pages["/api/ps"] = plain_json({"models": [loaded]})
+    rows = [line.split() for line in hutch("models").out.splitlines()]
+    assert rows[1:] == [["an-embedder", "-"], ["coder:latest", "4096", "(chosen)"], ["odd^[[2J", "-"]]
+    listed = hutch("models", "--json").json["models"]
+    assert listed[1] == {"id": "coder:latest", "context": 4096, "chosen": True}
+    failed = hutch("models", "--json", "--base-url", f"{model.address}/wrong")
+    assert (failed.code, failed.json["models"]) == (4, [])

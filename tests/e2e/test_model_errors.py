@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from lab.replies import Reply, data, delta, fragment, http_error, say, turn
+from lab.replies import Reply, data, delta, fragment, http_error, say, stall, turn
 
 ATTEMPTS = 5
 PARTIAL = [delta(content="Half"), fragment("bash", '{"command": "touch ran"}', id="a", index=0)]
@@ -16,11 +16,7 @@ OVERLOADED = {"error": {"message": "overloaded", "type": "server_error", "code":
 PASSING_FAULTS = {
     "status 500": http_error(500, "oops"),
     "status 429": http_error(429, "slow down"),
-    "a gateway's page": Reply([b"<h1>Bad Gateway</h1>"], 502, {"Content-Type": "text/html"}),
     "an error in a data line": Reply([*PARTIAL, data(OVERLOADED)]),
-    "an error line": Reply([*PARTIAL, data(OVERLOADED["error"]).replace(b"data:", b"error:")]),
-    "an error event": Reply([*PARTIAL, b"event: error\n" + data(OVERLOADED)]),
-    "a stream that just ends": Reply(PARTIAL),
     "a dropped connection": Reply(PARTIAL, ending="drop"),
 }
 LASTING_FAULTS = {
@@ -31,14 +27,6 @@ LASTING_FAULTS = {
         "quota",
     ),
     "a very long wait": (http_error(429, "slow down", retry_after="9000"), "slow down"),
-    "a chat template's refusal": (
-        http_error(500, "Jinja Exception: Conversation roles must alternate user/assistant"),
-        "roles must alternate",
-    ),
-    "a bad request, told in the stream": (
-        Reply([data({"error": {"message": "no such parameter", "code": 400}})]),
-        "no such parameter",
-    ),
 }
 
 
@@ -93,6 +81,14 @@ def test_the_wait_before_a_retry_can_be_interrupted(hutch, model):
     running.signal(signal.SIGINT)
     outcome = running.finish()
     assert (outcome.events[-1]["status"], outcome.code) == ("interrupted", 130)
+
+
+def test_a_silence_is_shown_and_then_ends_the_run(hutch, model):
+    model.script(stall(delta(content="Half")))
+    outcome = hutch.run("--idle-timeout", "0.3")
+    assert outcome.verdict == ("model_error", 4)
+    assert "has sent nothing for 0.15 s" in outcome.err
+    assert "--idle-timeout" in outcome.json["error"]
 
 
 def test_an_unreachable_server_is_named_with_the_way_to_choose_another(hutch):

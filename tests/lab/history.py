@@ -20,10 +20,11 @@ PARAMETERS = {
     "tool_choice",
     "tools",
 }
+ECHOES = {"reasoning_content", "reasoning", "reasoning_details", "extra_content"}
 FIELDS = {
     "system": {"role", "content"},
     "user": {"role", "content"},
-    "assistant": {"role", "content", "tool_calls", "reasoning_content", "reasoning"},
+    "assistant": {"role", "content", "tool_calls", *ECHOES},
     "tool": {"role", "content", "tool_call_id", "name"},
 }
 MAY_FOLLOW = {
@@ -68,12 +69,16 @@ def parse_object(text: str, what: str) -> Json:
     return dict(value)
 
 
-def check_request(body: bytes) -> Json:
-    """Returns the parsed request, or raises Refusal."""
+def parse_body(body: bytes) -> Json:
     try:
-        request = parse_object(body.decode(), "the body")
+        return parse_object(body.decode(), "the body")
     except UnicodeDecodeError:
         raise Refusal("the body is not valid UTF-8") from None
+
+
+def check_request(body: bytes) -> Json:
+    """Returns the parsed request, or raises Refusal."""
+    request = parse_body(body)
     require(request.keys() <= PARAMETERS, f"unknown parameters: {request.keys() - PARAMETERS}")
     require(is_text(request.get("model")), "no model is named")
     require(request.get("stream") is True, "this server only streams")
@@ -144,6 +149,14 @@ def check_messages(messages: Any) -> None:
     require(previous in ("user", "tool"), f"the last message is from {previous}")
 
 
+def check_part(part: Json) -> None:
+    if part.get("type") == "image_url":
+        url = part["image_url"]["url"]
+        require(re.fullmatch(r"data:image/(png|jpeg|gif|webp);base64,[\w+/=]+", url), "bad image")
+    else:
+        require(part.get("type") == "text" and is_text(part.get("text")), f"bad part {part}")
+
+
 def check_message(message: Any) -> str:
     """Checks one message by itself, and returns its role."""
     require(isinstance(message, dict) and message.get("role") in FIELDS, "unknown role")
@@ -157,6 +170,9 @@ def check_message(message: Any) -> str:
             require(is_text(call.get("id")), "a call has no id")
             require(isinstance(arguments, str), "arguments is not a string")
             parse_object(arguments, "arguments")
+    elif role == "user" and is_filled_list(content):
+        for part in content:
+            check_part(part)
     else:
         require(isinstance(content, str), "content is not text")
         require(content or role == "tool", f"an empty message from {role}")

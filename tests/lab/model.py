@@ -1,4 +1,7 @@
-"""An OpenAI-compatible server on loopback that plays a script and refuses what a real one would."""
+"""A model server on loopback that plays a script and refuses what a real one would.
+
+It speaks the Chat Completions API and, at /v1/messages, Anthropic's.
+"""
 
 import contextlib
 import json
@@ -12,6 +15,7 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from lab import anthropic
 from lab.history import Json, Refusal, check_request, require
 from lab.replies import USAGE, Reply, data, http_error, plain_json
 
@@ -26,6 +30,7 @@ class Request:
     headers: Message
     body: Json
     arrived: float
+    raw: bytes = b""
 
     @property
     def messages(self) -> list[Json]:
@@ -64,6 +69,8 @@ class ModelServer(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.address}/v1"
         self.models = [MODEL_NAME]
+        self.pages: dict[str, Reply] = {}  # what GET finds, by path, besides the list of models
+        self.gets: list[str] = []
         self.requests: list[Request] = []
         # With a window, usage follows the size of the prompt. A prompt that does not fit is refused
         # as llama.cpp does it: that uses no step, and is listed in `overflows`, not in `requests`.
@@ -83,13 +90,14 @@ class ModelServer(ThreadingHTTPServer):
     def last(self) -> Request:
         return self.requests[-1]
 
-    def answer(self, headers: Message, body: bytes) -> Reply:
+    def answer(self, headers: Message, body: bytes, is_anthropic: bool = False) -> Reply:
         try:
             require(headers.get_content_type() == "application/json", "the body's type is not JSON")
-            request = Request(headers, check_request(body), time.monotonic())
+            parsed = anthropic.check_request(headers, body) if is_anthropic else check_request(body)
+            request = Request(headers, parsed, time.monotonic(), body)
             if self.window and request.tokens >= self.window:
                 self.overflows.append(request)
-                return overflow(request.tokens, self.window)
+                return (anthropic.overflow if is_anthropic else overflow)(request.tokens, self.window)
             self.requests.append(request)
             step = self._steps.popleft() if self._steps else self._then
             if step is None:
@@ -122,7 +130,10 @@ class Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        if self.path == "/v1/models":
+        self.server.gets.append(self.path)
+        if self.path in self.server.pages:
+            self.play(self.server.pages[self.path])
+        elif self.path == "/v1/models":
             listed = [{"id": name, "object": "model"} for name in self.server.models]
             self.play(plain_json({"object": "list", "data": listed}))
         else:
@@ -133,8 +144,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(length)
         if len(body) < length:
             raise ConnectionResetError
-        if self.path == "/v1/chat/completions":
-            self.play(self.server.answer(self.headers, body))
+        if self.path in ("/v1/chat/completions", "/v1/messages"):
+            self.play(self.server.answer(self.headers, body, self.path == "/v1/messages"))
         else:
             self.play_unknown_path()
 
