@@ -4,17 +4,17 @@
 #include "cli/command.h"
 #include "front/console.h"
 #include "front/report.h"
-#include "model/catalog.h"
+#include "model/menu.h"
 
 #define PATIENCE_MS 20000
 #define NAME_COLUMNS_MAX 60
 
-static json_t *describe(const struct server *server, const struct catalog *catalog) {
-    const struct offer *chosen = catalog_find(catalog, server->model);
+static json_t *describe(const struct server *server, const struct menu *menu) {
+    const struct offer *chosen = menu_find(menu, server->model);
     json_t *models = json_array();
 
-    for (size_t i = 0; i < catalog->count; i++) {
-        const struct offer *offer = &catalog->offers[i];
+    for (size_t i = 0; i < menu->count; i++) {
+        const struct offer *offer = &menu->offers[i];
         json_t *window =
             offer->window_tokens ? json_integer((json_int_t)offer->window_tokens) : json_null();
         json_array_append_new(models, json_pack("{s:o, s:o, s:b}", "id", json_text_of(offer->name),
@@ -25,17 +25,17 @@ static json_t *describe(const struct server *server, const struct catalog *catal
 }
 
 static bool print_table(struct console *console, const struct server *server,
-                        const struct catalog *catalog) {
-    const struct offer *chosen = catalog_find(catalog, server->model);
+                        const struct menu *menu) {
+    const struct offer *chosen = menu_find(menu, server->model);
     SCOPED(buf) struct buf table = BUF_INIT(SIZE_MAX / 2); /* the listing has had its limit */
     size_t width = strlen("MODEL");
 
-    for (size_t i = 0; i < catalog->count; i++) {
-        width = MAX(width, MIN(strlen(catalog->offers[i].name), NAME_COLUMNS_MAX));
+    for (size_t i = 0; i < menu->count; i++) {
+        width = MAX(width, MIN(strlen(menu->offers[i].name), NAME_COLUMNS_MAX));
     }
     buf_printf(&table, "%-*s  CONTEXT\n", (int)width, "MODEL");
-    for (size_t i = 0; i < catalog->count; i++) {
-        const struct offer *offer = &catalog->offers[i];
+    for (size_t i = 0; i < menu->count; i++) {
+        const struct offer *offer = &menu->offers[i];
         char window[24] = "-";
         if (offer->window_tokens > 0) {
             snprintf(window, sizeof window, "%" PRIu64, offer->window_tokens);
@@ -51,23 +51,23 @@ static int run(const struct settings *settings, const struct strv *operands) {
     struct notifier notifier = {console_notice, &console};
     SCOPED(http) struct http *http = NULL;
     SCOPED(server) struct server server = {0};
-    SCOPED(catalog) struct catalog catalog = {0};
+    SCOPED(menu) struct menu menu = {0};
     SCOPED(json) json_t *result = NULL;
     struct err e;
 
     (void)operands;
     if (server_new_http(settings, &http, &e) < 0 ||
         server_choose(settings, http, &notifier, NULL, &server, &e) < 0 ||
-        catalog_list(&catalog, &server, http, PATIENCE_MS, NULL, &e) < 0) {
+        menu_fetch(&menu, &server, http, PATIENCE_MS, NULL, &e) < 0) {
         console_error(&console, e.msg);
         if (settings->json) {
             report_print(result = json_pack("{s:o, s:[]}", "error", json_text_of(e.msg), "models"));
         }
         return status_exit_code(STATUS_MODEL_ERROR, 0);
     }
-    catalog_add_windows(&catalog, &server, http, NULL);
-    result = describe(&server, &catalog);
-    return !(settings->json ? report_print(result) : print_table(&console, &server, &catalog));
+    menu_add_windows(&menu, &server, http, NULL);
+    result = describe(&server, &menu);
+    return !(settings->json ? report_print(result) : print_table(&console, &server, &menu));
 }
 
 const struct command command_models = {

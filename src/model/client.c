@@ -4,8 +4,8 @@
 
 #include "core/mem.h"
 #include "model/attempt.h"
-#include "model/catalog.h"
 #include "model/draft.h"
+#include "model/menu.h"
 #include "model/overflow.h"
 
 #define CONNECT_TIMEOUT_MS 15000
@@ -62,7 +62,7 @@ static bool ask_window(struct client *client, const struct cancel *cancel) {
         return false;
     }
     *has_asked = true;
-    learn_window(client, catalog_window(&client->server, client->http, cancel));
+    learn_window(client, menu_window(&client->server, client->http, cancel));
     return client->model.window_tokens > 0;
 }
 

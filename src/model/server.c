@@ -3,7 +3,7 @@
 #include "base/paths.h"
 #include "base/url.h"
 #include "core/mem.h"
-#include "model/catalog.h"
+#include "model/menu.h"
 
 #define LM_STUDIO_URL "http://127.0.0.1:1234/v1"
 
@@ -134,12 +134,12 @@ bool server_is_own(const struct server *server) {
 static int pick_model(const struct search *search, struct server *server, const char *wanted,
                       struct err *e) {
     int64_t patience_ms = server->is_named ? NAMED_PATIENCE_MS : LOCAL_PATIENCE_MS;
-    SCOPED(catalog) struct catalog catalog = {0};
+    SCOPED(menu) struct menu menu = {0};
 
-    if (catalog_list(&catalog, server, search->http, patience_ms, search->cancel, e) < 0) {
+    if (menu_fetch(&menu, server, search->http, patience_ms, search->cancel, e) < 0) {
         return e->code;
     }
-    const struct offer *offer = catalog_find(&catalog, wanted);
+    const struct offer *offer = menu_find(&menu, wanted);
     if (!offer) {
         return err_set(e, -ENODATA,
                        "%s offers no chat model. Load one there, or name it with --model",

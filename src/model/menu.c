@@ -1,4 +1,4 @@
-#include "model/catalog.h"
+#include "model/menu.h"
 
 #include "base/url.h"
 #include "core/mem.h"
@@ -8,13 +8,13 @@
 #define OFFERS_MAX 10000
 #define WINDOW_PATIENCE_MS 2000
 
-void catalog_drop(struct catalog *catalog) {
-    for (size_t i = 0; i < catalog->count; i++) {
-        free(catalog->offers[i].name);
+void menu_drop(struct menu *menu) {
+    for (size_t i = 0; i < menu->count; i++) {
+        free(menu->offers[i].name);
     }
-    free(catalog->offers);
-    free(catalog->owner);
-    *catalog = (struct catalog){0};
+    free(menu->offers);
+    free(menu->owner);
+    *menu = (struct menu){0};
 }
 
 static int fetch(const struct server *server, struct http *http, const char *url,
@@ -55,8 +55,8 @@ static uint64_t window_of(const json_t *model) {
     return window;
 }
 
-int catalog_list(struct catalog *catalog, const struct server *server, struct http *http,
-                 int64_t patience_ms, const struct cancel *cancel, struct err *e) {
+int menu_fetch(struct menu *menu, const struct server *server, struct http *http,
+               int64_t patience_ms, const struct cancel *cancel, struct err *e) {
     SCOPED(mem)
     char *url =
         server_url(server, server_is_own(server) ? server->provider->own_listing : "/models");
@@ -66,12 +66,12 @@ int catalog_list(struct catalog *catalog, const struct server *server, struct ht
         return e->code;
     }
     const json_t *models = json_is_array(listing) ? listing : json_object_get(listing, "data");
-    catalog->owner = xstrdup(json_get_text(json_array_get(models, 0), "owned_by"));
+    menu->owner = xstrdup(json_get_text(json_array_get(models, 0), "owned_by"));
     for (size_t i = 0; i < MIN(json_array_size(models), OFFERS_MAX); i++) {
         const json_t *model = json_array_get(models, i);
         if (*json_get_text(model, "id")) {
-            catalog->offers = xgrow(catalog->offers, catalog->count, sizeof *catalog->offers);
-            catalog->offers[catalog->count++] =
+            menu->offers = xgrow(menu->offers, menu->count, sizeof *menu->offers);
+            menu->offers[menu->count++] =
                 (struct offer){xstrdup(json_get_text(model, "id")), window_of(model)};
         }
     }
@@ -88,11 +88,11 @@ static bool is_short_for(const char *name, const char *listed) {
                                          span_number(rest, 10, &date)));
 }
 
-const struct offer *catalog_find(const struct catalog *catalog, const char *name) {
+const struct offer *menu_find(const struct menu *menu, const char *name) {
     const struct offer *near = NULL;
 
-    for (const struct offer *each = catalog->offers;
-         each && each < catalog->offers + catalog->count; each++) {
+    for (const struct offer *each = menu->offers; each && each < menu->offers + menu->count;
+         each++) {
         if (name ? strcmp(each->name, name) == 0 : !strcasestr(each->name, "embed")) {
             return each;
         }
@@ -101,51 +101,50 @@ const struct offer *catalog_find(const struct catalog *catalog, const char *name
     return near;
 }
 
-static void set_window(struct catalog *catalog, const char *name, uint64_t window) {
-    const struct offer *offer = window > 0 ? catalog_find(catalog, name) : NULL;
+static void set_window(struct menu *menu, const char *name, uint64_t window) {
+    const struct offer *offer = window > 0 ? menu_find(menu, name) : NULL;
 
     if (offer) {
-        catalog->offers[offer - catalog->offers].window_tokens = window;
+        menu->offers[offer - menu->offers].window_tokens = window;
     }
 }
 
 /* Each of these says whether the answer was of its kind. */
 
-static bool read_llama_cpp(struct catalog *catalog, const json_t *answer) {
+static bool read_llama_cpp(struct menu *menu, const json_t *answer) {
     const json_t *settings = json_object_get(answer, "default_generation_settings");
 
-    set_window(catalog, NULL, json_get_count(settings, "n_ctx"));
+    set_window(menu, NULL, json_get_count(settings, "n_ctx"));
     return settings;
 }
 
-static bool read_list(struct catalog *catalog, const json_t *models, const char *key) {
+static bool read_list(struct menu *menu, const json_t *models, const char *key) {
     for (size_t i = 0; i < MIN(json_array_size(models), OFFERS_MAX); i++) {
         const json_t *model = json_array_get(models, i);
         const json_t *loaded = json_array_get(json_object_get(model, "loaded_instances"), 0);
-        set_window(catalog, json_get_text(model, key), window_of(model));
-        set_window(catalog, json_get_text(loaded, "id"),
-                   window_of(json_object_get(loaded, "config")));
+        set_window(menu, json_get_text(model, key), window_of(model));
+        set_window(menu, json_get_text(loaded, "id"), window_of(json_object_get(loaded, "config")));
     }
     return json_is_array(models);
 }
 
-static bool read_lm_studio(struct catalog *catalog, const json_t *answer) {
-    return read_list(catalog, json_object_get(answer, "models"), "key");
+static bool read_lm_studio(struct menu *menu, const json_t *answer) {
+    return read_list(menu, json_object_get(answer, "models"), "key");
 }
 
-static bool read_old_lm_studio(struct catalog *catalog, const json_t *answer) {
+static bool read_old_lm_studio(struct menu *menu, const json_t *answer) {
     const json_t *models = json_object_get(answer, "data");
 
-    return json_object_get(json_array_get(models, 0), "state") && read_list(catalog, models, "id");
+    return json_object_get(json_array_get(models, 0), "state") && read_list(menu, models, "id");
 }
 
-static bool read_ollama(struct catalog *catalog, const json_t *answer) {
-    return read_list(catalog, json_object_get(answer, "models"), "name");
+static bool read_ollama(struct menu *menu, const json_t *answer) {
+    return read_list(menu, json_object_get(answer, "models"), "name");
 }
 
 static const struct {
     const char *owner, *path;
-    bool (*read)(struct catalog *catalog, const json_t *answer);
+    bool (*read)(struct menu *menu, const json_t *answer);
 } sources[] = {
     {"llamacpp", "/props", read_llama_cpp},
     {"library", "/api/ps", read_ollama},
@@ -161,46 +160,44 @@ static bool is_hosted(const struct server *server) {
            url.port.len == 0;
 }
 
-void catalog_add_windows(struct catalog *catalog, const struct server *server, struct http *http,
-                         const struct cancel *cancel) {
+void menu_add_windows(struct menu *menu, const struct server *server, struct http *http,
+                      const struct cancel *cancel) {
     struct span base = span_of(server->base_url);
     bool may_guess = !is_hosted(server);
 
-    if (catalog->count == 0 || catalog->offers->window_tokens > 0 || !span_ends(base, "/v1")) {
+    if (menu->count == 0 || menu->offers->window_tokens > 0 || !span_ends(base, "/v1")) {
         return;
     }
     base.len -= strlen("/v1");
     for (size_t i = 0; i < COUNT(sources); i++) {
-        may_guess &= strcmp(catalog->owner, sources[i].owner) != 0;
+        may_guess &= strcmp(menu->owner, sources[i].owner) != 0;
     }
     for (size_t i = 0; i < COUNT(sources); i++) {
         SCOPED(mem)
         char *url = xasprintf("%.*s%s%s", SPAN_ARG(base), sources[i].path, server->query);
         SCOPED(json) json_t *answer = NULL;
         struct err why;
-        if (!may_guess && strcmp(catalog->owner, sources[i].owner) != 0) {
+        if (!may_guess && strcmp(menu->owner, sources[i].owner) != 0) {
             continue;
         }
         int r = fetch(server, http, url, WINDOW_PATIENCE_MS, cancel, &answer, &why);
-        if (r == 0 ? sources[i].read(catalog, answer) : r == -ETIMEDOUT || cancel_is_cause(r)) {
+        if (r == 0 ? sources[i].read(menu, answer) : r == -ETIMEDOUT || cancel_is_cause(r)) {
             return;
         }
     }
 }
 
-uint64_t catalog_window(const struct server *server, struct http *http,
-                        const struct cancel *cancel) {
+uint64_t menu_window(const struct server *server, struct http *http, const struct cancel *cancel) {
     struct cancel soon = {cancel ? cancel->fd : -1, clock_deadline_ms(WINDOW_PATIENCE_MS)};
-    SCOPED(catalog) struct catalog catalog = {0};
+    SCOPED(menu) struct menu menu = {0};
 
     soon.deadline_ms = MIN(soon.deadline_ms, cancel ? cancel->deadline_ms : CLOCK_NEVER);
-    if (catalog_list(&catalog, server, http, WINDOW_PATIENCE_MS, &soon, &(struct err){0}) < 0) {
+    if (menu_fetch(&menu, server, http, WINDOW_PATIENCE_MS, &soon, &(struct err){0}) < 0) {
         return 0;
     }
-    catalog_add_windows(&catalog, server, http, &soon);
+    menu_add_windows(&menu, server, http, &soon);
 
     /* llama.cpp serves its one model under any name. */
-    const struct offer *offer =
-        catalog.count == 1 ? catalog.offers : catalog_find(&catalog, server->model);
+    const struct offer *offer = menu.count == 1 ? menu.offers : menu_find(&menu, server->model);
     return offer ? offer->window_tokens : 0;
 }

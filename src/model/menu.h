@@ -1,0 +1,35 @@
+/*
+ * menu.h - the models that a server offers, and how large a window each has been loaded with.
+ *
+ * Only GET is used, so that asking changes nothing there and loads no model.
+ */
+#pragma once
+
+#include "model/server.h"
+
+struct offer {
+    char *name;
+    uint64_t window_tokens; /* 0 if the server does not say, or has not loaded it */
+};
+
+struct menu {
+    struct offer *offers;
+    size_t count;
+    char *owner; /* of its first model, which hints at the kind of server */
+};
+
+void menu_drop(struct menu *menu);
+
+/* Asks for the list that every server has. `menu` starts zeroed. */
+int menu_fetch(struct menu *menu, const struct server *server, struct http *http,
+               int64_t patience_ms, const struct cancel *cancel, struct err *e);
+
+/* Where the list gives no window, asks in the ways of llama.cpp, LM Studio and Ollama. */
+void menu_add_windows(struct menu *menu, const struct server *server, struct http *http,
+                      const struct cancel *cancel);
+
+/* The model of that name or, for NULL, the first that can chat. NULL if there is none. */
+const struct offer *menu_find(const struct menu *menu, const char *name);
+
+/* The window of the server's chosen model, or 0. Gives up soon, and silently. */
+uint64_t menu_window(const struct server *server, struct http *http, const struct cancel *cancel);
