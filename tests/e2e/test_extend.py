@@ -2,11 +2,9 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
-import pytest
+from skills_ref import validate
 
 from lab.marks import on_both
 from lab.replies import bash, calls, say, tool
@@ -177,13 +175,6 @@ def test_tools_keep_their_order_whatever_is_chosen(hutch, model):
     assert "tools" not in model.last.body
     assert "Did you mean greet?" in refusal(hutch, "--tools", "bash,greeet")
 
-    hutch.write(hutch.home / "config.toml", "agent.tools = ['grep', 'glob']\n")
-    hutch.write(".hutch/config.toml", "agent.tools = ['grep']\n")
-    start(hutch)
-    assert offered(model) == ["grep"]
-    hutch.write(".hutch/config.toml", "agent.tools = ['bash']\n")
-    assert "hutch trust" in refusal(hutch)
-
 
 def test_faults_in_a_table_name_the_file_the_line_and_the_fix(hutch):
     tool_a = "[tools.a]\ndescription = 'A'\ncommand = 'true'\n"
@@ -212,3 +203,27 @@ def test_config_shows_the_tables_and_a_project_inherits_nothing(hutch):
         "value": {"command": ["a", "-v"], "env": ["K=(hidden)"]},
         "source": ".hutch/config.toml:1",
     }
+
+
+def test_the_example_skills_are_valid_and_their_scripts_work(hutch):
+    shelf = shutil.copytree(EXAMPLES / "skills", hutch.root / "skills")
+    assert [fault for folder in shelf.iterdir() for fault in validate(folder)] == []
+    hutch.write("t.csv", 'city;sum\r\n"Köln; Süd";1.5\r\nBonn;2\r\nbonn;n/a\r\nx\r\n'.encode("cp1252"))
+    hutch.on_host(
+        """git init -q; for n in 1 2 3 4 5; do echo $n >n; git add n
+           git -c user.name=A -c user.email=a@example.com commit -qm "Step $n"; done"""
+    )
+    loaded, table, culprit, too_old, flakes = hutch.use(
+        tool("skill", name="profile-csv"),
+        bash("/.hutch/skills/profile-csv/scripts/profile t.csv"),
+        bash("/.hutch/skills/find-regression/scripts/bisect HEAD~4 'test $(cat n) -lt 4'"),
+        bash("/.hutch/skills/find-regression/scripts/bisect HEAD~ 'test $(cat n) -lt 4'"),
+        bash("/.hutch/skills/flaky-test/scripts/repeat -j2 8 'echo run $RUN; exit $((RUN%4==0))'"),
+        options=("--skills", str(shelf)),
+    )
+    assert "Files there: scripts/profile\n" in loaded
+    for fact in ("1 ragged", "'Köln; Süd'", "1 differ only in case", "sum 3.5; 1 not numbers"):
+        assert fact in table
+    assert "Step 4" in culprit and "fails at HEAD~ too" in too_old
+    assert hutch.read("n") == b"5\n"
+    assert all(fact in flakes for fact in ("2 of 8 runs failed", "2 like", "17 passes"))

@@ -31,6 +31,7 @@ BOUNDED = {
     "network.mode": ('"ask"', '"none"', '"open"'),
     "network.allow": ('["*.example.com"]', '["!a.example.com"]', '["b.test"]'),
     "agent.max_turns": ("10", "9", "11"),
+    "agent.tools": ('["grep", "glob"]', '["grep"]', '["grep", "bash"]'),
     "agent.timeout": ("60", "59.5", "61"),
 }
 GUARDED = {
@@ -48,6 +49,8 @@ GUARDED = {
     "network.ca_file": '"ca.pem"',
     "model.base_url": '"http://model.test/v1"',
     "model.api_key": '"sk-theirs"',
+    "agent.instructions": '"rules.md"',
+    "agent.skills": '["skills"]',
     "agent.store": '"off"',
 }
 

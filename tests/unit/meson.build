@@ -6,6 +6,7 @@ unit_tests = [
     'dns',
     'edit',
     'exchange',
+    'extend',
     'git',
     'glob',
     'greeting',
