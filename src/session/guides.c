@@ -11,17 +11,17 @@
 #define NAMES_BYTES ((size_t)1000)
 
 void guides_drop(struct guides *guides) {
-    reading_drop(&guides->users);
-    reading_drop(&guides->projects);
+    excerpt_drop(&guides->users);
+    excerpt_drop(&guides->projects);
     free(guides->users_path);
     strv_drop(&guides->folders);
 }
 
 static int excuse(int code, const struct notifier *notifier, const struct err *e) {
-    if (code < 0 && code != -ENOENT && !reading_is_fatal(code)) {
+    if (code < 0 && code != -ENOENT && !excerpt_is_fatal(code)) {
         notify(notifier, NOTICE_INFO, "going on without an " GUIDE_FILE ": %s", e->msg);
     }
-    return reading_is_fatal(code) ? code : 0;
+    return excerpt_is_fatal(code) ? code : 0;
 }
 
 static int find_nested(struct guides *guides, const struct sandbox *sandbox,
@@ -30,7 +30,7 @@ static int find_nested(struct guides *guides, const struct sandbox *sandbox,
     struct search_request search = {GUEST_WORKSPACE, .glob = "*/**/" GUIDE_FILE,
                                     .entries_max = GUIDES_NESTED_MAX};
 
-    int r = reading_search(sandbox, OPERATION_GLOB, search, &entries, cancel, e);
+    int r = excerpt_search(sandbox, OPERATION_GLOB, search, &entries, cancel, e);
     for (size_t i = 0; r == 0 && i < entries.count; i++) {
         struct span path = span_of(entries.items[i].path);
         if (entries.items[i].kind != ENTRY_FOLDER && span_ends(path, "/" GUIDE_FILE) &&
@@ -52,14 +52,14 @@ int guides_find(struct guides *guides, const struct project *project, const stru
     const struct notifier *notifier = &sandbox->notifier;
     SCOPED(mem) char *own = paths_config();
 
-    guides->users = guides->projects = READING_INIT(GUIDE_BYTES);
+    guides->users = guides->projects = EXCERPT_INIT(GUIDE_BYTES);
     guides->users_path = xasprintf("%s/" GUIDE_FILE, own);
-    excuse(reading_from_host(project, guides->users_path, &guides->users, e), notifier, e);
+    excuse(excerpt_from_host(project, guides->users_path, &guides->users, e), notifier, e);
     if (!project->spec.project) {
         return 0;
     }
     int r =
-        reading_from_sandbox(sandbox, GUEST_WORKSPACE "/" GUIDE_FILE, cancel, &guides->projects, e);
+        excerpt_from_sandbox(sandbox, GUEST_WORKSPACE "/" GUIDE_FILE, cancel, &guides->projects, e);
     return excuse(r, notifier, e) < 0
                ? r
                : excuse(find_nested(guides, sandbox, cancel, e), notifier, e);
@@ -71,7 +71,7 @@ size_t guides_bytes(const struct guides *guides) {
 }
 
 /* Whole lines, where that costs little. Returns how much was added, or -1 if that was all. */
-static ssize_t add_text(const struct reading *guide, size_t bytes, struct buf *out) {
+static ssize_t add_text(const struct excerpt *guide, size_t bytes, struct buf *out) {
     struct span text = span_trim(buf_span(&guide->text)), shown = utf8_head(text, bytes);
     bool is_cut = guide->is_cut || shown.len < text.len;
     const char *newline = is_cut ? memrchr(shown.ptr, '\n', shown.len) : NULL;
@@ -83,7 +83,7 @@ static ssize_t add_text(const struct reading *guide, size_t bytes, struct buf *o
     return is_cut ? (ssize_t)shown.len : -1;
 }
 
-static void add_guide(const struct reading *guide, const char *title, const char *name,
+static void add_guide(const struct excerpt *guide, const char *title, const char *name,
                       size_t bytes, const struct notifier *notifier, struct buf *out) {
     if (span_trim(buf_span(&guide->text)).len == 0) {
         return;
@@ -143,10 +143,10 @@ static char *plain_path(const struct shell *shell, const char *given) {
 }
 
 static void tell_one(const char *folder, const struct tool_context *context, struct buf *out) {
-    SCOPED(reading) struct reading guide = READING_INIT(GUIDE_BYTES);
+    SCOPED(excerpt) struct excerpt guide = EXCERPT_INIT(GUIDE_BYTES);
     SCOPED(mem) char *path = xasprintf("%s/" GUIDE_FILE, folder);
 
-    if (reading_from_sandbox(context->shell->sandbox, path, context->cancel, &guide,
+    if (excerpt_from_sandbox(context->shell->sandbox, path, context->cancel, &guide,
                              &(struct err){0}) == 0) {
         tool_end_line(out);
         buf_printf(out, "\n[In %s, follow its " GUIDE_FILE ":]\n", folder);

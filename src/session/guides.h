@@ -8,13 +8,13 @@
 
 #include <stdatomic.h>
 
-#include "session/reading.h"
+#include "session/excerpt.h"
 #include "tools/tool.h"
 
 #define GUIDES_NESTED_MAX 200
 
 struct guides {
-    struct reading users, projects;
+    struct excerpt users, projects;
     char *users_path;
     struct strv folders; /* that hold one, as they are named inside; a parent before its children */
     atomic_bool told[GUIDES_NESTED_MAX];

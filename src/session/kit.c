@@ -20,16 +20,16 @@ void kit_drop(struct kit *kit) {
     toolset_drop(&kit->tools);
     skills_drop(&kit->skills);
     guides_drop(&kit->guides);
-    reading_drop(&kit->instructions);
+    excerpt_drop(&kit->instructions);
 }
 
-static int read_instructions(const char *path, const struct project *project, struct reading *out,
+static int read_instructions(const char *path, const struct project *project, struct excerpt *out,
                              struct err *e) {
     bool is_pipe = span_starts(span_of(path), "/dev/fd/") || strcmp(path, "/dev/stdin") == 0;
 
-    *out = READING_INIT(INSTRUCTIONS_MAX);
+    *out = EXCERPT_INIT(INSTRUCTIONS_MAX);
     if ((is_pipe ? document_read(path, NULL, &out->text, e)
-                 : reading_from_host(project, path, out, e)) < 0) {
+                 : excerpt_from_host(project, path, out, e)) < 0) {
         return err_set(e, e->code, "--instructions %s", e->msg);
     }
     return out->is_cut ? err_set(e, -EFBIG, "--instructions %s is larger than the limit of %zu MiB",

@@ -12,7 +12,7 @@
 struct kit {
     struct toolset tools;
     const struct settings *settings;
-    struct reading instructions;
+    struct excerpt instructions;
     struct guides guides;
     struct skills skills;
     struct servers servers;

@@ -5,7 +5,7 @@
 #include "base/paths.h"
 #include "core/file.h"
 #include "core/mem.h"
-#include "session/reading.h"
+#include "session/excerpt.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -26,7 +26,7 @@ static bool is_in_reach(const struct project *project, const char *path) {
     SCOPED(mem) char *real = NULL;
     const char *slash = strrchr(path, '/');
 
-    int r = reading_resolve(project, path, &real, &(struct err){0});
+    int r = excerpt_resolve(project, path, &real, &(struct err){0});
     if (r == -ENOENT && slash && slash > path) {
         SCOPED(mem) char *parent = xmemdup(path, (size_t)(slash - path));
         return is_in_reach(project, parent);

@@ -4,7 +4,7 @@
 #include "core/mem.h"
 #include "fs/walk.h"
 #include "runtime/docker/endpoint.h"
-#include "session/reading.h"
+#include "session/excerpt.h"
 #include "session/volumes.h"
 
 #define MOUNT_FOLDER GUEST_FOLDER "/skills"
@@ -29,7 +29,7 @@ struct search {
     size_t seen; /* files, be they usable or not */
 };
 
-static int shelve(struct search *search, struct skill *skill, const struct reading *file,
+static int shelve(struct search *search, struct skill *skill, const struct excerpt *file,
                   struct err *e) {
     int r = file->is_cut ? err_set(e, -EFBIG, "it is over %zu KiB", SKILL_FILE_MAX / KIB)
                          : skill_parse(buf_span(&file->text), skill, e);
@@ -50,13 +50,13 @@ static int shelve(struct search *search, struct skill *skill, const struct readi
 
 /* A folder with no SKILL.md is no skill, and no fault. */
 static int try_folder(struct search *search, const char *folder, struct err *e) {
-    SCOPED(reading) struct reading file = READING_INIT(SKILL_FILE_MAX);
+    SCOPED(excerpt) struct excerpt file = EXCERPT_INIT(SKILL_FILE_MAX);
     SCOPED(skill) struct skill skill = {.source = xstrdup(folder), .rank = search->rank};
     SCOPED(mem) char *path = xasprintf("%s/" SKILL_FILE, folder);
 
-    int r = search->sandbox ? reading_from_sandbox(search->sandbox, path, search->cancel, &file, e)
-                            : reading_from_host(search->project, path, &file, e);
-    if (r == -ENOENT || reading_is_fatal(r)) {
+    int r = search->sandbox ? excerpt_from_sandbox(search->sandbox, path, search->cancel, &file, e)
+                            : excerpt_from_host(search->project, path, &file, e);
+    if (r == -ENOENT || excerpt_is_fatal(r)) {
         return r == -ENOENT ? 0 : r;
     }
     search->seen++;
@@ -84,7 +84,7 @@ static int list_shelf(const struct search *search, const char *shelf, struct str
     if (!search->sandbox) {
         return walk(shelf, 0, note_name, names, e);
     }
-    int r = reading_search(search->sandbox, OPERATION_LIST, request, &entries, search->cancel, e);
+    int r = excerpt_search(search->sandbox, OPERATION_LIST, request, &entries, search->cancel, e);
     for (size_t i = 0; r == 0 && i < entries.count; i++) {
         if (entries.items[i].kind == ENTRY_FOLDER || entries.items[i].kind == ENTRY_LINK) {
             strv_add(names, entries.items[i].path);
@@ -109,10 +109,10 @@ static int search_if_there(struct search *search, const char *base, const char *
     SCOPED(mem) char *shelf = xasprintf("%s/%s", base, name);
 
     int r = search_shelf(search, shelf, e);
-    if (r < 0 && r != -ENOENT && r != -ENOTDIR && !reading_is_fatal(r)) {
+    if (r < 0 && r != -ENOENT && r != -ENOTDIR && !excerpt_is_fatal(r)) {
         notify(search->notifier, NOTICE_INFO, "skipping a folder of skills: %s", e->msg);
     }
-    return reading_is_fatal(r) ? r : 0;
+    return excerpt_is_fatal(r) ? r : 0;
 }
 
 static int search_usual(struct search *search, const char *own, const char *base, struct err *e) {
@@ -128,7 +128,7 @@ static int search_named(struct search *search, const char *given, struct err *e)
     SCOPED(mem) char *folder = NULL;
 
     search->seen = 0;
-    if (reading_resolve(search->project, given, &folder, e) < 0 ||
+    if (excerpt_resolve(search->project, given, &folder, e) < 0 ||
         try_folder(search, folder, e) < 0 ||
         (search->seen == 0 && search_shelf(search, folder, e) < 0)) {
         return err_set(e, e->code, "--skills %s", e->msg);
@@ -152,7 +152,7 @@ static bool can_mount(const struct project *project) {
 static int mount_all(struct project *project, struct skills *skills, struct err *e) {
     for (struct skill *skill = skills->items; skill < skills->items + skills->count; skill++) {
         SCOPED(mem) char *real = NULL;
-        if (reading_resolve(project, skill->source, &real, e) == 0) {
+        if (excerpt_resolve(project, skill->source, &real, e) == 0) {
             skill->folder = xasprintf(MOUNT_FOLDER "/%s", skill->name);
             mounts_add(&project->spec.mounts, MOUNT_PROTECTED, real, skill->folder);
         }

@@ -1,4 +1,4 @@
-#include "session/reading.h"
+#include "session/excerpt.h"
 
 #include <sys/stat.h>
 
@@ -75,7 +75,7 @@ static bool is_hutchs_own(const char *path) {
     return false;
 }
 
-int reading_resolve(const struct project *project, const char *path, char **out, struct err *e) {
+int excerpt_resolve(const struct project *project, const char *path, char **out, struct err *e) {
     bool is_just_home = !project->spec.project && paths_holds_home(project->path);
     SCOPED(trail) struct trail trail = {is_just_home ? NULL : project->path, BUF_INIT(PATH_MAX)};
     SCOPED(mem) char *cwd = *path == '/' ? NULL : getcwd(NULL, 0);
@@ -97,7 +97,7 @@ int reading_resolve(const struct project *project, const char *path, char **out,
 }
 
 /* A stray byte, as from Latin-1, costs one character and not the file. */
-static int convert(const char *path, struct span bytes, struct reading *out, struct err *e) {
+static int convert(const char *path, struct span bytes, struct excerpt *out, struct err *e) {
     SCOPED(buf) struct buf repaired = BUF_INIT(bytes.len * strlen(UTF8_REPLACEMENT));
     SCOPED(buf) struct buf text = BUF_INIT(repaired.max);
     struct span unmarked = bytes;
@@ -123,12 +123,12 @@ static bool is_at(int fd, const char *path) {
     return len > 0 && span_is((struct span){actual, (size_t)len}, path);
 }
 
-int reading_from_host(const struct project *project, const char *path, struct reading *out,
+int excerpt_from_host(const struct project *project, const char *path, struct excerpt *out,
                       struct err *e) {
     SCOPED(buf) struct buf bytes = BUF_INIT(out->text.max);
     SCOPED(mem) char *real = NULL;
 
-    if (reading_resolve(project, path, &real, e) < 0) {
+    if (excerpt_resolve(project, path, &real, e) < 0) {
         return e->code;
     }
     SCOPED(fd) int fd = file_open_regular(AT_FDCWD, real, O_RDONLY, e);
@@ -166,8 +166,8 @@ static int collect(void *context, bool is_stderr, struct span bytes, struct err 
     return bytes.len > room ? err_set(e, -EFBIG, "enough was read") : 0;
 }
 
-int reading_from_sandbox(const struct sandbox *sandbox, const char *path,
-                         const struct cancel *cancel, struct reading *out, struct err *e) {
+int excerpt_from_sandbox(const struct sandbox *sandbox, const char *path,
+                         const struct cancel *cancel, struct excerpt *out, struct err *e) {
     SCOPED(buf) struct buf bytes = BUF_INIT(out->text.max);
     struct cancel limited = impatient(cancel);
 
@@ -179,7 +179,7 @@ int reading_from_sandbox(const struct sandbox *sandbox, const char *path,
     return convert(path, buf_span(&bytes), out, e);
 }
 
-int reading_search(const struct sandbox *sandbox, enum operation operation,
+int excerpt_search(const struct sandbox *sandbox, enum operation operation,
                    struct search_request search, struct entries *out, const struct cancel *cancel,
                    struct err *e) {
     struct cancel limited = impatient(cancel);

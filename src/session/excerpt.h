@@ -1,5 +1,5 @@
 /*
- * reading.h - text files that are to be shown to the model.
+ * excerpt.h - text files that are to be shown to the model.
  *
  * A project comes from anyone, and must not get a file of the host's sent to a model. So its own
  * files are read through the sandbox, and a path on the host may not leave it by a link.
@@ -9,32 +9,32 @@
 #include "sandbox/files.h"
 #include "session/project.h"
 
-struct reading {
+struct excerpt {
     struct buf text; /* UTF-8 with LF line endings */
     bool is_cut;     /* the file goes on beyond the limit */
 };
 
-#define READING_INIT(limit) ((struct reading){.text = BUF_INIT(limit)})
+#define EXCERPT_INIT(limit) ((struct excerpt){.text = BUF_INIT(limit)})
 
-static inline void reading_drop(struct reading *reading) {
+static inline void excerpt_drop(struct excerpt *reading) {
     buf_drop(&reading->text);
 }
 
 /* As realpath(). Fails with -ELOOP if a link in the project leads out, or to hutch's own files. */
-int reading_resolve(const struct project *project, const char *path, char **out, struct err *e);
+int excerpt_resolve(const struct project *project, const char *path, char **out, struct err *e);
 
 /* These messages name the path. A missing file is -ENOENT. */
-int reading_from_host(const struct project *project, const char *path, struct reading *out,
+int excerpt_from_host(const struct project *project, const char *path, struct excerpt *out,
                       struct err *e);
-int reading_from_sandbox(const struct sandbox *sandbox, const char *path,
-                         const struct cancel *cancel, struct reading *out, struct err *e);
+int excerpt_from_sandbox(const struct sandbox *sandbox, const char *path,
+                         const struct cancel *cancel, struct excerpt *out, struct err *e);
 
 /* As sandbox_search(), but it gives up after a few seconds. */
-int reading_search(const struct sandbox *sandbox, enum operation operation,
+int excerpt_search(const struct sandbox *sandbox, enum operation operation,
                    struct search_request search, struct entries *out, const struct cancel *cancel,
                    struct err *e);
 
 /* Whether a failure of those ends the run, and not just the reading of one file. */
-static inline bool reading_is_fatal(int code) {
+static inline bool excerpt_is_fatal(int code) {
     return cancel_is_cause(code) || code == SANDBOX_LOST;
 }
