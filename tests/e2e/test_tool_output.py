@@ -1,5 +1,7 @@
 """How much of a result is shown in a small window, and images."""
 
+import base64
+import json
 import re
 import struct
 import zlib
@@ -21,8 +23,9 @@ def png(width, height):
 def results_of(hutch, *wanted, options=()):
     """Each as the model first saw it, before any compaction."""
     hutch.model.script(calls(*wanted), then=say("Done."))
-    events = hutch("run", "--events", *options, "Work.").events
-    return [event["output"] for event in events if event["type"] == "tool_result"]
+    outcome = hutch("run", "--events", *options, "Work.")
+    assert outcome.code == 0, outcome
+    return [event["output"] for event in outcome.events if event["type"] == "tool_result"]
 
 
 def test_every_tool_fits_a_small_window_and_says_how_to_read_on(hutch):
@@ -67,3 +70,5 @@ def test_an_image_is_known_by_its_content_and_one_that_a_server_would_refuse_is_
     assert "8001x1" in wide
     assert "larger than the 3.9 MB" in huge
     assert text == "1\tGIF89a is a format\n"
+    sent = re.findall(r'data:image/png;base64,([^"]*)', json.dumps(hutch.model.last.body))
+    assert [base64.b64decode(data) for data in sent] == [files["chart.dat"]]
