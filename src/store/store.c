@@ -43,23 +43,23 @@ static int keep_private(const char *path, mode_t type, struct err *e) {
     return 0;
 }
 
-static int locate(struct store *store, enum store_access access, struct err *e) {
+/* Returns its real path, or NULL. */
+static char *find_folder(enum store_access access, struct err *e) {
     SCOPED(mem) char *folder = paths_store();
     int number = access == STORE_CREATE ? make_folder(folder) : 0;
 
     if (number != 0) {
-        return database_blame(folder, number, e);
+        database_blame(folder, number, e);
+        return NULL;
     }
     if (keep_private(folder, S_IFDIR, e) < 0) {
-        return e->code;
+        return NULL;
     }
-    SCOPED(mem) char *real = realpath(folder, NULL);
+    char *real = realpath(folder, NULL);
     if (!real) {
-        return database_blame(folder, errno, e);
+        database_blame(folder, errno, e);
     }
-    store->db.path = xasprintf("%s/store.db", real);
-    store->holds_path = xasprintf("%s/store.lock", real);
-    return 0;
+    return real;
 }
 
 /* SQLite makes the file: were we to, closing it would drop the locks of every other thread. Its
@@ -91,12 +91,15 @@ static bool open_frozen(struct database *db) {
 
 int store_open(enum store_access access, const struct cancel *cancel, struct store **out,
                struct err *e) {
-    SCOPED(store) struct store *store = xcalloc(1, sizeof *store);
+    SCOPED(mem) char *folder = find_folder(access, e);
 
-    *store = (struct store){.db.cancel = cancel, .holds_fd = -1};
-    if (locate(store, access, e) < 0) {
+    if (!folder) {
         return e->code;
     }
+    SCOPED(store) struct store *store = xcalloc(1, sizeof *store);
+    *store = (struct store){.db = {xasprintf("%s/store.db", folder), .cancel = cancel},
+                            .holds_path = xasprintf("%s/store.lock", folder),
+                            .holds_fd = -1};
     if (open_file(&store->db, access, e) < 0 &&
         !(access == STORE_READ && open_frozen(&store->db))) {
         return e->code;
