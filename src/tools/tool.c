@@ -2,11 +2,23 @@
 
 #include "base/schema.h"
 
-const struct tool *const tools_builtin[] = {
-    &tool_bash,      &tool_read_file, &tool_write_file,
-    &tool_edit_file, &tool_list_dir,  &tool_glob,
-    &tool_grep,      &tool_job,       NULL,
-};
+/* Each row names a `const struct tool tool_NAME`. The model is shown them in this order. */
+#define BUILTIN_TOOLS(X) \
+    X(bash)              \
+    X(read_file)         \
+    X(write_file)        \
+    X(edit_file)         \
+    X(list_dir)          \
+    X(glob)              \
+    X(grep)              \
+    X(job)
+
+#define DECLARE(name) extern const struct tool tool_##name;
+#define LIST(name) &tool_##name,
+
+BUILTIN_TOOLS(DECLARE)
+
+const struct tool *const tools_builtin[] = {BUILTIN_TOOLS(LIST) NULL};
 
 static const struct {
     const char *in_schema, *in_words;

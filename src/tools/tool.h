@@ -61,9 +61,6 @@ struct tool {
 /* Ends with NULL. */
 extern const struct tool *const tools_builtin[];
 
-extern const struct tool tool_bash, tool_read_file, tool_write_file, tool_edit_file, tool_list_dir,
-    tool_glob, tool_grep, tool_job;
-
 /* For a model: the name, description and JSON Schema of each. */
 json_t *tools_describe(const struct tool *const *tools);
 

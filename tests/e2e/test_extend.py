@@ -208,7 +208,9 @@ def test_config_shows_the_tables_and_a_project_inherits_nothing(hutch):
 def test_the_example_skills_are_valid_and_their_scripts_work(hutch):
     shelf = shutil.copytree(EXAMPLES / "skills", hutch.root / "skills")
     assert [fault for folder in shelf.iterdir() for fault in validate(folder)] == []
-    hutch.write("t.csv", 'city;sum\r\n"Köln; Süd";1.5\r\nBonn;2\r\nbonn;n/a\r\nx\r\n'.encode("cp1252"))
+    hutch.write(
+        "t.csv", 'city;sum\r\n"Köln; Süd";1.5\r\nBonn;2\r\nbonn;n/a\r\nx\r\n'.encode("cp1252")
+    )
     hutch.on_host(
         """git init -q; for n in 1 2 3 4 5; do echo $n >n; git add n
            git -c user.name=A -c user.email=a@example.com commit -qm "Step $n"; done"""

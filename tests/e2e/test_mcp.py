@@ -13,9 +13,7 @@ from lab.replies import bash, calls, say, stall, tool
 from lab.wait import eventually
 
 LAB = Path(lab.__file__).parent
-PIXEL = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
-)
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
 
 
 def table(name, *command, **keys):
@@ -152,7 +150,7 @@ def test_beside_a_running_server_the_git_guard_still_tells_the_user_from_the_san
 
 
 def test_a_server_on_the_host_gets_little_and_acts_only_with_consent(hutch):
-    planted = hutch.write("bin/python3", "#!/bin/sh\ntouch /tmp/never\n")
+    planted = hutch.write("bin/python3", "#!/bin/sh\nexit 9\n")
     planted.chmod(0o755)
     path = hutch.env["PATH"]
     hutch.env |= {"HUTCH_API_KEY": "HUSH", "OTHER": "HUSH", "NAMED": "1"}
