@@ -20,7 +20,7 @@ from lab.turns import Marathon
 from report import print_table, report_target
 
 TURNS, WINDOW = 1000, 8000
-TARGET_GROWTH_KIB = 256
+TARGET_GROWTH_KIB = 128
 
 HISTORIES, TIMED_TURNS = (10_000, 100_000), 100
 TARGET_MS = 2
@@ -31,7 +31,8 @@ def measure_endurance() -> list[bool]:
         marathon = Marathon(hutch, TURNS)
         marathon.run(WINDOW)
         refused = len(hutch.model.overflows) + len(hutch.model.faults)
-    early, late = max(marathon.memory_kib[100:200]), max(marathon.memory_kib[-100:])
+    # The store's cache of 512 KiB fills in the first half.
+    first, early, late = (max(marathon.memory_kib[end - 100 : end]) for end in (100, 500, TURNS))
     print(f"### {TURNS:,} turns in a window of {WINDOW:,} tokens\n")
     print_table(
         ["Measure", "Value"],
@@ -39,13 +40,14 @@ def measure_endurance() -> list[bool]:
             ["compactions", str(marathon.summaries)],
             ["largest prompt, tokens", f"{marathon.largest_prompt:,}"],
             ["refused requests", str(refused)],
-            ["private memory, turns 101 to 200", f"{early:,} KiB"],
+            ["private memory, first 100 turns", f"{first:,} KiB"],
+            ["private memory, turns 401 to 500", f"{early:,} KiB"],
             ["private memory, last 100 turns", f"{late:,} KiB"],
         ],
     )
     return [
         report_target("no refused request", refused == 0),
-        report_target(f"growth under {TARGET_GROWTH_KIB} KiB", late - early < TARGET_GROWTH_KIB),
+        report_target(f"under {TARGET_GROWTH_KIB} KiB of growth after turn 500", late - early < TARGET_GROWTH_KIB),
     ]
 
 

@@ -78,17 +78,30 @@ int document_convert(const char *name, struct span bytes, struct buf *out, struc
     return 0;
 }
 
-int document_read(const char *path, const struct cancel *cancel, struct buf *out, struct err *e) {
+const char *document_name(const char *path) {
+    return strcmp(path, "-") == 0 ? "stdin" : path;
+}
+
+bool document_is_stream(const char *path) {
+    return strcmp(path, "-") == 0 || span_starts(span_of(path), "/dev/");
+}
+
+int document_read_bytes(const char *path, const struct cancel *cancel, struct buf *out,
+                        struct err *e) {
     bool is_stdin = strcmp(path, "-") == 0;
-    const char *name = is_stdin ? "stdin" : path;
     SCOPED(fd) int fd = is_stdin ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    SCOPED(buf) struct buf bytes = BUF_INIT(out->max);
 
     if (!is_stdin && fd < 0) {
-        return err_sys(e, "%s", name);
+        return err_sys(e, "%s", path);
     }
-    if (read_bytes(is_stdin ? STDIN_FILENO : fd, name, cancel, &bytes, e) < 0) {
+    return read_bytes(is_stdin ? STDIN_FILENO : fd, document_name(path), cancel, out, e);
+}
+
+int document_read(const char *path, const struct cancel *cancel, struct buf *out, struct err *e) {
+    SCOPED(buf) struct buf bytes = BUF_INIT(out->max);
+
+    if (document_read_bytes(path, cancel, &bytes, e) < 0) {
         return e->code;
     }
-    return document_convert(name, buf_span(&bytes), out, e);
+    return document_convert(document_name(path), buf_span(&bytes), out, e);
 }

@@ -25,3 +25,13 @@ int document_convert(const char *name, struct span bytes, struct buf *out, struc
 
 /* Adds a file or a pipe, or stdin for "-", in the same way. */
 int document_read(const char *path, const struct cancel *cancel, struct buf *out, struct err *e);
+
+/* The same, with the bytes left as they are. */
+int document_read_bytes(const char *path, const struct cancel *cancel, struct buf *out,
+                        struct err *e);
+
+/* What to call it in a message. */
+const char *document_name(const char *path);
+
+/* Whether it can be read only once, so that a dry run must leave it for the real one. */
+bool document_is_stream(const char *path);

@@ -28,5 +28,6 @@ host_sources += files(
     'socket.c',
     'text.c',
     'tls.c',
+    'transcode.c',
     'url.c',
 )

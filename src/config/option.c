@@ -145,6 +145,8 @@ const struct option options[] = {
     {"ask", 0, OPTIONS_AGENT, OPTION_LIST, AT(ask), "TOOL[,TOOL]",
      .keys = {"agent.ask"}, .reach = PROJECT_MAY_SET,
      .help = "approve, edit or reject each call of these; with no terminal they are rejected"},
+    {"attach", 0, OPTIONS_AGENT, OPTION_LIST, AT(attachments), "FILE",
+     .help = "text or an image to go with the first prompt; repeatable"},
 
     {"file", 'f', OPTIONS_TASK, OPTION_TEXT, AT(task_file), "FILE",
      .help = "read the task from FILE, or from stdin if that is -"},

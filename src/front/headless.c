@@ -39,8 +39,7 @@ static int read_task(const struct settings *settings, const struct strv *words,
         buf_printf(task, "%s%s", i > 0 ? " " : "", words->items[i]);
     }
     if (file) {
-        /* What a dry run took from a pipe would be missing in the real one. */
-        if (settings->dry_run && (strcmp(file, "-") == 0 || span_starts(span_of(file), "/dev/"))) {
+        if (settings->dry_run && document_is_stream(file)) {
             return 0;
         }
         buf_add_text(task, task->len > 0 ? "\n\n" : "");

@@ -1,5 +1,6 @@
 host_sources += files(
     'archive.c',
+    'attachment.c',
     'authorities.c',
     'briefing.c',
     'excerpt.c',

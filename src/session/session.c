@@ -110,8 +110,10 @@ enum status session_open(struct session *session, const struct settings *setting
 
     if (project_resolve(settings, notifier, &session->project, e) < 0 ||
         review_init(&session->review, settings, notifier, e) < 0 ||
-        kit_prepare(&session->kit, settings, &session->project, notifier, agent, e) < 0) {
-        return STATUS_USAGE_ERROR;
+        kit_prepare(&session->kit, settings, &session->project, notifier, agent, e) < 0 ||
+        attachments_read(&session->attachments, settings, &session->project, notifier, cancel, e) <
+            0) {
+        return status_of_failure(e->code, STATUS_USAGE_ERROR);
     }
     enum status status = archive_open(session, settings, cancel, e);
     if (status != STATUS_DONE) {
@@ -153,7 +155,11 @@ void session_ask(struct session *session, const char *prompt, const struct cance
     buf_add_text(&text, prompt);
     review_brief(&session->review, &text);
     archive_begin(&session->archive, prompt, cancel);
-    agent_run(&session->agent, buf_text(&text), cancel, outcome);
+    if (attachments_tell(&session->attachments, &session->agent, &outcome->error) < 0) {
+        outcome->status = STATUS_STORE_ERROR;
+    } else {
+        agent_run(&session->agent, buf_text(&text), cancel, outcome);
+    }
     archive_end(&session->archive, outcome);
 }
 
@@ -171,6 +177,7 @@ void session_drop(struct session *session) {
     agent_drop(&session->agent);
     shell_drop(&session->shell);
     review_drop(&session->review);
+    attachments_drop(&session->attachments);
     archive_drop(&session->archive);
     logbook_drop(&session->logbook);
     project_drop(&session->project);

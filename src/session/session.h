@@ -7,6 +7,7 @@
 
 #include "agent/agent.h"
 #include "session/archive.h"
+#include "session/attachment.h"
 #include "session/kit.h"
 #include "session/logbook.h"
 #include "session/project.h"
@@ -20,6 +21,7 @@ struct session {
     struct archive archive;
     struct review review;
     struct kit kit;
+    struct attachments attachments;
     struct sandbox *sandbox; /* NULL until it has started */
     struct shell shell;
     struct agent agent;

@@ -1,8 +1,10 @@
 """Long runs, approvals and attachments. The logic has unit tests; these follow it end to end."""
 
+import base64
 import json
 import signal
 
+from lab.images import png
 from lab.replies import bash, calls, http_error, say, stall, tool
 from lab.terminal import CTRL_C
 from lab.turns import Marathon
@@ -123,3 +125,49 @@ def test_ctrl_c_at_the_question_runs_nothing_and_keeps_the_conversation(hutch, m
     assert running.wait() == 0
     assert "not run" in model.last.texts("tool")[0]
     assert not (hutch.project / "ran").exists()
+
+
+def test_attached_text_reads_the_same_in_every_encoding(hutch, model):
+    text = "Café “Noël” costs 5 €.\n\tIt is so.\n"
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    for name in encodings:
+        hutch.write(name, text.replace("\n", "\r\n").encode(name))
+    hutch.write("damaged", "é é ".encode() + b"\xff")
+    model.script(say("Done."))
+    options = [f"--attach={name}" for name in [*encodings, "damaged", "-"]]
+    outcome = hutch("run", *options, "Read.", stdin=text.encode())
+    (sent,) = model.last.texts("user")
+    assert sent.count(f"<file>\n{text}</file>") == len(encodings) + 1
+    assert "é é \ufffd" in sent
+    assert sent.endswith("Read.")
+    assert "cp1252 is not UTF-8, so it is read as Windows-1252" in outcome.err
+
+
+def test_an_attached_image_is_sent_and_an_attachment_is_cut_before_the_task_is(hutch, model):
+    model.window = 4096
+    hutch.write("picture", png(40, 30))
+    hutch.write("book", "Once upon a time. " + "And then more. " * 9000 + "The end.")
+    model.script(say("Done."))
+    outcome = hutch.run("--context=4096", "--attach=picture", "--attach=book")
+    sent = json.dumps(model.last.messages)
+    for kept in (base64.b64encode(png(40, 30)).decode(), "Once upon", "The end.", "Do the task."):
+        assert kept in sent
+    assert "some were shortened" in outcome.err
+
+
+def test_what_cannot_be_attached_is_a_usage_error(hutch):
+    hutch.write("program", b"\x7fELF\2\1\1" + bytes(100))
+    hutch.write("cut.png", png(9, 9)[:-5])
+    hutch.write("huge", b"a" * (4 * 2**20 + 1))
+    (hutch.project / "planted").symlink_to(hutch.write(hutch.root / "private", "mine"))
+    for name, cause in {
+        "absent": "No such file",
+        ".": "Is a directory",
+        "program": "neither text nor",
+        "cut.png": "cut short",
+        "huge": "limit of 4 MiB",
+        "planted": "link in the project",
+    }.items():
+        outcome = hutch.run("--attach", name)
+        assert outcome.verdict == ("usage_error", 2)
+        assert cause in outcome.json["error"]

@@ -3,21 +3,11 @@
 import base64
 import json
 import re
-import struct
-import zlib
 
+from lab.images import png
 from lab.replies import bash, calls, say, tool
 
 SMALL_WINDOW = ("--context", "4096")
-
-
-def png(width, height):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
-    pixels = b"IDAT" + zlib.compress(bytes((width + 1) * height), level=0)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND")))
 
 
 def results_of(hutch, *wanted, options=()):
