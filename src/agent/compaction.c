@@ -198,7 +198,7 @@ static int refuse_task(const struct run *run, struct err *e) {
 static bool is_hopeless(const struct run *run) {
     uint64_t window = run->agent->model->window_tokens;
 
-    return window > 0 && floor_tokens(run) > window + window / 3;
+    return window > 0 && floor_tokens(run) > 2 * window;
 }
 
 int compaction_check(struct run *run, struct err *e) {

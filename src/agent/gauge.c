@@ -12,18 +12,42 @@
 #define IMAGE_WEIGHT_MIN 100
 #define IMAGE_WEIGHT_MAX 1600
 
-/* Many tokenizers take digits one at a time, and all of them break at a capital or a sign. */
-static unsigned parts_of(char byte) {
+enum kind {
+    KIND_SMALL,
+    KIND_CAPITAL,
+    KIND_DIGIT,
+    KIND_SPACE,
+    KIND_SIGN,
+    KIND_WIDE
+};
+
+static enum kind kind_of(char byte) {
     unsigned char c = (unsigned char)byte;
 
-    return c >= 'a' && c <= 'z' ? 3 : c == ' ' ? 2 : c >= '0' && c <= '9' ? 12 : c >= 0x80 ? 5 : 7;
+    return c >= 'a' && c <= 'z'   ? KIND_SMALL
+           : c == ' '             ? KIND_SPACE
+           : c >= 'A' && c <= 'Z' ? KIND_CAPITAL
+           : c >= '0' && c <= '9' ? KIND_DIGIT
+           : c >= 0x80            ? KIND_WIDE
+                                  : KIND_SIGN;
+}
+
+/* Tokens mostly begin where the kind changes, and many tokenizers take digits one at a time. */
+static unsigned parts_of(struct span text, size_t at) {
+    static const unsigned char parts[][KIND_WIDE + 1] = {
+        /* after: small, capital, digit, space, sign, wide */
+        [KIND_SMALL] = {2, 2, 12, 6, 9, 12},     [KIND_CAPITAL] = {12, 4, 12, 12, 12, 12},
+        [KIND_DIGIT] = {13, 13, 13, 13, 13, 13}, [KIND_SPACE] = {2, 2, 2, 2, 2, 2},
+        [KIND_SIGN] = {12, 12, 12, 12, 4, 12},   [KIND_WIDE] = {6, 6, 6, 6, 6, 6}};
+
+    return parts[kind_of(text.ptr[at])][at > 0 ? kind_of(text.ptr[at - 1]) : KIND_SPACE];
 }
 
 uint64_t gauge_weigh_text(struct span text) {
     uint64_t parts = PARTS - 1;
 
     for (size_t i = 0; i < text.len; i++) {
-        parts += parts_of(text.ptr[i]);
+        parts += parts_of(text, i);
     }
     return parts / PARTS;
 }
@@ -75,7 +99,7 @@ static size_t reach(struct span text, uint64_t weight, bool from_back) {
     size_t len = 0;
 
     for (uint64_t parts = 0; len < text.len; len++) {
-        parts += parts_of(text.ptr[from_back ? text.len - 1 - len : len]);
+        parts += parts_of(text, from_back ? text.len - 1 - len : len);
         if (parts > weight * PARTS) {
             break;
         }

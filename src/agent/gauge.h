@@ -1,7 +1,7 @@
 /*
  * gauge.h - how full the model's window is, with no tokenizer at hand.
  *
- * Texts have a weight: an estimate of their tokens that errs on the high side. The gauge turns the
+ * Texts have a weight: an estimate of their tokens, a little high for most. The gauge turns the
  * weight of a prompt into tokens by what the server has said of earlier ones.
  */
 #pragma once
@@ -18,7 +18,7 @@ uint64_t gauge_weigh(const struct message *message);
 
 /* Adds `text` or, if it weighs more than `weight`, its start and end around a note. The note alone
  * weighs up to GAUGE_NOTE_WEIGHT. */
-#define GAUGE_NOTE_WEIGHT ((uint64_t)24)
+#define GAUGE_NOTE_WEIGHT ((uint64_t)26)
 void gauge_cut(struct buf *out, struct span text, uint64_t weight);
 
 /* The highest cap that brings the sum of these weights down to `total`. */

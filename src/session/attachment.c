@@ -4,7 +4,7 @@
 #include "base/image.h"
 #include "base/transcode.h"
 #include "core/mem.h"
-#include "session/reading.h"
+#include "session/excerpt.h"
 
 #define FILES_MAX 20
 #define FILE_BYTES_MAX (4 * MIB)
@@ -51,7 +51,7 @@ static int read_file(const struct project *project, const char *path, const stru
                      struct buf *out, struct err *e) {
     SCOPED(mem) char *real = NULL;
 
-    int r = strcmp(path, "-") == 0 ? 0 : reading_resolve(project, path, &real, e);
+    int r = strcmp(path, "-") == 0 ? 0 : excerpt_resolve(project, path, &real, e);
     if (r == -ELOOP || (r < 0 && !document_is_stream(path))) {
         return r;
     }
