@@ -63,12 +63,13 @@ static void rig_init(struct rig *rig, struct greeting greeting, const struct gat
 }
 
 static void rig_drop(struct rig *rig) {
-    struct buf *all[] = {&rig->from_client, &rig->backlog,    &rig->to_server, &rig->from_server,
-                         &rig->to_client,   &rig->client_got, &rig->server_got};
-
-    for (size_t i = 0; i < COUNT(all); i++) {
-        buf_drop(all[i]);
-    }
+    buf_drop(&rig->from_client);
+    buf_drop(&rig->backlog);
+    buf_drop(&rig->to_server);
+    buf_drop(&rig->from_server);
+    buf_drop(&rig->to_client);
+    buf_drop(&rig->client_got);
+    buf_drop(&rig->server_got);
     inspection_free(rig->inspection);
     matchers_drop(&rig->matchers);
     seal_free(rig->client);
