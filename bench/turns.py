@@ -1,4 +1,4 @@
-"""What a long conversation costs hutch: memory over 1,000 turns, and time per turn on a long history.
+"""What a long conversation costs hutch: memory over 1,000 turns, and time per turn.
 
 Each turn is one read_file call, in a native sandbox and with the conversation being stored. A
 turn's wall time runs from the scripted server having its reply ready to its having the next
@@ -47,7 +47,10 @@ def measure_endurance() -> list[bool]:
     )
     return [
         report_target("no refused request", refused == 0),
-        report_target(f"under {TARGET_GROWTH_KIB} KiB of growth after turn 500", late - early < TARGET_GROWTH_KIB),
+        report_target(
+            f"under {TARGET_GROWTH_KIB} KiB of growth after turn 500",
+            late - early < TARGET_GROWTH_KIB,
+        ),
     ]
 
 

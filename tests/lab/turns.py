@@ -1,4 +1,4 @@
-"""A long scripted run, in which the model reads a file again and again and summarises on request."""
+"""A long scripted run, in which the model reads a file bit by bit and summarises on request."""
 
 import time
 from dataclasses import dataclass, field
