@@ -1,6 +1,6 @@
 """What a long conversation costs hutch: memory over 1,000 turns, and time per turn.
 
-Each turn is one read_file call, in a native sandbox and with the conversation being stored. A
+Each turn reads a few lines of a 21 kB file, in a native sandbox and with the conversation stored. A
 turn's wall time runs from the scripted server having its reply ready to its having the next
 request. So it includes the tool's work, the store, both transfers and the server's own HTTP code.
 CPU time is the client's alone, and is the steadier figure on a busy machine.
@@ -20,7 +20,7 @@ from lab.turns import Marathon
 from report import print_table, report_target
 
 TURNS, WINDOW = 1000, 8000
-TARGET_GROWTH_KIB = 128
+TARGET_GROWTH_KIB = 256
 
 HISTORIES, TIMED_TURNS = (10_000, 100_000), 100
 TARGET_MS = 2

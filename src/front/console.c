@@ -51,6 +51,7 @@ bool console_write(struct console *console, int fd, enum style style, struct spa
         [STYLE_DIM] = "\033[2m", [STYLE_BOLD] = "\033[1m", [STYLE_ERROR] = "\033[31m"};
     SCOPED(buf) struct buf out = BUF_INIT(4 * text.len + 16);
     const char *code = console->colours && fd == STDERR_FILENO ? codes[style] : NULL;
+    bool ends_line = span_ends(text, "\n");
 
     if (text.len == 0) {
         return true;
@@ -58,9 +59,10 @@ bool console_write(struct console *console, int fd, enum style style, struct spa
     clear_status(console);
     buf_add_text(&out, code ? code : "");
     text_add_printable(&out, text);
+    buf_truncate(&out, out.len - ends_line);
     buf_add_text(&out, code ? "\033[m" : "");
-    buf_add_text(&out, console->is_raw && span_ends(text, "\n") && isatty(fd) ? "\r" : "");
-    *mid_line(console, fd) = !span_ends(text, "\n");
+    buf_add_text(&out, !ends_line ? "" : console->is_raw && isatty(fd) ? "\n\r" : "\n");
+    *mid_line(console, fd) = !ends_line;
     return fd_write_all(fd, buf_span(&out)) == 0;
 }
 
@@ -85,9 +87,10 @@ void console_line(struct console *console, enum style style, const char *format,
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
+    size_t len = strlen(text);
+    text[len] = '\n';
     console_end_line(console, STDERR_FILENO);
-    console_write(console, STDERR_FILENO, style, span_of(text));
-    console_write(console, STDERR_FILENO, STYLE_PLAIN, span_of("\n"));
+    console_write(console, STDERR_FILENO, style, (struct span){text, len + 1});
 }
 
 void console_error(struct console *console, const char *message) {

@@ -9,7 +9,7 @@ from lab.replies import Reply, calls, say, tool
 
 TASK = "Read the ledger, a few lines at a time."
 SUMMARY = "The ledger is read up to here, and all is well so far. " * 8
-LINES = 5000
+LINES = 300
 
 
 @dataclass
