@@ -38,6 +38,11 @@ static uint64_t fixed_weight(const struct run *run) {
     return run->tools_weight + run->agent->history.weights[0];
 }
 
+/* Of all that a compaction keeps as it is. */
+static uint64_t pinned_weight(const struct run *run) {
+    return fixed_weight(run) + run->agent->history.pinned_weight;
+}
+
 /* The least that a prompt can be made. */
 static uint64_t floor_tokens(const struct run *run) {
     return gauge_tokens(&run->agent->gauge, fixed_weight(run) + run->agent->history.task_weight);
@@ -46,7 +51,7 @@ static uint64_t floor_tokens(const struct run *run) {
 /* A window that is only assumed is no reason to cut what the user gave. */
 static uint64_t window_tokens(const struct run *run) {
     const struct agent *agent = run->agent;
-    uint64_t pinned = gauge_tokens(&agent->gauge, fixed_weight(run) + agent->history.pinned_weight);
+    uint64_t pinned = gauge_tokens(&agent->gauge, pinned_weight(run));
 
     return agent->model->window_tokens   ? agent->model->window_tokens
            : agent->gauge.refused_tokens ? agent->gauge.refused_tokens
@@ -142,17 +147,23 @@ static int adopt(struct run *run, struct history *shorter, const struct usage *u
     history_drop(&agent->history);
     agent->history = *shorter;
     *shorter = (struct history){0};
-    gauge_note_compaction(&agent->gauge, fixed_weight(run));
+    gauge_note_compaction(&agent->gauge, pinned_weight(run));
     return 0;
+}
+
+/* By the gauge as it will be afterwards, or the next compaction could be due at once. */
+static uint64_t room_weight(const struct run *run, uint64_t limit) {
+    struct gauge gauge = run->agent->gauge;
+
+    gauge_note_compaction(&gauge, pinned_weight(run));
+    uint64_t capacity = gauge_capacity(&gauge, limit);
+    return capacity - MIN(capacity, fixed_weight(run));
 }
 
 /* Returns 1 if the history is shorter now. */
 static int compact(struct run *run, uint64_t limit, struct err *e) {
     struct agent *agent = run->agent;
-    uint64_t capacity = gauge_capacity(&agent->gauge, limit);
-    SCOPED(triage)
-    struct triage triage =
-        triage_make(&agent->history, capacity - MIN(capacity, fixed_weight(run)));
+    SCOPED(triage) struct triage triage = triage_make(&agent->history, room_weight(run, limit));
     SCOPED(buf) struct buf summary = BUF_INIT(SIZE_MAX / 2);
     SCOPED(history) struct history shorter = {0};
     struct event_compaction news = {prompt_tokens(run), .is_squeezed = triage.is_squeezed};
@@ -211,8 +222,7 @@ int compaction_check(struct run *run, struct err *e) {
 }
 
 int compaction_force(struct run *run, struct err *e) {
-    const struct history *history = &run->agent->history;
-    uint64_t pinned = gauge_tokens(&run->agent->gauge, fixed_weight(run) + history->pinned_weight);
+    uint64_t pinned = gauge_tokens(&run->agent->gauge, pinned_weight(run));
     uint64_t roomy = pinned + MAX(pinned / 4, 4 * REPLY_TOKENS_MIN);
 
     return MIN(compact(run, MIN(limit_tokens(run), MAX(prompt_tokens(run), roomy)), e), 0);

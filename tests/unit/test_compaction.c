@@ -32,6 +32,7 @@ struct rig {
     json_t *stored; /* what a store would give back */
     unsigned turns_left, turn, compactions, overflows, summaries, squeezes;
     bool has_skill, has_compacted;
+    uint64_t fullest_tokens; /* after a compaction */
     size_t sent_count;
     uint64_t sent_serial; /* of the last message but one */
 };
@@ -154,6 +155,7 @@ static void on_event(void *context, const struct event *event) {
     if (event->type == EVENT_COMPACTION) {
         rig->has_compacted = true;
         rig->compactions++;
+        rig->fullest_tokens = MAX(rig->fullest_tokens, event->compaction->after_tokens);
         rig->squeezes += event->compaction->is_squeezed;
     }
 }
@@ -227,6 +229,7 @@ TEST(the_task_and_what_is_lasting_outlive_compactions_and_a_resume) {
         {"summaries that go on and on", 4096, 1000, .summaries = SUMMARIES_ENDLESS},
         {"no summaries", 4096, 1000, .summaries = SUMMARIES_FAIL},
         {"no counts", 4096, 1000, .hides_counts = true},
+        {"a sparse tokenizer", 4096, 9000, .summaries = SUMMARIES_ENDLESS, .bytes_per_token = 9},
         {"a dense tokenizer", 8000, 1500, .bytes_per_token = 1.5},
         {"dense, and no counts", 8000, 1500, .hides_counts = true, .bytes_per_token = 1.5,
          .overflows_max = 6},
@@ -240,6 +243,9 @@ TEST(the_task_and_what_is_lasting_outlive_compactions_and_a_resume) {
         expect_bytes(scenes[i].name, span_of(ask(&rig, TASK, 40).msg), span_of(""));
         resume(&rig);
         expect_bytes(scenes[i].name, span_of(ask(&rig, "Go on.", 40).msg), span_of(""));
+        expect_number(scenes[i].name,
+                      scenes[i].hides_window || rig.fullest_tokens < scenes[i].window * 4 / 5,
+                      true);
         if (rig.compactions < 2 || rig.overflows > scenes[i].overflows_max || rig.squeezes > 0) {
             fail_msg("%s: %u compactions, %u overflows, %u squeezes", scenes[i].name,
                      rig.compactions, rig.overflows, rig.squeezes);
