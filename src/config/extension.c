@@ -208,20 +208,20 @@ static int read_start_timeout(struct extension *extension, const struct toml *va
 /* They are read in this order, whatever that of the file. */
 static const struct field {
     enum extension_kind kind;
+    bool required;
     const char *key;
     int (*read)(struct extension *extension, const struct toml *value, struct err *e);
-    bool required;
 } fields[] = {
-    {EXTENSION_TOOL, "description", read_description, true},
-    {EXTENSION_TOOL, "command", read_command, true},
-    {EXTENSION_TOOL, "parameters", read_parameters},
-    {EXTENSION_TOOL, "timeout", read_timeout},
-    {EXTENSION_MCP, "command", read_command, true},
-    {EXTENSION_MCP, "args", read_args},
-    {EXTENSION_MCP, "env", read_env},
-    {EXTENSION_MCP, "host", read_host},
-    {EXTENSION_MCP, "timeout", read_timeout},
-    {EXTENSION_MCP, "start_timeout", read_start_timeout},
+    {EXTENSION_TOOL, true, "description", read_description},
+    {EXTENSION_TOOL, true, "command", read_command},
+    {EXTENSION_TOOL, false, "parameters", read_parameters},
+    {EXTENSION_TOOL, false, "timeout", read_timeout},
+    {EXTENSION_MCP, true, "command", read_command},
+    {EXTENSION_MCP, false, "args", read_args},
+    {EXTENSION_MCP, false, "env", read_env},
+    {EXTENSION_MCP, false, "host", read_host},
+    {EXTENSION_MCP, false, "timeout", read_timeout},
+    {EXTENSION_MCP, false, "start_timeout", read_start_timeout},
 };
 
 static int check_key(const struct extension *extension, const char *key, struct err *e) {
