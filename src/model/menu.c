@@ -78,14 +78,15 @@ int menu_fetch(struct menu *menu, const struct server *server, struct http *http
     return 0;
 }
 
-/* Ollama lists NAME:latest, and Anthropic NAME-20251001, for what both take as NAME. */
+/* For NAME, Gemini lists models/NAME, Ollama NAME:latest and Anthropic NAME-20251001. */
 static bool is_short_for(const char *name, const char *listed) {
     struct span rest = span_of(listed);
     uint64_t date;
 
-    return span_skip(&rest, name) &&
-           (span_is(rest, ":latest") || (span_skip(&rest, "-") && rest.len == strlen("20251001") &&
-                                         span_number(rest, 10, &date)));
+    span_skip(&rest, "models/");
+    return span_skip(&rest, name) && (rest.len == 0 || span_is(rest, ":latest") ||
+                                      (span_skip(&rest, "-") && rest.len == strlen("20251001") &&
+                                       span_number(rest, 10, &date)));
 }
 
 const struct offer *menu_find(const struct menu *menu, const char *name) {

@@ -24,14 +24,14 @@ static const struct {
 };
 
 int64_t refusal_wait_ms(const char *body) {
-    uint64_t seconds = phrase_number(body, PHRASES("retryDelay", "please retry in"));
+    uint64_t seconds = phrase_number(body, PHRASES("retryDelay"));
 
     return seconds > 0 ? (int64_t)(seconds + 1) * 1000 : 0; /* for the fraction that was cut */
 }
 
 static const char *lasting_advice(const char *body) {
     /* Gemini words its limit for a minute as it does a spent quota. */
-    if (refusal_wait_ms(body) > 0 && !phrase_any(body, PHRASES("PerDay", "limit: 0"))) {
+    if (strstr(body, "retryDelay") && !phrase_any(body, PHRASES("PerDay", "limit: 0"))) {
         return NULL;
     }
     for (size_t i = 0; i < COUNT(lasting); i++) {

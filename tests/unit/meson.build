@@ -4,6 +4,7 @@ unit_tests = [
     'compaction',
     'core',
     'dns',
+    'draft',
     'edit',
     'exchange',
     'extend',
