@@ -58,6 +58,11 @@ bool url_parse(struct span text, struct url *out) {
     return true;
 }
 
+bool url_is_web(const struct url *url) {
+    return url->user.len == 0 && (url->scheme.len == 0 || span_is_nocase(url->scheme, "http") ||
+                                  span_is_nocase(url->scheme, "https"));
+}
+
 bool url_is_loopback(const struct url *url) {
     char host[INET6_ADDRSTRLEN];
     unsigned char address[4];

@@ -18,6 +18,9 @@ struct url {
 /* False if it has no host, a port that is none, or white space or a control character. */
 bool url_parse(struct span text, struct url *out);
 
+/* http, https or no scheme, and no user or password. */
+bool url_is_web(const struct url *url);
+
 bool url_is_loopback(const struct url *url);
 
 /* Adds `part` with each %XX as the byte that it stands for. Any other "%" is itself. */

@@ -50,9 +50,7 @@ static bool parse_size(const char *text, uint64_t *out) {
 static bool is_web_url(const char *text) {
     struct url url;
 
-    return url_parse(span_of(text), &url) && url.user.len == 0 &&
-           (url.scheme.len == 0 || span_is_nocase(url.scheme, "http") ||
-            span_is_nocase(url.scheme, "https"));
+    return url_parse(span_of(text), &url) && url_is_web(&url);
 }
 
 static bool is_token(const char *text) {

@@ -1,6 +1,7 @@
 /* Anthropic's Messages API. */
 #include <ctype.h>
 
+#include "config/option.h"
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "model/anthropic_reply.h"
@@ -221,7 +222,7 @@ const struct provider provider_anthropic = {
     .title = "Anthropic",
     .url = "https://api.anthropic.com/v1",
     .url_variable = "ANTHROPIC_BASE_URL",
-    .key_variable = "ANTHROPIC_API_KEY",
+    .key_offset = offsetof(struct settings, anthropic_api_key),
     .default_model = "claude-sonnet-5",
     .model_prefix = "claude",
     .key_advice = "Set HUTCH_API_KEY to the server's key. ANTHROPIC_API_KEY goes only to "

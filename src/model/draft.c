@@ -41,7 +41,7 @@ static bool add_inside(struct buf *out, json_t *value) {
     SCOPED(json) json_t *owned = value;
     size_t start = out->len;
 
-    if (!json_write(out, value)) {
+    if (!json_write(out, owned)) {
         return false;
     }
     out->ptr[start] = ',';

@@ -1,4 +1,5 @@
 /* The Chat Completions API, which nearly every model server speaks. */
+#include "config/option.h"
 #include "core/mem.h"
 #include "model/openai_reply.h"
 
@@ -146,7 +147,7 @@ const struct provider provider_openai = {
     .title = "OpenAI",
     .url = "https://api.openai.com/v1",
     .url_variable = "OPENAI_BASE_URL",
-    .key_variable = "OPENAI_API_KEY",
+    .key_offset = offsetof(struct settings, openai_api_key),
     .default_model = "gpt-5-mini",
     .model_prefix = "gpt",
     .key_advice = "Set HUTCH_API_KEY to the server's key",

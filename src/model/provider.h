@@ -25,7 +25,8 @@ enum reading {
 
 struct provider {
     const char *name, *title;
-    const char *url, *url_variable, *key_variable; /* of its own service */
+    const char *url, *url_variable; /* of its own service */
+    size_t key_offset;              /* of that service's key, in struct settings */
     const char *default_model, *model_prefix;
     const char *key_advice;
     const char *path;        /* of a request, after the base URL */

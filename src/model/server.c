@@ -93,7 +93,7 @@ static bool is_at(const struct server *server, const char *typed) {
 }
 
 static const char *own_key(const struct settings *settings, const struct provider *provider) {
-    return settings_getenv(settings, provider->key_variable);
+    return *(const char *const *)((const char *)settings + provider->key_offset);
 }
 
 static const char *own_url(const struct provider *provider) {
@@ -200,8 +200,7 @@ static int aim_at_own(const struct search *search, const struct provider *provid
     const char *typed = own_url(provider), *model = search->settings->model;
     struct url url;
 
-    if (!url_parse(span_trim(span_of(typed)), &url) || url.user.len > 0 ||
-        (url.scheme.len > 0 && !span_is(url.scheme, "http") && !span_is(url.scheme, "https"))) {
+    if (!url_parse(span_trim(span_of(typed)), &url) || !url_is_web(&url)) {
         return err_set(e, -EINVAL, "%s must be a URL such as %s, with no password in it",
                        provider->url_variable, provider->url);
     }
@@ -238,22 +237,20 @@ static int discover(const struct search *search, struct server *out, const char 
     return 0;
 }
 
-/* One provider's variable names no server for another. */
-static bool names_server(const struct search *search) {
-    const char *url = search->settings->base_url, *source = NULL;
+/* The provider whose own variable gave the base URL, if one did. */
+static const struct provider *find_url_giver(const struct settings *settings) {
+    const struct provider *const *each = providers;
+    const char *source = NULL;
 
-    for (size_t i = 0; i < option_count; i++) {
-        source = options[i].offset == offsetof(struct settings, base_url)
-                     ? search->settings->given[i].source
-                     : source;
-    }
-    for (const struct provider *const *each = providers; search->provider && source && *each;
-         each++) {
-        if (*each != search->provider && strcmp(source, (*each)->url_variable) == 0) {
-            return false;
+    for (size_t i = 0; i < option_count && !source; i++) {
+        if (options[i].offset == offsetof(struct settings, base_url)) {
+            source = settings->given[i].source;
         }
     }
-    return url;
+    while (*each && !(source && strcmp(source, (*each)->url_variable) == 0)) {
+        each++;
+    }
+    return *each;
 }
 
 static const struct provider *guess_provider(const char *typed) {
@@ -274,16 +271,19 @@ int server_choose(const struct settings *settings, struct http *http,
                   const struct notifier *notifier, const struct cancel *cancel, struct server *out,
                   struct err *e) {
     struct search search = {settings, provider_find(settings->provider), http, cancel};
+    const struct provider *giver = find_url_giver(settings);
+    const struct provider *provider = search.provider ? search.provider : giver;
     const char *name = NULL;
 
-    if (!names_server(&search)) {
+    /* One provider's variable names no server for another. */
+    if (!settings->base_url || (giver && giver != provider)) {
         if (discover(&search, out, &name, e) < 0) {
             return e->code;
         }
         notify(notifier, NOTICE_INFO, "using %s from %s at %s", out->model, name, out->base_url);
         return 0;
     }
-    aim(out, settings, search.provider ? search.provider : guess_provider(settings->base_url),
+    aim(out, settings, provider ? provider : guess_provider(settings->base_url),
         settings->base_url);
     if (settings->model || server_is_own(out)) {
         out->model = xstrdup(settings->model ? settings->model : out->provider->default_model);

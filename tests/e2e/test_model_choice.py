@@ -117,10 +117,10 @@ def test_anthropics_key_chooses_it_and_goes_to_its_url_only(hutch, model):
 def test_a_named_provider_ignores_the_url_and_key_of_another(hutch, model):
     hutch.unset("HUTCH_BASE_URL")
     hutch.env |= {"OPENAI_BASE_URL": "other.test", "OPENAI_API_KEY": "canary-key"}
-    hutch.env["ANTHROPIC_BASE_URL"] = model.url
+    hutch.env |= {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": ""}
     model.script(anthropic.turn("Done."))
     assert hutch.run("--provider", "anthropic").verdict == ("done", 0)
-    assert "canary-key" not in str(model.last.headers)
+    assert not {"authorization", "x-api-key"} & {name.lower() for name in model.last.headers}
 
 
 def test_models_lists_what_is_offered_with_the_loaded_window(hutch, model):
@@ -129,7 +129,11 @@ def test_models_lists_what_is_offered_with_the_loaded_window(hutch, model):
     loaded = {"name": "coder:latest", "context_length": 4096}
     model.pages["/api/ps"] = plain_json({"models": [loaded]})
     rows = [line.split() for line in hutch("models").out.splitlines()]
-    assert rows[1:] == [["an-embedder", "-"], ["coder:latest", "4096", "(chosen)"], ["odd^[[2J", "-"]]
+    assert rows[1:] == [
+        ["an-embedder", "-"],
+        ["coder:latest", "4096", "(chosen)"],
+        ["odd^[[2J", "-"],
+    ]
     listed = hutch("models", "--json").json["models"]
     assert listed[1] == {"id": "coder:latest", "context": 4096, "chosen": True}
     failed = hutch("models", "--json", "--base-url", f"{model.address}/wrong")

@@ -55,3 +55,13 @@ def test_text_that_is_not_unicode_does_not_spoil_the_history(hutch, model, bad):
     model.script(turn(text, fragment("bash", ECHO_P, id="p", index=0)), say("Done."))
     assert hutch.run().verdict == ("done", 0)
     assert model.last.texts("tool")[0].strip() == "p"
+
+
+def test_reasoning_and_signatures_go_back_after_a_resume(hutch, model):
+    extra = {"google": {"thought_signature": "c2ln"}}
+    call = fragment("bash", ECHO_P, id="p", extra_content=extra)
+    model.script(turn(delta(reasoning_content="Hm."), call), say("Done."), say("Again."))
+    hutch.run()
+    assert hutch.run("--continue").verdict == ("done", 0)
+    assert model.last.messages[2]["reasoning_content"] == "Hm."
+    assert model.last.calls[0]["extra_content"] == extra

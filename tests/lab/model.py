@@ -97,7 +97,9 @@ class ModelServer(ThreadingHTTPServer):
             request = Request(headers, parsed, time.monotonic(), body)
             if self.window and request.tokens >= self.window:
                 self.overflows.append(request)
-                return (anthropic.overflow if is_anthropic else overflow)(request.tokens, self.window)
+                return (anthropic.overflow if is_anthropic else overflow)(
+                    request.tokens, self.window
+                )
             self.requests.append(request)
             step = self._steps.popleft() if self._steps else self._then
             if step is None:

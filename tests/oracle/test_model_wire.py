@@ -6,7 +6,7 @@ tests/faults/README.md describes the files.
 import json
 import os
 import subprocess
-import tomllib
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,11 @@ import pytest
 from lab import anthropic
 from lab.model import ModelServer
 from lab.replies import DONE, USAGE, Reply, data, delta
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 BUILD = Path(os.environ.get("HUTCH_BUILD", Path(__file__).parents[2] / "build"))
 CASES = {
@@ -25,7 +30,17 @@ CASES = {
 TYPES = {"command": "string", "timeout": "number", "background": "boolean"}
 PARAMETERS = {"type": "object", "properties": {k: {"type": v} for k, v in TYPES.items()}}
 TOOLS = [{"name": "bash", "description": "Runs a command.", "parameters": PARAMETERS}]
-PLAYED = {"status", "retry_after", "body", "drop", "content", "deltas", "blocks", "finish", "counts"}
+PLAYED = {
+    "status",
+    "retry_after",
+    "body",
+    "drop",
+    "content",
+    "deltas",
+    "blocks",
+    "finish",
+    "counts",
+}
 
 
 def chat_stream(step, in_pieces):
