@@ -29,6 +29,7 @@ struct client {
     struct draft draft;
     bool has_answered;
     bool has_asked_early, has_asked_late; /* for the window: before the first reply, and after */
+    bool has_asked_sight;
     bool has_warned;
 };
 
@@ -245,11 +246,21 @@ static int run_errand(struct errand *errand, const struct remedy *remedies[CONCE
     }
 }
 
+static void ask_sight(struct client *client, const struct model_request *request) {
+    for (size_t i = 0; i < request->message_count && !client->has_asked_sight; i++) {
+        client->has_asked_sight = request->messages[i].images;
+        if (client->has_asked_sight &&
+            menu_is_blind(&client->server, client->http, request->cancel)) {
+            client->dialect.conceded |= CONCEDE_IMAGES;
+            notify(client->notifier, NOTICE_INFO, DIALECT_BLIND);
+        }
+    }
+}
+
 static int client_complete(struct model *model, const struct model_request *request,
                            struct model_reply *reply, struct err *e) {
     struct client *client = (struct client *)model;
     struct errand errand = {client, request, reply, request->room_tokens};
-    SCOPED(dialect) struct dialect before = dialect_copy(&client->dialect);
     const struct remedy *remedies[CONCESSIONS_MAX] = {0};
     uint64_t size = model->window_tokens == 0 ? overflow_estimate(request) : 0;
 
@@ -260,6 +271,8 @@ static int client_complete(struct model *model, const struct model_request *requ
                        "the conversation does not fit the model's window of %" PRIu64 " tokens",
                        model->window_tokens);
     }
+    ask_sight(client, request);
+    SCOPED(dialect) struct dialect before = dialect_copy(&client->dialect);
     int r = run_errand(&errand, remedies, e);
 
     /* What did not help is taken back: the refusal may only have happened to hold the word. */

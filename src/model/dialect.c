@@ -125,7 +125,7 @@ static const struct {
              "at most 0 image", "image_url is only", "variant `image_url`", "support vision",
              "content must be a string"),
      CONCEDE_IMAGES, NULL,
-     {NOTICE_INFO, "the model cannot see images; it is told that they were left out"}},
+     {NOTICE_INFO, DIALECT_BLIND}},
     {PHRASES("image"), 0, spurn_images,
      {NOTICE_INFO, "the server refuses an image; the model is told that it was left out"}},
 };

@@ -23,6 +23,8 @@ enum concession {
     CONCEDE_IMAGES = 1 << 10,
 };
 
+#define DIALECT_BLIND "the model cannot see images; it is told that they were left out"
+
 struct dialect {
     const char *model;
     const char *server;  /* its base URL: an echo goes back only to where it came from */

@@ -6,6 +6,7 @@
 
 #define LISTING_MAX (16 * MIB)
 #define OFFERS_MAX 10000
+#define OLLAMA_OWNER "library"
 #define WINDOW_PATIENCE_MS 2000
 
 void menu_drop(struct menu *menu) {
@@ -17,10 +18,12 @@ void menu_drop(struct menu *menu) {
     *menu = (struct menu){0};
 }
 
+/* `question` is POSTed if it is not empty. */
 static int fetch(const struct server *server, struct http *http, const char *url,
-                 int64_t patience_ms, const struct cancel *cancel, json_t **out, struct err *e) {
+                 struct span question, int64_t patience_ms, const struct cancel *cancel,
+                 json_t **out, struct err *e) {
     SCOPED(buf) struct buf body = BUF_INIT(LISTING_MAX);
-    struct http_request request = {url, &server->headers, {0}, patience_ms, patience_ms};
+    struct http_request request = {url, &server->headers, question, patience_ms, patience_ms};
     struct http_response response = {0};
     struct span piece;
 
@@ -62,7 +65,7 @@ int menu_fetch(struct menu *menu, const struct server *server, struct http *http
         server_url(server, server_is_own(server) ? server->provider->own_listing : "/models");
     SCOPED(json) json_t *listing = NULL;
 
-    if (fetch(server, http, url, patience_ms, cancel, &listing, e) < 0) {
+    if (fetch(server, http, url, span_of(""), patience_ms, cancel, &listing, e) < 0) {
         return e->code;
     }
     const json_t *models = json_is_array(listing) ? listing : json_object_get(listing, "data");
@@ -148,7 +151,7 @@ static const struct {
     bool (*read)(struct menu *menu, const json_t *answer);
 } sources[] = {
     {"llamacpp", "/props", read_llama_cpp},
-    {"library", "/api/ps", read_ollama},
+    {OLLAMA_OWNER, "/api/ps", read_ollama},
     {"organization_owner", "/api/v1/models", read_lm_studio},
     {"organization_owner", "/api/v0/models", read_old_lm_studio},
 };
@@ -161,27 +164,33 @@ static bool is_hosted(const struct server *server) {
            url.port.len == 0;
 }
 
+/* The URL of a path beside /v1; the caller frees it. */
+static char *native_url(const struct server *server, const char *path) {
+    struct span base = span_of(server->base_url);
+
+    base.len -= span_ends(base, "/v1") ? strlen("/v1") : 0;
+    return xasprintf("%.*s%s%s", SPAN_ARG(base), path, server->query);
+}
+
 void menu_add_windows(struct menu *menu, const struct server *server, struct http *http,
                       const struct cancel *cancel) {
-    struct span base = span_of(server->base_url);
     bool may_guess = !is_hosted(server);
 
-    if (menu->count == 0 || menu->offers->window_tokens > 0 || !span_ends(base, "/v1")) {
+    if (menu->count == 0 || menu->offers->window_tokens > 0 ||
+        !span_ends(span_of(server->base_url), "/v1")) {
         return;
     }
-    base.len -= strlen("/v1");
     for (size_t i = 0; i < COUNT(sources); i++) {
         may_guess &= strcmp(menu->owner, sources[i].owner) != 0;
     }
     for (size_t i = 0; i < COUNT(sources); i++) {
-        SCOPED(mem)
-        char *url = xasprintf("%.*s%s%s", SPAN_ARG(base), sources[i].path, server->query);
+        SCOPED(mem) char *url = native_url(server, sources[i].path);
         SCOPED(json) json_t *answer = NULL;
         struct err why;
         if (!may_guess && strcmp(menu->owner, sources[i].owner) != 0) {
             continue;
         }
-        int r = fetch(server, http, url, WINDOW_PATIENCE_MS, cancel, &answer, &why);
+        int r = fetch(server, http, url, span_of(""), WINDOW_PATIENCE_MS, cancel, &answer, &why);
         if (r == 0 ? sources[i].read(menu, answer) : r == -ETIMEDOUT || cancel_is_cause(r)) {
             return;
         }
@@ -201,4 +210,28 @@ uint64_t menu_window(const struct server *server, struct http *http, const struc
     /* llama.cpp serves its one model under any name. */
     const struct offer *offer = menu.count == 1 ? menu.offers : menu_find(&menu, server->model);
     return offer ? offer->window_tokens : 0;
+}
+
+bool menu_is_blind(const struct server *server, struct http *http, const struct cancel *cancel) {
+    SCOPED(menu) struct menu menu = {0};
+    SCOPED(mem) char *url = native_url(server, "/api/show");
+    SCOPED(json) json_t *named = json_pack("{s:o}", "model", json_text_of(server->model));
+    SCOPED(json) json_t *answer = NULL;
+    SCOPED(buf) struct buf question = BUF_INIT(64 * KIB);
+    struct err why;
+
+    if (is_hosted(server) ||
+        menu_fetch(&menu, server, http, WINDOW_PATIENCE_MS, cancel, &why) < 0 ||
+        strcmp(menu.owner, OLLAMA_OWNER) != 0 || !json_write(&question, named) ||
+        fetch(server, http, url, buf_span(&question), WINDOW_PATIENCE_MS, cancel, &answer, &why) <
+            0) {
+        return false;
+    }
+    const json_t *abilities = json_object_get(answer, "capabilities");
+    bool is_blind = json_array_size(abilities) > 0;
+    for (size_t i = 0; i < json_array_size(abilities); i++) {
+        const char *ability = json_string_value(json_array_get(abilities, i));
+        is_blind &= !ability || strcmp(ability, "vision") != 0;
+    }
+    return is_blind;
 }

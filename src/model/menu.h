@@ -1,7 +1,8 @@
 /*
  * menu.h - the models that a server offers, and how large a window each has been loaded with.
  *
- * Only GET is used, so that asking changes nothing there and loads no model.
+ * Asking changes nothing there and loads no model. Only a server that is known to be Ollama is
+ * sent anything but GET.
  */
 #pragma once
 
@@ -33,3 +34,6 @@ const struct offer *menu_find(const struct menu *menu, const char *name);
 
 /* The window of the server's chosen model, or 0. Gives up soon, and silently. */
 uint64_t menu_window(const struct server *server, struct http *http, const struct cancel *cancel);
+
+/* Whether the server would drop an image for its chosen model without a word, as Ollama does. */
+bool menu_is_blind(const struct server *server, struct http *http, const struct cancel *cancel);

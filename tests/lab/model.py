@@ -69,7 +69,7 @@ class ModelServer(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.address}/v1"
         self.models = [MODEL_NAME]
-        self.pages: dict[str, Reply] = {}  # what GET finds, by path, besides the list of models
+        self.pages: dict[str, Reply] = {}  # what other paths give
         self.gets: list[str] = []
         self.requests: list[Request] = []
         # With a window, usage follows the size of the prompt. A prompt that does not fit is refused
@@ -148,6 +148,8 @@ class Handler(BaseHTTPRequestHandler):
             raise ConnectionResetError
         if self.path in ("/v1/chat/completions", "/v1/messages"):
             self.play(self.server.answer(self.headers, body, self.path == "/v1/messages"))
+        elif self.path in self.server.pages:
+            self.play(self.server.pages[self.path])
         else:
             self.play_unknown_path()
 
