@@ -65,8 +65,9 @@ int menu_fetch(struct menu *menu, const struct server *server, struct http *http
         server_url(server, server_is_own(server) ? server->provider->own_listing : "/models");
     SCOPED(json) json_t *listing = NULL;
 
-    if (fetch(server, http, url, span_of(""), patience_ms, cancel, &listing, e) < 0) {
-        return e->code;
+    int r = fetch(server, http, url, span_of(""), patience_ms, cancel, &listing, e);
+    if (r < 0) {
+        return r;
     }
     const json_t *models = json_is_array(listing) ? listing : json_object_get(listing, "data");
     menu->owner = xstrdup(json_get_text(json_array_get(models, 0), "owned_by"));

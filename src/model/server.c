@@ -120,7 +120,7 @@ static void aim(struct server *server, const struct settings *settings,
                 const struct provider *provider, const char *url) {
     server_drop(server);
     server->provider = provider ? provider : providers[0];
-    server->is_named = url == settings->base_url;
+    server->is_named = settings->base_url && url == settings->base_url;
     server_set_url(server, url);
     server->key = find_key(settings, server);
     server->provider->add_headers(&server->headers, server->key);
@@ -171,7 +171,8 @@ static const char *find_local(const struct search *search, const char *wanted, s
 static int found_nothing(const struct settings *settings, struct err *e) {
     const char *advice = settings->api_key
                              ? "Your API key needs --base-url to say which server it is for"
-                             : "Start one, name a server with --base-url, or set OPENAI_API_KEY or "
+                             : "Start one, name a server with --base-url, or set the provider's "
+                               "key: OPENAI_API_KEY or "
                                "ANTHROPIC_API_KEY";
 
     return err_set(e, -ENOENT,
