@@ -207,12 +207,6 @@ static int negotiate(struct exchange *exchange, struct err *e) {
     exchange->deadline_ms -= exchange->limit_ms - MIN(exchange->limit_ms / 3, PROBE_MS);
     int probed = client->shuns_probe ? 0 : probe(exchange, e);
     exchange->deadline_ms = deadline_ms;
-    if (probed == -EPIPE) {
-        /* Early SDKs take a method that they do not know for a reason to exit. */
-        client->shuns_probe = true;
-        mcp_stop(client);
-        probed = mcp_launch(client, exchange->wait->sandbox, e);
-    }
     if (client->version || (probed < 0 && probed != REFUSED && probed != -ETIMEDOUT)) {
         return probed;
     }
@@ -229,6 +223,21 @@ static int negotiate(struct exchange *exchange, struct err *e) {
     return r;
 }
 
+/* Early SDKs die of a method that they do not know, some only once the next message comes. */
+static int launch_and_negotiate(struct exchange *exchange, struct err *e) {
+    struct mcp_client *client = exchange->client;
+
+    int r = mcp_launch(client, exchange->wait->sandbox, e) < 0 ? e->code : negotiate(exchange, e);
+    if (r != -EPIPE || client->shuns_probe) {
+        return r;
+    }
+    mcp_stop(client);
+    client->shuns_probe = true;
+    r = launch_and_negotiate(exchange, e);
+    client->shuns_probe = r == 0;
+    return r;
+}
+
 static int greet(struct mcp_client *client, const struct mcp_wait *wait, struct err *e) {
     SCOPED(exchange)
     struct exchange exchange = exchange_begin(client, wait, client->start_timeout_ms);
@@ -236,7 +245,7 @@ static int greet(struct mcp_client *client, const struct mcp_wait *wait, struct 
     if (client->version) {
         return 0;
     }
-    if (mcp_launch(client, wait->sandbox, e) < 0 || negotiate(&exchange, e) < 0) {
+    if (launch_and_negotiate(&exchange, e) < 0) {
         if (e->code == -ETIMEDOUT) {
             err_set(e, e->code, "%s, its start_timeout", e->msg);
         }

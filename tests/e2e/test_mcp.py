@@ -111,13 +111,17 @@ def test_servers_that_start_badly_are_reached_or_named(hutch, model):
         ".hutch/config.toml",
         "".join(stand_in(hutch, each, each) for each in ("brittle", "future", "endless"))
         + stand_in(hutch, "mute", "mute", start_timeout=3)
+        + stand_in(hutch, "slow", "slow", start_timeout=3)
+        + stand_in(hutch, "dying", "dying", start_timeout=3)
         + table("absent", "no-such-server")
         + table("silent", "sh", "-c", "cat >/dev/null", start_timeout=0.1),
     )
-    model.script(say("Done."))
+    model.script(calls(tool("slow__resume")), say("Done."))
     told = hutch("run", "Work.").err
     names = [each["function"]["name"] for each in model.last.body["tools"]]
-    assert {name.partition("__")[0] for name in names if "__" in name} == {"brittle", "mute"}
+    reached = {name.partition("__")[0] for name in names if "__" in name}
+    assert reached == {"brittle", "dying", "mute", "slow"}
+    assert model.last.texts("tool") == ['"halfway"']
     for words in ("2099-01-01", "list goes on", "no-such-server", "0.1 s, its start_timeout"):
         assert words in told
     assert hutch.run("--tools", "absent").verdict == ("usage_error", 2)

@@ -47,9 +47,26 @@ def act(name: str) -> dict[str, Any]:
     return text(name)
 
 
+def serve_stateless(method: str, params: dict[str, Any], number: int) -> None:
+    """As if it had booted too late for the first probe, which has settled its era all the same."""
+    if method == "initialize":
+        send(id=1, result={"supportedVersions": ["2026-07-28"]})
+        send(id=number, error={"code": -32022, "message": "This connection is stateless"})
+    elif method == "server/discover" and number > 1:
+        send(id=number, result={"supportedVersions": ["2026-07-28"]})
+    elif method == "tools/list":
+        send(id=number, result={"tools": [{"name": "resume"}]})
+    elif method == "tools/call" and "requestState" in params:
+        send(id=number, result=text(params["requestState"]))
+    elif method == "tools/call":
+        send(id=number, result={"resultType": "input_required", "requestState": "halfway"})
+
+
 def serve(request: dict[str, Any]) -> None:
     method, params, number = request["method"], request.get("params", {}), request["id"]
-    if method == "initialize":
+    if MANNER == "slow":
+        serve_stateless(method, params, number)
+    elif method == "initialize":
         hello = {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}}
         send(id=number, result=hello)
     elif method == "tools/list":
@@ -61,6 +78,8 @@ def serve(request: dict[str, Any]) -> None:
         send(id=number, result=act(params["name"]))
     elif MANNER == "brittle":
         sys.exit("unknown method")
+    elif MANNER == "dying":
+        sys.exit(f"unknown method, found out at {input()}")
     elif MANNER == "future":
         data = {"supported": ["2099-01-01"]}
         send(id=number, error={"code": -32022, "message": "Unsupported", "data": data})
