@@ -17,6 +17,10 @@ FREE = {
     "sandbox.image": '"some-image:1"',
     "model.name": '"some-model"',
     "model.temperature": "1.5",
+    "model.context": "8192",
+    "model.reasoning": '"high"',
+    "model.idle_timeout": "3600",
+    "agent.ask": '["bash"]',  # lists add up, so it can only ask more
     "agent.command_timeout": "600",  # no limit: the model may ask for any
     "network.deny": '["example.com"]',
 }
@@ -30,6 +34,7 @@ BOUNDED = {
     "sandbox.disk": ('"1g"', '"512m"', '"2g"'),
     "network.mode": ('"ask"', '"none"', '"open"'),
     "network.allow": ('["*.example.com"]', '["!a.example.com"]', '["b.test"]'),
+    "model.max_output": ("1000", "999", "1001"),
     "agent.max_turns": ("10", "9", "11"),
     "agent.tools": ('["grep", "glob"]', '["grep"]', '["grep", "bash"]'),
     "agent.timeout": ("60", "59.5", "61"),
@@ -48,6 +53,7 @@ GUARDED = {
     "network.no_proxy": '"example.com"',
     "network.ca_file": '"ca.pem"',
     "model.base_url": '"http://model.test/v1"',
+    "model.provider": '"anthropic"',
     "model.api_key": '"sk-theirs"',
     "agent.instructions": '"rules.md"',
     "agent.skills": '["skills"]',
