@@ -40,6 +40,7 @@ struct agent {
     struct consent consent;
     struct history history;
     struct gauge gauge;
+    unsigned epoch; /* as in struct tool_context */
 };
 
 /* Frees its history and its consent. */

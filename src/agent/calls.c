@@ -56,7 +56,8 @@ static struct slot *begin(struct batch *batch) {
                                           .cancel = run->cancel,
                                           .context = slot,
                                           .output_bytes = output_bytes(agent->model),
-                                          .images = json_array()};
+                                          .images = json_array(),
+                                          .epoch = agent->epoch};
     return slot;
 }
 
@@ -90,7 +91,8 @@ static bool can_overlap(const struct batch *batch, size_t index) {
                                   ? tools_find(agent->tools, batch->calls[index].name)
                                   : NULL;
 
-    return tool && tool->is_read_only && !consent_is_needed(&agent->consent, tool);
+    return tool && tool->is_read_only &&
+           !consent_is_needed(&agent->consent, tool, batch->calls[index].arguments);
 }
 
 /* Starts the call at `index` and those after it, as far as they may overlap. */
@@ -114,7 +116,8 @@ static void run_alone(struct batch *batch) {
 
     if (slot->call.flaw) {
         slot->result = err_set(&slot->error, -EINVAL, "%s", slot->call.flaw);
-    } else if (consent_is_needed(&agent->consent, tools_find(agent->tools, slot->call.name))) {
+    } else if (consent_is_needed(&agent->consent, tools_find(agent->tools, slot->call.name),
+                                 slot->call.arguments)) {
         slot->result = consent_ask(&agent->consent, &agent->sink, &slot->call, &slot->edited,
                                    batch->run->cancel, &slot->error);
         slot->call.arguments = slot->edited ? slot->edited : slot->call.arguments;
@@ -209,6 +212,7 @@ static int skip_call(struct batch *batch, size_t index, int cause, struct err *e
 
     if (index < batch->begun) {
         slot_drop(&batch->slots[index % THREADS_MAX]);
+        batch->run->agent->epoch++;
     }
     message.text =
         xstrdup(cause == SANDBOX_REPLACED ? "Error: not run, because the sandbox was replaced"

@@ -21,7 +21,8 @@
 
 #define QUESTION                                                                                  \
     "\n</log>\n\nSummarise this log in at most %" PRIu64 " words: what is done, what was learnt " \
-    "(exact paths, commands, names and values), what failed and why, and what is left to do. "    \
+    "(exact paths, commands, names and values), which jobs still run, what failed and why, and "  \
+    "what is left to do. "                                                                        \
     "Keep what still matters from any earlier notes. The agent will still see the user's latest " \
     "request. Reply with the notes alone."
 
@@ -147,6 +148,7 @@ static int adopt(struct run *run, struct history *shorter, const struct usage *u
     history_drop(&agent->history);
     agent->history = *shorter;
     *shorter = (struct history){0};
+    agent->epoch++;
     gauge_note_compaction(&agent->gauge, pinned_weight(run));
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "agent/consent.h"
 
 #include "base/text.h"
-#include "core/mem.h"
 #include "core/utf8.h"
 
 #define REASON_BYTES_MAX 900
@@ -25,27 +24,23 @@ static int refuse_name(const char *name, const struct tool *const *tools, struct
                                   name, buf_text(&names));
 }
 
-/* A config file may name a built-in tool that this run leaves out. */
-int consent_require(struct consent *consent, const struct strv *lists,
-                    const struct tool *const *tools, struct err *e) {
-    for (size_t i = 0; i < lists->count; i++) {
-        struct span rest = span_of(lists->items[i]), field = rest;
-        do {
-            span_split(&rest, ',', &field);
-            field = span_trim(field);
-            SCOPED(mem) char *name = xmemdup(field.ptr, field.len);
-            if (!tools_find(tools, name) && !tools_find(tools_builtin, name)) {
-                return refuse_name(name, tools, e);
-            }
-            strv_add(&consent->asked, name);
-        } while (rest.len > 0);
+int consent_require(struct consent *consent, const char *name, const struct tool *const *tools,
+                    struct err *e) {
+    if (!tools_find(tools, name)) {
+        return refuse_name(name, tools, e);
     }
+    strv_add(&consent->asked, name);
     return 0;
 }
 
-bool consent_is_needed(const struct consent *consent, const struct tool *tool) {
-    return tool && (tool->must_ask || strv_has(&consent->asked, tool->name)) &&
-           !strv_has(&consent->allowed, tool->name);
+bool consent_is_needed(const struct consent *consent, const struct tool *tool,
+                       const json_t *arguments) {
+    if (!tool || strv_has(&consent->allowed, tool->name)) {
+        return false;
+    }
+    const char *other = tool->acts_as ? tool->acts_as(arguments) : NULL;
+    return tool->must_ask || strv_has(&consent->asked, tool->name) ||
+           (other && strv_has(&consent->asked, other) && !strv_has(&consent->allowed, other));
 }
 
 int consent_ask(struct consent *consent, const struct event_sink *sink,

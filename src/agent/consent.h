@@ -14,12 +14,13 @@ struct consent {
 
 void consent_drop(struct consent *consent);
 
-/* Takes up the names in lists such as "bash,write_file". One that no tool has is an error. */
-int consent_require(struct consent *consent, const struct strv *lists,
-                    const struct tool *const *tools, struct err *e);
+/* A name that none of the tools has is an error. */
+int consent_require(struct consent *consent, const char *name, const struct tool *const *tools,
+                    struct err *e);
 
 /* `tool` may be NULL. */
-bool consent_is_needed(const struct consent *consent, const struct tool *tool);
+bool consent_is_needed(const struct consent *consent, const struct tool *tool,
+                       const json_t *arguments);
 
 /* Succeeds if the call may run. If the user has edited it, its new arguments are in `*edited`. A
  * rejection's message is for the model. */

@@ -59,7 +59,7 @@ void digest_write(const struct triage *triage, bool has_tasks, uint64_t weight, 
         if (message->mark == MARK_SUMMARY) {
             notes = span_of(message->text);
             span_split(&notes, '\n', &heading);
-        } else if (triage->caps[i] == TRIAGE_REMOVED) {
+        } else if (triage->caps[i] == TRIAGE_REMOVED && message->mark != MARK_SURVEY) {
             strv_push(&steps, describe(message));
         } else if (has_tasks && message->mark == MARK_TASK) {
             strv_push(&tasks, describe(message));

@@ -12,6 +12,9 @@
 #define IMAGE_WEIGHT_MIN 100
 #define IMAGE_WEIGHT_MAX 1600
 
+/* Longer than most keys. */
+#define WORD_BYTES_MAX 200
+
 enum kind {
     KIND_SMALL,
     KIND_CAPITAL,
@@ -107,14 +110,35 @@ static size_t reach(struct span text, uint64_t weight, bool from_back) {
     return len;
 }
 
+static bool is_in_word(struct span text, size_t at) {
+    return at < text.len && text.ptr[at] > ' ' && text.ptr[at] <= '~';
+}
+
+/* Gives up a word that the cut would split. Half a name misleads, and half a secret is not masked.
+ */
+static size_t reach_whole(struct span text, uint64_t weight, bool from_back) {
+    size_t len = reach(text, weight, from_back), whole = len;
+
+    while (is_in_word(text, from_back ? text.len - 1 - whole : whole)) {
+        if (len - whole == WORD_BYTES_MAX) {
+            return len;
+        }
+        if (whole == 0) {
+            return 0;
+        }
+        whole--;
+    }
+    return MIN(whole + 1, len);
+}
+
 void gauge_cut(struct buf *out, struct span text, uint64_t weight) {
     if (gauge_weigh_text(text) <= MAX(weight, GAUGE_NOTE_WEIGHT)) {
         buf_add(out, text);
         return;
     }
     uint64_t half = (weight - MIN(weight, GAUGE_NOTE_WEIGHT)) / 2;
-    struct span head = utf8_head(text, reach(text, half, false));
-    struct span tail = utf8_tail(text, reach(text, half, true));
+    struct span head = utf8_head(text, reach_whole(text, half, false));
+    struct span tail = utf8_tail(text, reach_whole(text, half, true));
 
     buf_add(out, head);
     buf_printf(out, "\n[%zu bytes cut to fit the context]\n", text.len - head.len - tail.len);

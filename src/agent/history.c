@@ -32,10 +32,6 @@ const struct message *history_add(struct history *history, struct message *messa
     return &history->messages[history->count++];
 }
 
-void history_restore(struct history *history, struct message *message) {
-    history_add(history, message);
-}
-
 const struct transcript *history_mend(struct history *history) {
     while (history->mended < history->count) {
         transcript_add(&history->transcript, &history->messages[history->mended++]);

@@ -14,7 +14,7 @@ struct history {
     /* As in gauge.h. */
     uint64_t *weights;      /* of each message */
     uint64_t weight;        /* of all */
-    uint64_t pinned_weight; /* of the tasks and what is lasting */
+    uint64_t pinned_weight; /* of those that history_pins() */
     uint64_t task_weight;   /* of the latest task */
 
     struct transcript transcript;
@@ -22,7 +22,8 @@ struct history {
 };
 
 static inline bool history_pins(const struct message *message) {
-    return message->mark == MARK_TASK || message->mark == MARK_LASTING;
+    return message->mark == MARK_TASK || message->mark == MARK_LASTING ||
+           message->mark == MARK_SURVEY;
 }
 
 void history_init(struct history *history, const char *system_prompt);
@@ -30,9 +31,6 @@ void history_drop(struct history *history);
 
 /* Takes the message. Its calls stay where they are until the next compaction. */
 const struct message *history_add(struct history *history, struct message *message);
-
-/* Takes a message as it was recorded, and leaves mending to later. */
-void history_restore(struct history *history, struct message *message);
 
 /* What to send. The work is in proportion to what has been added since the last call. */
 const struct transcript *history_mend(struct history *history);

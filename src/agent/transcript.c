@@ -104,9 +104,10 @@ static void add_result(struct transcript *transcript, const struct message *resu
 static void merge(struct message *into, const struct message *more) {
     SCOPED(mem) char *text = into->text;
     SCOPED(json) json_t *images = into->images;
+    bool runs_on = into->mark == MARK_SURVEY || span_ends(span_of(text), "\n\n");
 
-    into->text =
-        xasprintf("%s%s%s", text, span_ends(span_of(text), "\n\n") ? "" : "\n\n", more->text);
+    into->text = xasprintf("%s%s%s", text, runs_on ? "" : "\n\n", more->text);
+    into->mark = more->mark;
     into->images = images || more->images ? json_array() : NULL;
     json_array_extend(into->images, images);
     json_array_extend(into->images, more->images);

@@ -28,7 +28,7 @@ static bool is_task(const struct message *message) {
 }
 
 static bool is_lasting(const struct message *message) {
-    return message->mark == MARK_LASTING;
+    return history_pins(message) && !is_task(message);
 }
 
 static bool is_loose(const struct message *message) {
@@ -84,10 +84,21 @@ static void remove_twins(struct triage *triage) {
 
     for (size_t i = 1; i < triage->history->count; i++) {
         const struct message *message = &triage->history->messages[i];
-        if (is_lasting(message) && !message->images) {
+        if (message->mark == MARK_LASTING && !message->images) {
             triage->caps[i] =
                 json_object_get(seen, message->text) ? TRIAGE_REMOVED : triage->caps[i];
             json_object_set_new(seen, message->text, json_true());
+        }
+    }
+}
+
+static void remove_old_surveys(struct triage *triage) {
+    bool has_newer = false;
+
+    for (size_t i = triage->history->count - 1; i > 0; i--) {
+        if (triage->history->messages[i].mark == MARK_SURVEY) {
+            triage->caps[i] = has_newer ? TRIAGE_REMOVED : triage->caps[i];
+            has_newer = true;
         }
     }
 }
@@ -180,6 +191,7 @@ struct triage triage_make(const struct history *history, uint64_t room) {
         triage.caps[i] = TRIAGE_WHOLE;
     }
     remove_twins(&triage);
+    remove_old_surveys(&triage);
     if (kept(&triage, 1, history_pins) + MAX(FREE_MIN, room / 10) > room) {
         squeeze(&triage, room);
     }

@@ -206,6 +206,7 @@ static const struct verb *read_errand(const struct flags *flags, struct errand *
 
 static int run(const struct flags *flags, const struct settings *asked) {
     SCOPED(errand) struct errand errand = {asked, console_open(false)};
+    const struct notifier notifier = {console_notice, &errand.console};
     struct err e;
 
     const struct verb *verb = read_errand(flags, &errand, &e);
@@ -216,7 +217,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
         return 0;
     }
     signal(SIGPIPE, SIG_DFL); /* as any program that is read through `head` */
-    int r = store_open(verb->access, NULL, &errand.store, &e);
+    int r = store_open(verb->access, NULL, &notifier, &errand.store, &e);
     if (r == 0 || (r == -ENOENT && verb->run == list)) {
         r = verb->run(&errand, &e);
     }

@@ -56,7 +56,8 @@ static void tell_held(struct narrator *narrator) {
 }
 
 static void tell_call(struct narrator *narrator, const struct tool_call *call) {
-    static const char *const telling[] = {"command", "pattern", "path", "glob"};
+    static const char *const telling[] = {"command", "name", "action", "input",
+                                          "pattern", "path", "glob"};
     SCOPED(buf) struct buf words = BUF_INIT(MIB);
     bool is_command = strcmp(call->name, "bash") == 0;
 
@@ -68,6 +69,10 @@ static void tell_call(struct narrator *narrator, const struct tool_call *call) {
         buf_add(&words, span_head(value, buf_room(&words)));
     }
     excerpt(narrator->console, STYLE_BOLD, is_command ? "$ " : "* ", buf_span(&words), CALL_LINES);
+}
+
+static void tell_result(struct console *console, const struct event *event) {
+    excerpt(console, event->is_error ? STYLE_ERROR : STYLE_DIM, "  ", event->text, RESULT_LINES);
 }
 
 static void tell_text(struct narrator *narrator, struct span text) {
@@ -125,6 +130,26 @@ static void tell_usage(struct console *console, const struct usage *usage) {
     }
 }
 
+static void tell_of_reply(struct narrator *narrator, const struct event *event) {
+    struct console *console = narrator->console;
+
+    if (event->type == EVENT_REQUEST) {
+        buf_clear(&narrator->held);
+        console_status(console, "waiting for the model...");
+    } else if (event->type == EVENT_TEXT) {
+        tell_text(narrator, event->text);
+    } else if (event->type == EVENT_REASONING) {
+        tell_reasoning(narrator, event->text);
+    } else if (event->type == EVENT_RETRY) {
+        end_reply(narrator);
+        buf_clear(&narrator->held);
+        console_line(console, STYLE_DIM, "hutch: %.*s", SPAN_ARG(event->text));
+    } else {
+        end_reply(narrator);
+        tell_usage(console, event->usage);
+    }
+}
+
 void narrator_tell(void *context, const struct event *event) {
     struct narrator *narrator = context;
     struct console *console = narrator->console;
@@ -137,23 +162,11 @@ void narrator_tell(void *context, const struct event *event) {
         tell_start(console, event->start);
         break;
     case EVENT_REQUEST:
-        buf_clear(&narrator->held);
-        console_status(console, "waiting for the model...");
-        break;
     case EVENT_TEXT:
-        tell_text(narrator, event->text);
-        break;
     case EVENT_REASONING:
-        tell_reasoning(narrator, event->text);
-        break;
     case EVENT_RETRY:
-        end_reply(narrator);
-        buf_clear(&narrator->held);
-        console_line(console, STYLE_DIM, "hutch: %.*s", SPAN_ARG(event->text));
-        break;
     case EVENT_USAGE:
-        end_reply(narrator);
-        tell_usage(console, event->usage);
+        tell_of_reply(narrator, event);
         break;
     case EVENT_SUMMARISING:
         console_status(console, "summarising the conversation...");
@@ -171,8 +184,7 @@ void narrator_tell(void *context, const struct event *event) {
     case EVENT_TOOL_OUTPUT:
         break;
     case EVENT_TOOL_RESULT:
-        excerpt(console, event->is_error ? STYLE_ERROR : STYLE_DIM, "  ", event->text,
-                RESULT_LINES);
+        tell_result(console, event);
         break;
     }
 }

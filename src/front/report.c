@@ -51,17 +51,34 @@ static json_t *report_compaction(const struct event_compaction *compaction,
                      "squeezed", compaction->is_squeezed, "usage", report_usage(usage));
 }
 
-json_t *report_event(const struct event *event) {
-    const struct tool_call *call = event->call;
-    const struct event_start *start = event->start;
+static json_t *report_start(const struct event_start *start) {
+    return json_pack("{s:s, s:o, s:o}", "session", start->session, "model",
+                     json_text_of(start->model), "sandbox",
+                     report_sandbox(start->runtime, start->image));
+}
 
+static json_t *report_call(const struct tool_call *call) {
+    return json_pack("{s:o, s:o, s:O}", "id", json_text_of(call->id), "name",
+                     json_text_of(call->name), "arguments", call->arguments);
+}
+
+static json_t *report_output(const struct event *event) {
+    return json_pack("{s:o, s:o}", "id", json_text_of(event->call->id), "text",
+                     json_text(event->text));
+}
+
+static json_t *report_tool_result(const struct event *event) {
+    return json_pack("{s:o, s:o, s:o, s:b}", "id", json_text_of(event->call->id), "name",
+                     json_text_of(event->call->name), "output", json_text(event->text), "is_error",
+                     event->is_error);
+}
+
+json_t *report_event(const struct event *event) {
     switch (event->type) {
     case EVENT_NOTICE:
         return report_notice(event->notice);
     case EVENT_START:
-        return typed("start", json_pack("{s:s, s:o, s:o}", "session", start->session, "model",
-                                        json_text_of(start->model), "sandbox",
-                                        report_sandbox(start->runtime, start->image)));
+        return typed("start", report_start(event->start));
     case EVENT_REQUEST:
         return typed("request", json_pack("{s:o}", "turn", count(event->turn)));
     case EVENT_TEXT:
@@ -73,16 +90,11 @@ json_t *report_event(const struct event *event) {
     case EVENT_USAGE:
         return typed("usage", report_usage(event->usage));
     case EVENT_TOOL_CALL:
-        return typed("tool_call",
-                     json_pack("{s:o, s:o, s:O}", "id", json_text_of(call->id), "name",
-                               json_text_of(call->name), "arguments", call->arguments));
+        return typed("tool_call", report_call(event->call));
     case EVENT_TOOL_OUTPUT:
-        return typed("tool_output", json_pack("{s:o, s:o}", "id", json_text_of(call->id), "text",
-                                              json_text(event->text)));
+        return typed("tool_output", report_output(event));
     case EVENT_TOOL_RESULT:
-        return typed("tool_result", json_pack("{s:o, s:o, s:o, s:b}", "id", json_text_of(call->id),
-                                              "name", json_text_of(call->name), "output",
-                                              json_text(event->text), "is_error", event->is_error));
+        return typed("tool_result", report_tool_result(event));
     case EVENT_MISHAP:
         return typed(event->record->outcome == GATE_BLOCKED ? "blocked" : "unreachable",
                      report_record(event->record));

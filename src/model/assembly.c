@@ -4,6 +4,8 @@
 #include "core/utf8.h"
 #include "model/spelled.h"
 
+#define ARGUMENT_DEPTH_MAX 64
+
 struct partial_call {
     json_int_t index; /* -1 if it came with none */
     char *id, *name;  /* NULL until known */
@@ -143,6 +145,23 @@ int assembly_check(const struct assembly *assembly, struct err *e) {
     return 0;
 }
 
+/* Whether it can be written inside a request or a stored message, and read again. The largest
+ * numbers are rounded up, out of range, when they are written. */
+static bool is_portable(json_t *value, unsigned depth) {
+    bool fits = depth <= ARGUMENT_DEPTH_MAX &&
+                !(json_real_value(value) > 1e308 || json_real_value(value) < -1e308);
+    const char *key;
+    json_t *member;
+
+    for (size_t i = 0; fits && i < json_array_size(value); i++) {
+        fits = is_portable(json_array_get(value, i), depth + 1);
+    }
+    json_object_foreach(value, key, member) {
+        fits = fits && is_portable(member, depth + 1);
+    }
+    return fits;
+}
+
 /* Arguments that are not whole are never guessed at, and never enter the history. */
 static void finish_arguments(struct span text, bool cut, struct tool_call *call) {
     SCOPED(json) json_t *value = NULL;
@@ -156,6 +175,10 @@ static void finish_arguments(struct span text, bool cut, struct tool_call *call)
                                e.msg);
     } else if (!json_is_object(value)) {
         call->flaw = xstrdup("the arguments must be a JSON object, so the call was not run");
+    } else if (!is_portable(value, 0)) {
+        call->flaw = xasprintf("the arguments are nested more than %d deep or have a number beyond "
+                               "1e308, so the call was not run",
+                               ARGUMENT_DEPTH_MAX);
     }
     call->arguments = call->flaw ? json_object() : json_take(&value);
 }

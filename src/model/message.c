@@ -7,8 +7,10 @@ static const char *const role_names[] = {[ROLE_SYSTEM] = "system",
                                          [ROLE_ASSISTANT] = "assistant",
                                          [ROLE_TOOL] = "tool"};
 
-static const char *const mark_names[] = {
-    [MARK_TASK] = "task", [MARK_LASTING] = "lasting", [MARK_SUMMARY] = "summary"};
+static const char *const mark_names[] = {[MARK_TASK] = "task",
+                                         [MARK_LASTING] = "lasting",
+                                         [MARK_SUMMARY] = "summary",
+                                         [MARK_SURVEY] = "survey"};
 
 const char *role_name(enum role role) {
     return role_names[role];

@@ -21,6 +21,7 @@ enum mark {
     MARK_TASK,    /* what the user asked, as against what hutch says in the user's role */
     MARK_LASTING, /* instructions or material that the work rests on */
     MARK_SUMMARY, /* stands for earlier messages */
+    MARK_SURVEY,  /* of the sandbox; leads into a task, and lasts until there is a newer one */
 };
 
 struct tool_call {

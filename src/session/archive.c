@@ -41,13 +41,23 @@ static int open_store(struct session *session, const struct settings *settings,
         return err_set(e, -EINVAL, "--resume and --continue each name a conversation; give one");
     }
     if (settings->resume || settings->continues) {
-        int r = store_open(archive->is_kept ? STORE_CHANGE : STORE_READ, cancel, store, e);
+        int r = store_open(archive->is_kept ? STORE_CHANGE : STORE_READ, cancel, &session->notifier,
+                           store, e);
         return r < 0 ? r : find_past(session, settings->resume, e);
     }
     if (!archive->is_kept) {
         return 0;
     }
-    int r = store_open(STORE_CREATE, cancel, store, e);
+    SCOPED(mem) char *excuse = store_find_excuse();
+    if (excuse) {
+        notify(&session->notifier, NOTICE_INFO,
+               "this conversation is not stored: %s. Set HUTCH_HOME to a folder of yours, or pass "
+               "--no-store",
+               excuse);
+        archive->is_kept = false;
+        return 0;
+    }
+    int r = store_open(STORE_CREATE, cancel, &session->notifier, store, e);
     return r < 0 ? r : catalog_reserve(*store, session->id, sizeof session->id, e);
 }
 
@@ -149,7 +159,7 @@ static void tell_of_break(struct session *session) {
 }
 
 static void restore(void *history, struct message *message) {
-    history_restore(history, message);
+    history_add(history, message);
 }
 
 int archive_attach(struct session *session, struct err *e) {

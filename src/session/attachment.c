@@ -5,6 +5,7 @@
 #include "base/transcode.h"
 #include "core/mem.h"
 #include "session/excerpt.h"
+#include "session/redaction.h"
 
 #define FILES_MAX 20
 #define FILE_BYTES_MAX (4 * MIB)
@@ -44,6 +45,23 @@ static int describe(const char *name, struct span bytes, const struct notifier *
     tool_end_line(&text);
     out->text = xasprintf("The user attached %s:\n<file>\n%s</file>", name, buf_text(&text));
     return 0;
+}
+
+/* The model could pass on to the sandbox whatever it reads. */
+static void mask_secrets(struct attachments *attachments, const struct settings *settings,
+                         const struct notifier *notifier) {
+    struct matcher *hidden = attachments->count > 0 ? redaction_new(settings) : NULL;
+    bool has_masked = false;
+
+    for (size_t i = 0; hidden && i < attachments->count; i++) {
+        SCOPED(mem) char *plain = attachments->messages[i].text;
+        attachments->messages[i].text = redaction_of_text(hidden, plain);
+        has_masked |= strcmp(plain, attachments->messages[i].text) != 0;
+    }
+    if (has_masked) {
+        notify(notifier, NOTICE_INFO, "an attachment holds a key or secret; the model gets stars");
+    }
+    matcher_free(hidden);
 }
 
 /* A pipe has no real path. */
@@ -87,6 +105,7 @@ int attachments_read(struct attachments *out, const struct settings *settings,
                            TOTAL_BYTES_MAX / MIB);
         }
     }
+    mask_secrets(out, settings, notifier);
     return 0;
 }
 
@@ -94,8 +113,8 @@ int attachments_tell(struct attachments *attachments, struct agent *agent, struc
     int r = 0;
 
     for (size_t i = 0; i < attachments->count && r == 0; i++) {
-        r = agent_tell(agent, &attachments->messages[i], e);
+        struct message *message = &attachments->messages[i];
+        r = message->text ? agent_tell(agent, message, e) : 0;
     }
-    attachments_drop(attachments);
     return r;
 }

@@ -22,5 +22,5 @@ int attachments_read(struct attachments *out, const struct settings *settings,
                      const struct project *project, const struct notifier *notifier,
                      const struct cancel *cancel, struct err *e);
 
-/* Hands them to the agent, and is then empty. Fails if its recorder does. */
+/* Hands the agent those that it does not have yet. Fails if its recorder does. */
 int attachments_tell(struct attachments *attachments, struct agent *agent, struct err *e);

@@ -142,26 +142,32 @@ static char *plain_path(const struct shell *shell, const char *given) {
     return xstrdup(buf_text(&path));
 }
 
-static void tell_one(const char *folder, const struct tool_context *context, struct buf *out) {
+/* False if it is worth another try. */
+static bool tell_one(const char *folder, const struct tool_context *context, struct buf *out) {
     SCOPED(excerpt) struct excerpt guide = EXCERPT_INIT(GUIDE_BYTES);
     SCOPED(mem) char *path = xasprintf("%s/" GUIDE_FILE, folder);
 
-    if (excerpt_from_sandbox(context->shell->sandbox, path, context->cancel, &guide,
-                             &(struct err){0}) == 0) {
+    int r = excerpt_from_sandbox(context->shell->sandbox, path, context->cancel, &guide,
+                                 &(struct err){0});
+    if (r == 0) {
         tool_end_line(out);
         buf_printf(out, "\n[In %s, follow its " GUIDE_FILE ":]\n", folder);
         add_text(&guide, tool_output_bytes(context) / 3, out);
     }
+    return !excerpt_is_fatal(r);
 }
 
 void guides_tell(struct guides *guides, const struct tool_context *context, const json_t *arguments,
                  struct buf *out) {
     SCOPED(mem) char *path = plain_path(context->shell, json_get_text(arguments, "path"));
+    unsigned now = 1 + context->epoch;
 
     for (size_t i = 0; i < guides->folders.count; i++) {
         const char *rest = path_within(path, guides->folders.items[i]);
-        if (rest && !atomic_exchange(&guides->told[i], true) && strcmp(rest, "/" GUIDE_FILE) != 0) {
-            tell_one(guides->folders.items[i], context, out);
+        if (rest && atomic_exchange(&guides->told[i], now) != now &&
+            strcmp(rest, "/" GUIDE_FILE) != 0 &&
+            !tell_one(guides->folders.items[i], context, out)) {
+            guides->told[i] = 0;
         }
     }
 }

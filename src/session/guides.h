@@ -2,7 +2,7 @@
  * guides.h - AGENTS.md: the user's, the project's, and those of the project's folders.
  *
  * The first two go in the system prompt. The others are named there, and each is added to the
- * result of the first call that touches its folder.
+ * result of the first call that touches its folder, and again once the model may have lost it.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct guides {
     struct excerpt users, projects;
     char *users_path;
     struct strv folders; /* that hold one, as they are named inside; a parent before its children */
-    atomic_bool told[GUIDES_NESTED_MAX];
+    atomic_uint told[GUIDES_NESTED_MAX]; /* 1 + the epoch in which it last was, or 0 */
 };
 
 void guides_drop(struct guides *guides);

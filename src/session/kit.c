@@ -158,8 +158,9 @@ enum status kit_complete(struct kit *kit, const struct project *project,
     if (room_tokens < 0) {
         return STATUS_USAGE_ERROR;
     }
-    char **prompt = &agent->history.messages[0].text;
-    free(*prompt);
-    *prompt = write_prompt(kit, bytes_in(kit, (uint64_t)room_tokens), &sandbox->notifier);
+    SCOPED(mem)
+    char *prompt = write_prompt(kit, bytes_in(kit, (uint64_t)room_tokens), &sandbox->notifier);
+    history_drop(&agent->history);
+    history_init(&agent->history, prompt);
     return STATUS_DONE;
 }

@@ -9,6 +9,11 @@
 #define SECRET_BYTES_MIN 4
 #define KEY_BYTES_MIN 8
 
+/* Local servers' manuals give these as keys, and they are words that a conversation may need. */
+static bool is_placeholder(const char *key) {
+    return strcmp(key, "lm-studio") == 0 || strcmp(key, "not-needed") == 0;
+}
+
 static void hide(struct matcher **hidden, struct span value, size_t bytes_min) {
     if (span_trim(value).len >= bytes_min) {
         *hidden = *hidden ? *hidden : matcher_new();
@@ -32,7 +37,8 @@ struct matcher *redaction_new(const struct settings *settings) {
     struct matcher *hidden = NULL;
 
     for (size_t i = 0; i < option_count; i++) {
-        if (options[i].type == OPTION_KEY && settings->given[i].text) {
+        if (options[i].type == OPTION_KEY && settings->given[i].text &&
+            !is_placeholder(settings->given[i].text)) {
             hide(&hidden, span_of(settings->given[i].text), KEY_BYTES_MIN);
         }
     }

@@ -1,5 +1,6 @@
 /*
- * redaction.h - keeps the keys, secrets and proxies' passwords of the settings out of the store.
+ * redaction.h - keeps the keys, secrets and proxies' passwords of the settings out of the store
+ * and of attachments.
  *
  * hutch puts none in a message, but a user may paste one, and a project's file may hold one.
  */

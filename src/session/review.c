@@ -86,6 +86,7 @@ static enum status match_schema(struct review *review, const char *answer, struc
     } else if (schema_match(review->schema, value, e) < 0) {
         err_wrap(e, "the answer does not fit the schema");
     } else {
+        json_decref(review->result);
         review->result = json_take(&value);
         return STATUS_DONE;
     }

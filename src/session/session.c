@@ -89,10 +89,9 @@ static int replace_sandbox(void *context, struct buf *news, const struct cancel 
     return same.setup ? repeat_setup(session, news, cancel, e) : 0;
 }
 
-enum status session_open(struct session *session, const struct settings *settings,
-                         struct event_sink sink, const struct cancel *cancel, struct err *e) {
+static void assemble(struct session *session, const struct settings *settings,
+                     struct event_sink sink) {
     struct agent *agent = &session->agent;
-    const struct notifier *notifier = &session->notifier;
 
     text_random_id(session->id, sizeof session->id);
     session->notifier = (struct notifier){pass_notice, &agent->sink};
@@ -107,6 +106,13 @@ enum status session_open(struct session *session, const struct settings *setting
                             .sink = sink,
                             .max_turns = settings->max_turns};
     history_init(&agent->history, briefing_system_prompt);
+}
+
+/* All that can be found wrong with no model and no sandbox. */
+static enum status prepare(struct session *session, const struct settings *settings,
+                           const struct cancel *cancel, struct err *e) {
+    struct agent *agent = &session->agent;
+    const struct notifier *notifier = &session->notifier;
 
     if (project_resolve(settings, notifier, &session->project, e) < 0 ||
         review_init(&session->review, settings, notifier, e) < 0 ||
@@ -115,22 +121,17 @@ enum status session_open(struct session *session, const struct settings *setting
             0) {
         return status_of_failure(e->code, STATUS_USAGE_ERROR);
     }
-    enum status status = archive_open(session, settings, cancel, e);
-    if (status != STATUS_DONE) {
-        return status;
-    }
-    /* A dry run tells whether a server is known, and disturbs none that the user has named. */
-    bool skips_model = settings->dry_run && settings->base_url;
-    if (!skips_model && client_open(settings, notifier, cancel, &agent->model, e) < 0) {
-        return status_of_failure(e->code, STATUS_MODEL_ERROR);
-    }
-    if (settings->dry_run) {
-        return STATUS_DONE;
-    }
+    return archive_open(session, settings, cancel, e);
+}
+
+static enum status start(struct session *session, const struct cancel *cancel, struct err *e) {
+    struct agent *agent = &session->agent;
+
     if (start_sandbox(session, cancel, e) < 0) {
         return status_of_failure(e->code, STATUS_SANDBOX_ERROR);
     }
-    status = kit_complete(&session->kit, &session->project, session->sandbox, agent, cancel, e);
+    enum status status =
+        kit_complete(&session->kit, &session->project, session->sandbox, agent, cancel, e);
     if (status != STATUS_DONE) {
         return status;
     }
@@ -138,24 +139,50 @@ enum status session_open(struct session *session, const struct settings *setting
         return STATUS_STORE_ERROR;
     }
     const struct started *started = &session->sandbox->started;
-    EMIT(&sink, EVENT_START,
-         .start =
-             &(struct event_start){session->id, agent->model->name, started->runtime,
-                                   started->image, session->project.path, session->project.mount,
-                                   network_summary(&session->project.spec.gate, sink.ask != NULL)});
+    EMIT(&agent->sink, EVENT_START,
+         .start = &(struct event_start){
+             session->id, agent->model->name, started->runtime, started->image,
+             session->project.path, session->project.mount,
+             network_summary(&session->project.spec.gate, agent->sink.ask != NULL)});
     return STATUS_DONE;
+}
+
+enum status session_open(struct session *session, const struct settings *settings,
+                         struct event_sink sink, const struct cancel *cancel, struct err *e) {
+    assemble(session, settings, sink);
+    enum status status = prepare(session, settings, cancel, e);
+    if (status != STATUS_DONE) {
+        return status;
+    }
+    /* A dry run tells whether a server is known, and disturbs none that the user has named. */
+    bool skips_model = settings->dry_run && settings->base_url;
+    if (!skips_model &&
+        client_open(settings, &session->notifier, cancel, &session->agent.model, e) < 0) {
+        return status_of_failure(e->code, STATUS_MODEL_ERROR);
+    }
+    return settings->dry_run ? STATUS_DONE : start(session, cancel, e);
+}
+
+/* What stands before the first prompt. */
+static int tell_preface(struct session *session, struct err *e) {
+    if (attachments_tell(&session->attachments, &session->agent, e) < 0) {
+        return e->code;
+    }
+    if (session->survey.len == 0) {
+        return 0;
+    }
+    struct message survey = {ROLE_USER, buf_take(&session->survey), .mark = MARK_SURVEY};
+    return agent_tell(&session->agent, &survey, e);
 }
 
 void session_ask(struct session *session, const char *prompt, const struct cancel *cancel,
                  struct outcome *outcome) {
     SCOPED(buf) struct buf text = BUF_INIT(SIZE_MAX / 2); /* each part has had its own limit */
 
-    buf_add(&text, buf_span(&session->survey));
-    buf_drop(&session->survey);
     buf_add_text(&text, prompt);
     review_brief(&session->review, &text);
     archive_begin(&session->archive, prompt, cancel);
-    if (attachments_tell(&session->attachments, &session->agent, &outcome->error) < 0) {
+    if (tell_preface(session, &outcome->error) < 0) {
         outcome->status = STATUS_STORE_ERROR;
     } else {
         agent_run(&session->agent, buf_text(&text), cancel, outcome);

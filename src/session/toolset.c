@@ -216,7 +216,7 @@ int toolset_require_consent(const struct toolset *toolset, const struct settings
             if (awaits_server(settings, field) && !tools_find(known, name)) {
                 r = servers ? ask_of_server(servers, name, consent, e) : 0;
             } else if (!servers) {
-                r = consent_require(consent, &(struct strv){&name, 1}, known, e);
+                r = consent_require(consent, name, known, e);
             }
         }
     }

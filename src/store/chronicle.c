@@ -3,17 +3,18 @@
 #include <inttypes.h>
 
 #include "store/catalog.h"
+#include "store/gallery.h"
 #include "store/scribe.h"
 
-static bool is_message(const json_t *stored) {
+static bool restore_message(struct gallery *gallery, json_t *stored) {
     SCOPED(message) struct message message = {0};
     struct err ignored;
 
-    return message_from_json(stored, &message, &ignored) == 0;
+    return gallery_fill(gallery, stored) && message_from_json(stored, &message, &ignored) == 0;
 }
 
 /* The messages of a row, always as an array; NULL if it is damaged. */
-static json_t *parse_body(const json_t *row) {
+static json_t *parse_body(struct gallery *gallery, const json_t *row) {
     struct span type = json_get_span(row, "type");
     SCOPED(json) json_t *body = NULL;
     struct err ignored;
@@ -22,11 +23,11 @@ static json_t *parse_body(const json_t *row) {
         return NULL;
     }
     if (span_is(type, ENTRY_MESSAGE)) {
-        return is_message(body) ? json_pack("[O]", body) : NULL;
+        return restore_message(gallery, body) ? json_pack("[O]", body) : NULL;
     }
     bool is_sound = span_is(type, ENTRY_COMPACTION) && json_is_array(body);
     for (size_t i = 0; i < json_array_size(body); i++) {
-        is_sound &= is_message(json_array_get(body, i));
+        is_sound &= restore_message(gallery, json_array_get(body, i));
     }
     return is_sound ? json_take(&body) : NULL;
 }
@@ -101,13 +102,13 @@ static int read_entries(struct store *store, json_t *chronicle, struct err *e) {
         "SELECT *, " CATALOG_TIME("time_ms") " AS time FROM entry"
                                              " WHERE conversation = ?1 ORDER BY number";
     SCOPED(json) json_t *rows = json_array();
+    SCOPED(gallery) struct gallery gallery = {store, json_get_text(chronicle, "id")};
     json_t *entries = json_array();
 
-    int r =
-        database_run(&store->db, SQL(select, SQL_TEXT(json_get_text(chronicle, "id"))), rows, e);
+    int r = database_run(&store->db, SQL(select, SQL_TEXT(gallery.id)), rows, e);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
-        SCOPED(json) json_t *messages = parse_body(row);
+        SCOPED(json) json_t *messages = parse_body(&gallery, row);
         if (!messages && r == 0) {
             r = blame_entry(store, row, e);
         }
@@ -136,13 +137,14 @@ int chronicle_replay(struct store *store, const char *id, const char *model,
         "  FROM entry INDEXED BY compaction WHERE conversation = ?1 AND type = 'compaction')"
         " ORDER BY entry.number";
     SCOPED(json) json_t *rows = json_array();
+    SCOPED(gallery) struct gallery gallery = {store, id};
 
     if (database_run(&store->db, SQL(select, SQL_TEXT(id), SQL_TEXT(model)), rows, e) < 0) {
         return e->code;
     }
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        SCOPED(json) json_t *messages = parse_body(row);
+        SCOPED(json) json_t *messages = parse_body(&gallery, row);
         if (!messages) {
             return blame_entry(store, row, e);
         }
@@ -163,6 +165,10 @@ int chronicle_replay(struct store *store, const char *id, const char *model,
 
 const json_t *chronicle_run_of(const json_t *chronicle, const json_t *entry) {
     return json_array_get(json_object_get(chronicle, "runs"), json_get_count(entry, "run") - 1);
+}
+
+bool chronicle_is_survey(const json_t *message) {
+    return span_is(json_get_span(message, "mark"), "survey");
 }
 
 const json_t *chronicle_summary_of(const json_t *entry) {

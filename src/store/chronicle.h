@@ -32,3 +32,6 @@ void chronicle_add_text(struct buf *out, const json_t *chronicle, bool as_markdo
 
 /* In the Agent Trajectory Interchange Format. */
 json_t *chronicle_to_atif(const json_t *chronicle);
+
+/* Whether it is what hutch told the model of its sandbox, in the user's role. */
+bool chronicle_is_survey(const json_t *message);

@@ -124,7 +124,7 @@ static void add_entry(json_t *steps, const json_t *entry, const json_t *run) {
     } else if (strcmp(role, role_name(ROLE_TOOL)) == 0) {
         add_result(steps, entry);
     } else {
-        add_step(steps, role, time, content_of(message));
+        add_step(steps, chronicle_is_survey(message) ? "system" : role, time, content_of(message));
     }
 }
 

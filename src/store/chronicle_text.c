@@ -95,6 +95,8 @@ static void add_message(const struct page *page, const json_t *message) {
     if (strcmp(role, role_name(ROLE_TOOL)) == 0) {
         add_line(page, "#### ", "Result%s",
                  json_is_true(json_object_get(message, "is_error")) ? " (failed)" : "");
+    } else if (chronicle_is_survey(message)) {
+        add_line(page, "### ", "Sandbox");
     } else {
         add_line(page, "### ", "%c%s", toupper((unsigned char)*role), role + 1);
     }

@@ -10,6 +10,8 @@
 /* Long enough for another process to rewrite a store of some gigabytes. */
 #define PATIENCE_MS 60000
 
+#define SILENCE_MS 1000
+
 /* A run that is stopped still has its last messages to store. */
 #define CANCELLED_PATIENCE_MS 1000
 
@@ -80,6 +82,12 @@ static int wait_for_turn(void *context, int attempts) {
         (is_cancelled ? CANCELLED_PATIENCE_MS : PATIENCE_MS)) {
         return false;
     }
+    if (db->notifier && clock_now_ms() - db->waiting_since_ms > SILENCE_MS) {
+        notify(db->notifier, NOTICE_INFO,
+               "waiting up to %d s for another program that has locked %s", PATIENCE_MS / 1000,
+               db->path);
+        db->notifier = NULL;
+    }
     usleep(100 * (unsigned)MIN(1 + attempts, 50));
     return true;
 }
@@ -111,7 +119,7 @@ void database_close(struct database *db) {
     if (db->handle) {
         sqlite.sqlite3_close(db->handle);
     }
-    *db = (struct database){db->path, .cancel = db->cancel};
+    *db = (struct database){db->path, .cancel = db->cancel, .notifier = db->notifier};
 }
 
 /* When several make this change at once, SQLite turns some away without asking them to wait. */

@@ -8,6 +8,7 @@
 
 #include "base/cancel.h"
 #include "base/json.h"
+#include "base/notice.h"
 
 /* The code of every failure that lies with the file, and not with what was asked of it. */
 #define STORE_FAILED (-EIO)
@@ -17,7 +18,8 @@
 struct database {
     char *path;
     struct sqlite3 *handle;
-    const struct cancel *cancel; /* shortens a wait for another writer; may be NULL */
+    const struct cancel *cancel;     /* shortens a wait for another writer; may be NULL */
+    const struct notifier *notifier; /* hears once of a long wait; may be NULL */
     int64_t waiting_since_ms;
     int result; /* SQLite's code for the last failure */
     struct {

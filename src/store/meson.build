@@ -4,6 +4,7 @@ host_sources += files(
     'chronicle_atif.c',
     'chronicle_text.c',
     'database.c',
+    'gallery.c',
     'hold.c',
     'schema.c',
     'scribe.c',

@@ -62,7 +62,16 @@ static const char *const steps[] = {
     "    body TEXT NOT NULL, -- JSON: a message, or the messages that stand for all before\n"
     "    PRIMARY KEY (conversation, number)\n"
     ");\n"
-    "CREATE INDEX compaction ON entry (conversation, number) WHERE type = 'compaction';\n",
+    "CREATE INDEX compaction ON entry (conversation, number) WHERE type = 'compaction';\n"
+
+    /* See gallery.h. */
+    "CREATE TABLE image (\n"
+    "    number INTEGER PRIMARY KEY,\n"
+    "    conversation TEXT NOT NULL REFERENCES conversation ON DELETE CASCADE,\n"
+    "    hash INTEGER NOT NULL,\n"
+    "    data TEXT NOT NULL -- base64\n"
+    ");\n"
+    "CREATE INDEX image_by_hash ON image (conversation, hash);\n",
 };
 
 /* In one statement, so that all three are from the same moment. */

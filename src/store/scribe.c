@@ -1,14 +1,14 @@
 #include "store/scribe.h"
 
 #include "core/mem.h"
+#include "store/gallery.h"
 
 #define BODY_MAX (900 * MIB) /* SQLite takes a row of 10^9 bytes */
 
 struct scribe_entry {
     int64_t time_ms;
-    bool is_message;
     struct usage usage;
-    char *body;
+    json_t *body;
 };
 
 /* One transaction. The scribe learns of it only once it is committed. */
@@ -27,7 +27,7 @@ static int64_t wall_clock_ms(void) {
 
 static void forget_waiting(struct scribe *scribe) {
     while (scribe->waiting_count > 0) {
-        free(scribe->waiting[--scribe->waiting_count].body);
+        json_decref(scribe->waiting[--scribe->waiting_count].body);
     }
     free(mem_take(&scribe->waiting));
 }
@@ -74,6 +74,19 @@ static int write_run(struct writing *writing, struct err *e) {
 #undef SETTING
 }
 
+static int render_body(const struct scribe *scribe, json_t *body, struct buf *out, struct err *e) {
+    SCOPED(json) json_t *stored = NULL;
+
+    if (gallery_put(scribe->store, scribe->id, body, &stored, e) < 0) {
+        return e->code;
+    }
+    return json_write(out, stored)
+               ? 0
+               : err_set(e, STORE_FAILED,
+                         "a message of over %zu MiB cannot be stored; pass --no-store",
+                         BODY_MAX / MIB);
+}
+
 static int write_entry(const struct writing *writing, const struct scribe_entry *entry,
                        struct err *e) {
     static const char put_entry[] =
@@ -86,19 +99,24 @@ static int write_entry(const struct writing *writing, const struct scribe_entry 
         " cached_tokens = cached_tokens + ?6, messages = messages + ?7 WHERE id = ?1";
     struct database *db = &writing->scribe->store->db;
     const struct usage *usage = &entry->usage;
-    const char *type = entry->is_message ? ENTRY_MESSAGE : ENTRY_COMPACTION;
+    bool is_message = !json_is_array(entry->body);
+    const char *type = is_message ? ENTRY_MESSAGE : ENTRY_COMPACTION;
+    SCOPED(buf) struct buf text = BUF_INIT(BODY_MAX);
 
+    if (render_body(writing->scribe, entry->body, &text, e) < 0) {
+        return e->code;
+    }
 #define FIGURES                                                                             \
     SQL_TEXT(writing->scribe->id), SQL_NUMBER(entry->time_ms), SQL_NUMBER(usage->requests), \
         SQL_NUMBER(usage->request_tokens), SQL_NUMBER(usage->response_tokens),              \
         SQL_NUMBER(usage->cached_tokens)
     if (database_run(db,
                      SQL(put_entry, FIGURES, SQL_NUMBER(writing->run), SQL_TEXT(type),
-                         SQL_TEXT(entry->body)),
+                         SQL_TEXT(buf_text(&text))),
                      NULL, e) < 0) {
         return e->code;
     }
-    return database_run(db, SQL(add_to_sums, FIGURES, SQL_NUMBER(entry->is_message)), NULL, e);
+    return database_run(db, SQL(add_to_sums, FIGURES, SQL_NUMBER(is_message)), NULL, e);
 #undef FIGURES
 }
 
@@ -146,18 +164,10 @@ static int commit(struct scribe *scribe, const char *status, const char *error, 
     return 0;
 }
 
-int scribe_add(struct scribe *scribe, const json_t *body, const struct usage *usage,
-               struct err *e) {
-    SCOPED(buf) struct buf text = BUF_INIT(BODY_MAX);
-
-    if (!json_write(&text, body)) {
-        return err_set(e, STORE_FAILED,
-                       "a message of over %zu MiB cannot be stored; pass --no-store",
-                       BODY_MAX / MIB);
-    }
+int scribe_add(struct scribe *scribe, json_t *body, const struct usage *usage, struct err *e) {
     scribe->waiting = xgrow(scribe->waiting, scribe->waiting_count, sizeof *scribe->waiting);
     scribe->waiting[scribe->waiting_count++] = (struct scribe_entry){
-        wall_clock_ms(), !json_is_array(body), usage ? *usage : (struct usage){0}, buf_take(&text)};
+        wall_clock_ms(), usage ? *usage : (struct usage){0}, json_incref(body)};
     return commit(scribe, NULL, NULL, e);
 }
 

@@ -31,7 +31,7 @@ struct scribe {
 void scribe_drop(struct scribe *scribe);
 
 /* `body` is a message, or for a compaction an array of them. `usage` may be NULL. */
-int scribe_add(struct scribe *scribe, const json_t *body, const struct usage *usage, struct err *e);
+int scribe_add(struct scribe *scribe, json_t *body, const struct usage *usage, struct err *e);
 
 /* Says how the latest prompt ended. `error` may be NULL. */
 int scribe_end(struct scribe *scribe, const char *status, const char *error, struct err *e);

@@ -89,17 +89,27 @@ static bool open_frozen(struct database *db) {
     return database_open(db, true, &ignored) == 0 && schema_ensure(db, &ignored) == 0;
 }
 
-int store_open(enum store_access access, const struct cancel *cancel, struct store **out,
-               struct err *e) {
+char *store_find_excuse(void) {
+    SCOPED(mem) char *folder = paths_store();
+    int number = paths_getenv("HUTCH_HOME") ? 0 : make_folder(folder);
+    bool is_barred = number == EACCES || number == EPERM || number == EROFS || number == ENOTDIR ||
+                     number == ENOENT;
+
+    return is_barred ? xasprintf("cannot make %s: %s", folder, strerror(number)) : NULL;
+}
+
+int store_open(enum store_access access, const struct cancel *cancel,
+               const struct notifier *notifier, struct store **out, struct err *e) {
     SCOPED(mem) char *folder = find_folder(access, e);
 
     if (!folder) {
         return e->code;
     }
     SCOPED(store) struct store *store = xcalloc(1, sizeof *store);
-    *store = (struct store){.db = {xasprintf("%s/store.db", folder), .cancel = cancel},
-                            .holds_path = xasprintf("%s/store.lock", folder),
-                            .holds_fd = -1};
+    *store = (struct store){
+        .db = {xasprintf("%s/store.db", folder), .cancel = cancel, .notifier = notifier},
+        .holds_path = xasprintf("%s/store.lock", folder),
+        .holds_fd = -1};
     if (open_file(&store->db, access, e) < 0 &&
         !(access == STORE_READ && open_frozen(&store->db))) {
         return e->code;

@@ -20,8 +20,12 @@ enum store_access {
     STORE_CREATE,
 };
 
-/* `cancel` is kept, as `db.cancel`. */
-int store_open(enum store_access access, const struct cancel *cancel, struct store **out,
-               struct err *e);
+/* Why the user can have no store, as in a container that gives them no home; or NULL. One that
+ * exists, or whose place was chosen with HUTCH_HOME, is left to fail in store_open(). */
+char *store_find_excuse(void);
+
+/* `cancel` and `notifier` are kept in `db`. */
+int store_open(enum store_access access, const struct cancel *cancel,
+               const struct notifier *notifier, struct store **out, struct err *e);
 
 void store_drop(struct store **store);

@@ -139,6 +139,14 @@ static int run(const struct tool_context *context, const json_t *arguments, stru
     return r;
 }
 
+/* The job may be a shell. */
+static const char *acts_as(const json_t *arguments) {
+    enum job_action action = JOB_READ;
+
+    find_action(span_trim(json_get_span(arguments, "action")), &action, &(struct err){0});
+    return action == JOB_SEND ? "bash" : NULL;
+}
+
 const struct tool tool_job = {
     "job",
     "Work with a job that bash started in the background. Returns its new output.",
@@ -149,4 +157,5 @@ const struct tool tool_job = {
     },
     run,
     .keeps_own_time = true,
+    .acts_as = acts_as,
 };

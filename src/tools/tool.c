@@ -59,7 +59,15 @@ json_t *tools_describe(const struct tool *const *tools) {
     return all;
 }
 
-/* Small models put numbers and booleans in quotes. NULL if the value is beyond saving. */
+static json_t *quote(const json_t *number) {
+    SCOPED(buf) struct buf text = BUF_INIT(64);
+
+    json_write(&text, number);
+    return json_text(buf_span(&text));
+}
+
+/* Small models put numbers and booleans in quotes, and leave those off a text of digits. NULL if
+ * the value is beyond saving. */
 static json_t *coerce(enum parameter_type type, json_t *value) {
     struct span text = {json_string_value(value), json_string_length(value)};
     json_t *unquoted = NULL;
@@ -67,7 +75,7 @@ static json_t *coerce(enum parameter_type type, json_t *value) {
 
     if (type == PARAMETER_TEXT || type == PARAMETER_CONTENT) {
         bool fits = text.ptr && (type == PARAMETER_CONTENT || strlen(text.ptr) == text.len);
-        return fits ? json_incref(value) : NULL;
+        return fits ? json_incref(value) : json_is_number(value) ? quote(value) : NULL;
     }
     if (type == PARAMETER_BOOLEAN && text.ptr) {
         return span_is_nocase(text, "true")    ? json_true()
@@ -141,12 +149,14 @@ static json_t *mend(const json_t *schema, const json_t *given) {
 
     json_object_foreach((json_t *)given, key, value) {
         struct span type = json_get_span(json_object_get(properties, key), "type");
-        json_t *unquoted = NULL;
+        json_t *fitted = NULL;
         if (type.len > 0 && !span_is(type, "string") && json_is_string(value)) {
-            json_parse(json_get_span(given, key), &unquoted, &(struct err){0});
+            json_parse(json_get_span(given, key), &fitted, &(struct err){0});
+        } else if (span_is(type, "string") && json_is_number(value)) {
+            fitted = quote(value);
         }
         if (!json_is_null(value)) {
-            json_object_set_new(mended, key, unquoted ? unquoted : json_incref(value));
+            json_object_set_new(mended, key, fitted ? fitted : json_incref(value));
         }
     }
     return mended;

@@ -33,6 +33,7 @@ struct tool_context {
     void *context;
     size_t output_bytes;     /* about how much of a result to show; 0 for TOOL_OUTPUT_BYTES */
     json_t *images;          /* an array that the tool may add to, as in a message; or NULL */
+    unsigned epoch;          /* grows whenever the model may have lost an earlier result */
     const struct tool *tool; /* set by tools_call() */
 };
 
@@ -52,6 +53,10 @@ struct tool {
     bool keeps_own_time; /* others are stopped after the command timeout */
     bool must_ask;       /* it acts outside the sandbox, so each call needs the user's consent */
     bool is_lasting;     /* its results are instructions, and outlive a compaction */
+
+    /* The name of another tool whose work this call could do, so that --ask of that one covers it;
+     * or NULL. The arguments are unchecked. It may be NULL itself. */
+    const char *(*acts_as)(const json_t *arguments);
 
     /* For a tool that is made at run time. With a schema, `parameters` is not used. */
     json_t *schema;

@@ -90,7 +90,10 @@ def test_writing_makes_folders_and_keeps_every_byte(hutch):
 def test_a_large_write_reaches_a_memory_file_system(hutch):
     content = "0123456789" * 100_000
     *_, sizes = hutch.use(
-        write("/tmp/big", content), write("/dev/shm/big", content), bash("wc -c /{tmp,dev/shm}/big")
+        write("/tmp/big", content),
+        write("/dev/shm/big", content),
+        bash("wc -c /{tmp,dev/shm}/big"),
+        options=("--context=9000000",),
     )
     assert sizes.split()[:4] == ["1000000", "/tmp/big", "1000000", "/dev/shm/big"]
 

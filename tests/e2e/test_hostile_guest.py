@@ -250,7 +250,7 @@ def test_the_largest_environment_is_carried_in_bounded_memory(hutch, engine):
     """The client's worst case: the old variables, a request with them, a reply and the new."""
     count = 1 << 18
     reply = exec_reply(cwd=b"/", env=u32(count) + text(b"x" * 121) * count)
-    running, guest = start_run(hutch, engine, *[bash("true")] * 3)
+    running, guest = start_run(hutch, engine, *(bash(f"true {n}") for n in range(3)))
     for _ in range(3):
         answer(guest, guest.next_channel(), reply)
     assert results(hutch, running, guest, client_mib=CLIENT_MAX_MIB) == ["[no output]"] * 3

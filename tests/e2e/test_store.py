@@ -49,10 +49,10 @@ def test_a_resumed_conversation_has_its_past_and_hears_of_its_new_sandbox(hutch,
     (summary,) = listed(hutch)
     assert [each["id"] for each in listed(hutch, "--all")][::2] == [session]
     assert [summary[key] for key in ("title", "status", "messages", "project")] == [
-        *("Begin here.", "model_error", 7, str(hutch.project))
+        *("Begin here.", "model_error", 10, str(hutch.project))
     ]
     assert summary["usage"]["total_tokens"] == 321
-    assert re.search(rf"{session} .* model_error +7 +Begin here\.\n", hutch("session", "list").out)
+    assert re.search(rf"{session} .* model_error +10 +Begin here\.\n", hutch("session", "list").out)
     first, _, last = hutch("session", "show", "--json").json["runs"]
     assert (first["status"], first["system_prompt"]) == ("done", sent[0]["content"])
     assert first["tools"] == [each["function"] for each in model.requests[0].body["tools"]]
@@ -186,7 +186,7 @@ def test_what_is_removed_is_gone_from_every_file(hutch, model):
     assert b"private-words" not in store_bytes(hutch)
     model.script(say("Still here."))
     assert bystander.finish(b"Again.\n").code == 0
-    assert [each["messages"] for each in listed(hutch)] == [4]
+    assert [each["messages"] for each in listed(hutch)] == [5]
 
 
 def outside_fences(markdown):
@@ -235,7 +235,7 @@ def test_a_trajectory_keeps_the_rules_of_atif(hutch):
         *("schema_version", "session_id", "agent", "steps", "final_metrics", "extra")
     }
     assert set(trajectory["agent"]) == {"name", "version", "model_name", "tool_definitions"}
-    assert "".join(step["source"][0] for step in steps) == "suasauasua"
+    assert "".join(step["source"][0] for step in steps) == "suasauassua"
     for number, step in enumerate(steps, 1):
         known = {"step_id", "timestamp", "source", "message", "observation", "extra"}
         if step["source"] == "agent":
@@ -248,4 +248,4 @@ def test_a_trajectory_keeps_the_rules_of_atif(hutch):
     assert steps[2]["tool_calls"][0]["arguments"] == {"command": "wc -l notes"}
     assert steps[2]["observation"]["results"][0]["content"] == "12 notes"
     assert steps[3]["observation"]["results"] == [{"content": "So far: there are twelve."}]
-    assert list(trajectory["final_metrics"].values()) == [500, 35, 64, 10]
+    assert list(trajectory["final_metrics"].values()) == [500, 35, 64, 11]

@@ -66,7 +66,7 @@ def test_twenty_processes_make_and_share_one_store(hutch, model):
     results = [running.finish().json for running in crowd]
     assert [each["error"] for each in results] == [None] * 20
     assert {each["id"]: (each["title"], each["messages"]) for each in listed(hutch)} == {
-        each["session"]: (f"Task {number}", 2) for number, each in enumerate(results)
+        each["session"]: (f"Task {number}", 3) for number, each in enumerate(results)
     }
 
 

@@ -44,4 +44,6 @@ def exported(hutch: Hutch, session: str, form: str = "json") -> Json:
 
 
 def stored_messages(hutch: Hutch, session: str) -> list[Json]:
-    return [each["message"] for each in exported(hutch, session)["entries"] if "message" in each]
+    """All but the surveys of its sandboxes."""
+    found = [each["message"] for each in exported(hutch, session)["entries"] if "message" in each]
+    return [each for each in found if each.get("mark") != "survey"]

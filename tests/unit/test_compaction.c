@@ -190,7 +190,7 @@ static void resume(struct rig *rig) {
         struct message message;
         assert_int_equal(
             message_from_json(json_array_get(rig->stored, i), &message, &(struct err){0}), 0);
-        history_restore(&rig->agent.history, &message);
+        history_add(&rig->agent.history, &message);
     }
 }
 

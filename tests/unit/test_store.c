@@ -37,7 +37,7 @@ static struct store *open_store(void) {
     struct store *store = NULL;
     struct err e;
 
-    assert_int_equal(store_open(STORE_CREATE, NULL, &store, &e), 0);
+    assert_int_equal(store_open(STORE_CREATE, NULL, NULL, &store, &e), 0);
     return store;
 }
 
@@ -116,7 +116,7 @@ static void *converse(void *context) {
     char id[7];
 
     pthread_barrier_wait(writer->start);
-    int r = store_open(STORE_CREATE, NULL, &store, &writer->e);
+    int r = store_open(STORE_CREATE, NULL, NULL, &store, &writer->e);
     r = r < 0 ? r : catalog_reserve(store, id, sizeof id, &writer->e);
     SCOPED(scribe) struct scribe scribe = scribe_of(store, id, "model");
     for (int i = 0; i < MESSAGES_EACH && r == 0; i++) {

@@ -65,7 +65,7 @@ TEST(any_history_is_mended) {
         history_init(&history, "system");
         while (span_split(&words, ' ', &word)) {
             struct message message = parse(word);
-            history_restore(&history, &message);
+            history_add(&history, &message);
         }
         describe(history_mend(&history), &sent);
         expect_text(rows[i].name, &sent, rows[i].sent);

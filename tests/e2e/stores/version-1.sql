@@ -50,6 +50,13 @@ CREATE TABLE entry (
     PRIMARY KEY (conversation, number)
 );
 CREATE INDEX compaction ON entry (conversation, number) WHERE type = 'compaction';
+CREATE TABLE image (
+    number INTEGER PRIMARY KEY,
+    conversation TEXT NOT NULL REFERENCES conversation ON DELETE CASCADE,
+    hash INTEGER NOT NULL,
+    data TEXT NOT NULL -- base64
+);
+CREATE INDEX image_by_hash ON image (conversation, hash);
 
 INSERT INTO conversation VALUES ('k3f9x2', 'Count the lines', 1798200000000, 1798200009000,
     '/home/example/project', 'scripted-model', 'native', 'host', NULL, 6, 4, 400, 28, 64);
@@ -58,10 +65,11 @@ INSERT INTO run VALUES ('k3f9x2', 1, 1798200000000, 1798200004000, 'done', NULL,
     '[{"name":"bash","description":"Run a command.","parameters":{"type":"object"}}]');
 INSERT INTO run VALUES ('k3f9x2', 2, 1798200007000, NULL, NULL, NULL,
     '/home/example/project', 'scripted-model', 'native', 'host', '0.1.0', 'You are hutch.', '[]');
+INSERT INTO image VALUES (1, 'k3f9x2', 4945428779223341964, 'AAAA');
 INSERT INTO entry VALUES
     ('k3f9x2', 1, 1, 1798200000000, 'message', 0, 0, 0, 0,
      '{"role":"user","text":"Count the lines","mark":"task",
-       "images":[{"media_type":"image/png","data":"AAAA"}]}'),
+       "images":[{"media_type":"image/png","number":1}]}'),
     ('k3f9x2', 2, 1, 1798200001000, 'message', 1, 100, 7, 0,
      '{"role":"assistant","text":"","reasoning":"wc will do.",
        "calls":[{"id":"call_a","name":"bash","arguments":{"command":"wc -l notes"}}]}'),
