@@ -9,7 +9,11 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from tasks.agents import AGENTS, Rig, Terms
@@ -39,10 +43,12 @@ def parse_arguments(tasks: list[Task]) -> argparse.Namespace:
     add("--agent", action="append", choices=AGENTS, help="repeatable; default: hutch and mini")
     add("--task", action="append", metavar="NAME", help="repeatable; a name or its start")
     add("--max-turns", type=int, default=30, metavar="N", help="default: %(default)s")
+    add("--temperature", type=float, default=0.0, metavar="T", help="default: %(default)s")
+    add("--jobs", type=int, default=1, metavar="N", help="tasks at a time; default: %(default)s")
     add("--image", default="hutch-test/debian:1", help="a local one with bash, Python, git, curl")
     arguments = parser.parse_args()
-    if arguments.max_turns < 1:
-        parser.error("--max-turns must be at least 1")
+    if min(arguments.max_turns, arguments.jobs) < 1:
+        parser.error("--max-turns and --jobs must be at least 1")
     for start in arguments.task or []:
         if not any(task.name.startswith(start) for task in tasks):
             parser.error(f"no task starts with {start!r}: see bench/tasks/cases")
@@ -83,15 +89,34 @@ def load_result(folder: Path) -> Result | None:
     return Result(**json.loads(path.read_bytes())) if path.exists() else None
 
 
-def score(rig: Rig, terms: Terms, agent: str, task: Task, folder: Path) -> Result:
-    hutch = hutch_runner(rig.hutch, rig.env)
+def score(rig: Rig, terms: Terms, results: Path, agent: str, task: Task) -> None:
+    hutch, folder = hutch_runner(rig.hutch, rig.env), results / agent / task.name
+    if load_result(folder):
+        return
     if folder.exists():
         shutil.rmtree(folder)  # of a run that was stopped
     task.prepare(hutch, folder / "project")
     attempt = AGENTS[agent](rig, terms, task.prompt, folder)
-    result = Result(task.fault(hutch, folder / "project"), **asdict(attempt))
-    save(folder / "result.json", result)
-    return result
+    fault = task.fault(hutch, folder / "project")
+    save(folder / "result.json", Result(fault, **asdict(attempt)))
+    # A fault quotes what an agent wrote, which must not reach a terminal raw.
+    print(f"{agent} {task.name}: {ascii(fault) if fault else 'pass'}", file=sys.stderr)
+
+
+def for_each(tasks: list[Task], work: Callable[[Task], None], jobs: int) -> None:
+    """After a failure or Ctrl-C, no further task starts."""
+    stopped = threading.Event()
+
+    def attempt(task: Task) -> None:
+        try:
+            if not stopped.is_set():
+                work(task)
+        except BaseException:
+            stopped.set()
+            raise
+
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(attempt, tasks))
 
 
 def print_scores(folder: Path, tasks: list[Task]) -> None:
@@ -114,18 +139,13 @@ def main() -> None:
     arguments = parse_arguments(tasks)
     chosen = [task for task in tasks if task.name.startswith(tuple(arguments.task or [""]))]
     folder = arguments.folder.resolve()
-    terms = Terms(arguments.model, arguments.image, arguments.max_turns)
+    terms = Terms(arguments.model, arguments.image, arguments.max_turns, arguments.temperature)
     claim_folder(folder, terms)
     with tempfile.TemporaryDirectory(prefix="hutch-tasks-") as home:
         rig = make_rig(arguments.base_url, terms, home)
         # Agent by agent, so that a server can keep the start of the prompt in its cache.
         for agent in arguments.agent or ["hutch", "mini"]:
-            for task in chosen:
-                if not load_result(place := folder / agent / task.name):
-                    result = score(rig, terms, agent, task, place)
-                    # The fault quotes what an agent wrote, which must not reach a terminal raw.
-                    verdict = ascii(result.fault) if result.fault else "pass"
-                    print(f"{agent} {task.name}: {verdict}", file=sys.stderr)
+            for_each(chosen, partial(score, rig, terms, folder, agent), arguments.jobs)
     print_scores(folder, tasks)
 
 

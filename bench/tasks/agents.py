@@ -23,6 +23,7 @@ class Terms:
     model: str
     image: str
     max_turns: int
+    temperature: float  # always sent: Ollama takes a missing one for 1, whatever the Modelfile says
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,10 @@ def run_hutch(rig: Rig, terms: Terms, prompt: str, folder: Path) -> Attempt:
     transcript, log = folder / "transcript.jsonl", folder / "log"
     argv = [
         *(str(rig.hutch), "run", "--events", *sandbox_options(folder / "project")),
-        *(f"--base-url={rig.base_url}", f"--model={terms.model}"),
+        *(f"--base-url={rig.base_url}", "--provider=openai", f"--model={terms.model}"),
+        f"--idle-timeout={REQUEST_TIMEOUT_S}",
         *(f"--max-turns={terms.max_turns}", f"--command-timeout={COMMAND_TIMEOUT_S}"),
-        *("--", prompt),
+        *(f"--temperature={terms.temperature}", "--", prompt),
     ]
     env = rig.env | {"HUTCH_API_KEY": rig.api_key}
     with transcript.open("wb") as out, log.open("wb") as err:
@@ -88,7 +90,11 @@ def mini_settings(rig: Rig, terms: Terms, project: Path, label: str) -> dict[str
         },
         "model": {
             "cost_tracking": "ignore_errors",
-            "model_kwargs": {"api_base": rig.base_url, "timeout": REQUEST_TIMEOUT_S},
+            "model_kwargs": {
+                "api_base": rig.base_url,
+                "temperature": terms.temperature,
+                "timeout": REQUEST_TIMEOUT_S,
+            },
         },
     }
 

@@ -9,7 +9,7 @@ import tomli
 
 HERE = Path(__file__).resolve().parent
 SCRIPT_TIMEOUT_S = 120
-TIMED_OUT, SANDBOX_ERROR = 124, 125
+TIMED_OUT, SANDBOX_ERROR, SIGNALLED = 124, 125, 128
 GIT_IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -48,8 +48,8 @@ def in_sandbox(hutch: RunHutch, project: Path, argv: list[str], stdin: str = "")
     """Returns None if the program succeeds, else its last word on why it did not."""
     options = [*sandbox_options(project), f"--timeout={SCRIPT_TIMEOUT_S}"]
     code, stderr = hutch(["exec", *options, "--", *argv], stdin)
-    if code == SANDBOX_ERROR:
-        raise Broken(stderr.strip())
+    if code == SANDBOX_ERROR or not 0 <= code < SIGNALLED:
+        raise Broken(stderr.strip() or f"hutch exec ended with {code}")
     if code == TIMED_OUT:
         return f"no end after {SCRIPT_TIMEOUT_S} s"
     return (stderr.strip().splitlines() or [f"exit code {code}"])[-1] if code else None
