@@ -56,7 +56,7 @@ def start_run(hutch, engine, *wanted, options=("--json",), stderr=subprocess.PIP
     running = hutch.start("run", *options, "Work.", stdin=subprocess.DEVNULL, stderr=stderr)
     guest = engine.next_guest()
     guest.greet()
-    # A run first surveys the system, lists the project, and seeks AGENTS.md twice and skills thrice.
+    # A run surveys the system, lists the project, and seeks AGENTS.md twice and skills thrice.
     for reply in exec_reply(), *[b""] * 6:
         answer(guest, guest.next_channel(), reply)
     return running, guest

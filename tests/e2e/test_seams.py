@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import os
 import signal
 import sqlite3
 
@@ -169,3 +170,17 @@ def test_reads_that_lose_their_sandbox_are_each_answered(hutch, model):
     assert "new sandbox" in results[0]
     assert all("not run" in text for text in results[1:10])
     assert "".join(results[10:]).count("Rule of web.") == 1
+
+
+def test_an_interrupt_among_reads_leaves_a_conversation_that_resumes(hutch, model):
+    def freeze():
+        os.kill(hutch.guests()[0].pid, signal.SIGSTOP)
+        return calls(*[tool("list_dir")] * 10)
+
+    model.script(freeze, say("Done."))
+    running = hutch.start("run", "--events", "Work.")
+    running.expect('"tool_call"')
+    os.kill(running.process.pid, signal.SIGINT)
+    assert running.finish().code == 130
+    assert hutch.run("--continue").code == 0
+    assert [text[:5] for text in model.last.texts("tool")] == ["Error"] * 10
