@@ -1,5 +1,7 @@
 #include "model/prose.h"
 
+#include <ctype.h>
+
 #define FENCE_MIN 3
 
 static size_t run_of(struct span text, char c) {
@@ -11,21 +13,41 @@ static size_t run_of(struct span text, char c) {
     return len;
 }
 
+/* Without its indentation and the marks of a list. */
+static struct span content_of(struct span line) {
+    for (;;) {
+        struct span rest = line = span_trim(line);
+        while (rest.len > 0 && isdigit((unsigned char)*rest.ptr)) {
+            span_shift(&rest, 1);
+        }
+        const char *marks = rest.len < line.len ? ".)" : "-*+";
+        if (rest.len < 2 || !*rest.ptr || !strchr(marks, *rest.ptr) || rest.ptr[1] != ' ') {
+            return line;
+        }
+        line = span_after(rest, 2);
+    }
+}
+
 /* Whether all of the line that comes next is quoted. Takes note of a fence. */
 static bool starts_quoted_line(struct prose *prose) {
-    struct span line = span_after(prose->rest, run_of(prose->rest, ' '));
-    struct span fence = span_head(line, MAX(run_of(line, '`'), run_of(line, '~')));
+    struct span rest = prose->rest, whole;
+
+    span_split(&rest, '\n', &whole);
+    struct span line = prose->fence.len > 0 ? span_trim(whole) : content_of(whole);
+    struct span fence = span_shift(&line, MAX(run_of(line, '`'), run_of(line, '~')));
 
     if (prose->fence.len > 0) {
-        if (span_equal(span_head(fence, prose->fence.len), prose->fence)) {
+        if (line.len == 0 && span_equal(span_head(fence, prose->fence.len), prose->fence)) {
             prose->fence.len = 0;
         }
         return true;
     }
-    if (fence.len >= FENCE_MIN) {
+    /* With more backticks on its line, it opens inline code. */
+    if (fence.len >= FENCE_MIN && (*fence.ptr == '~' || !memchr(line.ptr, '`', line.len))) {
         prose->fence = fence;
+        return true;
     }
-    return fence.len >= FENCE_MIN || span_starts(line, ">");
+    return fence.len == 0 && span_starts(line, ">");
 }
 
 bool prose_next_tag(struct prose *prose, struct span *tag) {

@@ -5,6 +5,7 @@
 
 #define NAME_MAX_BYTES 256
 #define CALLS_MAX 256
+#define BROKEN "{" /* in place of arguments */
 
 /* Each try may read to the end of the text. */
 #define TRIES_MAX 16
@@ -61,7 +62,7 @@ static const json_t *find_tool(const json_t *tools, struct span name) {
 /* Takes `arguments`; NULL for broken ones. */
 static json_t *new_call(const json_t *tool, json_t *arguments) {
     return json_pack("{s:s, s:o}", "name", json_get_text(tool, "name"), "arguments",
-                     arguments ? arguments : json_string("{"));
+                     arguments ? arguments : json_string(BROKEN));
 }
 
 /* Only the tool's schema can tell the number 1 from the text "1". */
@@ -183,6 +184,21 @@ static bool starts_call(struct span text) {
     return starts;
 }
 
+static bool has_broken(const json_t *calls) {
+    for (size_t i = 0; i < json_array_size(calls); i++) {
+        if (span_is(json_get_span(json_array_get(calls, i), "arguments"), BROKEN)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct span last_line(struct span text) {
+    const char *newline = memrchr(text.ptr, '\n', text.len);
+
+    return newline ? span_after(text, (size_t)(newline + 1 - text.ptr)) : text;
+}
+
 json_t *spelled_take(struct span *text, const json_t *tools) {
     struct span whole = span_trim(*text), tag;
     struct prose prose = {whole};
@@ -192,13 +208,15 @@ json_t *spelled_take(struct span *text, const json_t *tools) {
         if (!starts_call(tag)) {
             continue;
         }
-        if (span_ends(before, "\n    ") || span_ends(before, "\n\t")) {
+        struct span lead = last_line(before);
+        if (span_starts(lead, "    ") || span_starts(lead, "\t")) {
             return NULL; /* Markdown's other kind of code block */
         }
-        json_t *calls = read_calls(tag, tools);
-        if (calls) {
+        /* In the middle of a sentence, the start of a call is only a mention. */
+        SCOPED(json) json_t *calls = read_calls(tag, tools);
+        if (calls && !(has_broken(calls) && span_trim(lead).len > 0 && span_ends(lead, " "))) {
             *text = span_trim(before);
-            return calls;
+            return json_take(&calls);
         }
         tries++;
     }
