@@ -56,14 +56,20 @@ static int run(const struct settings *settings, const struct strv *operands) {
     struct err e;
 
     (void)operands;
+    if (settings->dry_run && settings->base_url) {
+        return 0;
+    }
     if (server_new_http(settings, &http, &e) < 0 ||
         server_choose(settings, http, &notifier, NULL, &server, &e) < 0 ||
-        menu_fetch(&menu, &server, http, PATIENCE_MS, NULL, &e) < 0) {
+        (!settings->dry_run && menu_fetch(&menu, &server, http, PATIENCE_MS, NULL, &e) < 0)) {
         console_error(&console, e.msg);
         if (settings->json) {
             report_print(result = json_pack("{s:o, s:[]}", "error", json_text_of(e.msg), "models"));
         }
         return status_exit_code(STATUS_MODEL_ERROR, 0);
+    }
+    if (settings->dry_run) {
+        return 0;
     }
     menu_add_windows(&menu, &server, http, NULL);
     result = describe(&server, &menu);

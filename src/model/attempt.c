@@ -41,8 +41,14 @@ static int take_event(struct attempt *attempt, const struct sse_event *event, st
     }
     if (span_is(data, "[DONE]")) {
         reading = READING_LAST;
-    } else if (!span_is(event->name, "error") && json_parse(data, &value, e) == 0) {
+    } else if (span_is(event->name, "error")) {
+        return refused(attempt, data, e);
+    } else if (json_parse(data, &value, e) == 0) {
         reading = read_value(attempt, value);
+    } else if (span_starts(data, "{") && !span_starts(data, "{\"error\"")) {
+        /* Its words are the model's, and must not be read as the server's. */
+        return err_set(e, MODEL_TRY_AGAIN, "%.*s sent an event that is cut off or is not JSON: %s",
+                       URL_ARG(attempt->post.url), e->msg);
     }
     if (reading == READING_LAST) {
         finish(&attempt->assembly);
@@ -61,8 +67,8 @@ static int take_piece(struct attempt *attempt, struct sse *sse, struct span piec
             return r;
         }
     }
-    return r < 0 ? err_set(e, r, "%s sent an event of more than %zu MiB", attempt->post.url,
-                           SSE_EVENT_MAX / MIB)
+    return r < 0 ? err_set(e, r, "%.*s sent an event of more than %zu MiB",
+                           URL_ARG(attempt->post.url), SSE_EVENT_MAX / MIB)
                  : 0;
 }
 
@@ -79,8 +85,8 @@ static int take_document(struct attempt *attempt, struct span body, struct err *
     case READING_FOREIGN:
         return err_set(
             e, -EPROTO,
-            "%s answered, but not as a model server does. Check --base-url and --provider",
-            attempt->post.url);
+            "%.*s answered, but not as a model server does. Check --base-url and --provider",
+            URL_ARG(attempt->post.url));
     default:
         finish(&attempt->assembly);
         return 0;

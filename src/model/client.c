@@ -29,6 +29,7 @@ struct client {
     struct draft draft;
     bool has_answered;
     bool has_asked_early, has_asked_late; /* for the window: before the first reply, and after */
+    bool is_unloaded; /* as the server said when it was last asked for the window */
     bool has_asked_sight;
     bool has_warned;
 };
@@ -55,6 +56,10 @@ static void learn_window(struct client *client, uint64_t tokens) {
     }
 }
 
+static void read_window(struct client *client, const struct cancel *cancel) {
+    learn_window(client, menu_window(&client->server, client->http, cancel, &client->is_unloaded));
+}
+
 /* True if the window is news. */
 static bool ask_window(struct client *client, const struct cancel *cancel) {
     bool *has_asked = client->has_answered ? &client->has_asked_late : &client->has_asked_early;
@@ -63,8 +68,19 @@ static bool ask_window(struct client *client, const struct cancel *cancel) {
         return false;
     }
     *has_asked = true;
-    learn_window(client, menu_window(&client->server, client->http, cancel));
+    read_window(client, cancel);
     return client->model.window_tokens > 0;
+}
+
+static void client_find_window(struct model *model, const struct cancel *cancel) {
+    struct client *client = (struct client *)model;
+
+    if (!ask_window(client, cancel) && client->is_unloaded) {
+        notify(client->notifier, NOTICE_INFO, "having the server load %s, to learn its window",
+               model->name);
+        menu_load(&client->server, client->http, client->settings->idle_timeout_ms, cancel);
+        read_window(client, cancel);
+    }
 }
 
 static uint64_t cap_of(const struct errand *errand, const struct dialect *dialect) {
@@ -88,12 +104,13 @@ static void on_silence(void *context, int64_t silent_ms) {
 static int explain_transport(const struct client *client, const struct attempt *attempt,
                              struct err *e) {
     if (e->code == -ETIMEDOUT) {
-        return err_set(e, e->code, "%s gave %s. If the model is only slow, raise --idle-timeout",
-                       client->url, e->msg);
+        return err_set(e, e->code, "%.*s gave %s. If the model is only slow, raise --idle-timeout",
+                       URL_ARG(client->url), e->msg);
     }
     /* A server that has worked is probably restarting. One that never has is probably not there. */
     if (e->code == -ECONNRESET || (e->code == -EHOSTUNREACH && client->has_answered)) {
-        return err_set(e, MODEL_TRY_AGAIN, "lost the connection to %s: %s", client->url, e->msg);
+        return err_set(e, MODEL_TRY_AGAIN, "lost the connection to %.*s: %s", URL_ARG(client->url),
+                       e->msg);
     }
     return attempt->response.status == 0 && !cancel_is_cause(e->code)
                ? server_unreachable(&client->server, e)
@@ -307,8 +324,8 @@ int client_open(const struct settings *settings, const struct notifier *notifier
         client_free(&client->model);
         return e->code;
     }
-    client->model =
-        (struct model){server->model, client_complete, client_free, settings->context_tokens};
+    client->model = (struct model){server->model, client_complete, client_free,
+                                   settings->context_tokens, client_find_window};
     client->url = server_url(server, server->provider->path);
     client->dialect = (struct dialect){server->model, server->base_url, settings->reasoning,
                                        settings->temperature};

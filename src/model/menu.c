@@ -1,6 +1,5 @@
 #include "model/menu.h"
 
-#include "base/url.h"
 #include "core/mem.h"
 #include "model/refusal.h"
 
@@ -157,14 +156,6 @@ static const struct {
     {"organization_owner", "/api/v0/models", read_old_lm_studio},
 };
 
-/* A service on the web is not sent other servers' paths on the off chance. */
-static bool is_hosted(const struct server *server) {
-    struct url url;
-
-    return url_parse(span_of(server->base_url), &url) && span_is(url.scheme, "https") &&
-           url.port.len == 0;
-}
-
 /* The URL of a path beside /v1; the caller frees it. */
 static char *native_url(const struct server *server, const char *path) {
     struct span base = span_of(server->base_url);
@@ -173,13 +164,14 @@ static char *native_url(const struct server *server, const char *path) {
     return xasprintf("%.*s%s%s", SPAN_ARG(base), path, server->query);
 }
 
-void menu_add_windows(struct menu *menu, const struct server *server, struct http *http,
+bool menu_add_windows(struct menu *menu, const struct server *server, struct http *http,
                       const struct cancel *cancel) {
-    bool may_guess = !is_hosted(server);
+    /* A service on the web is not sent other servers' paths on the off chance. */
+    bool may_guess = !server_is_hosted(server);
 
     if (menu->count == 0 || menu->offers->window_tokens > 0 ||
         !span_ends(span_of(server->base_url), "/v1")) {
-        return;
+        return false;
     }
     for (size_t i = 0; i < COUNT(sources); i++) {
         may_guess &= strcmp(menu->owner, sources[i].owner) != 0;
@@ -193,24 +185,44 @@ void menu_add_windows(struct menu *menu, const struct server *server, struct htt
         }
         int r = fetch(server, http, url, span_of(""), WINDOW_PATIENCE_MS, cancel, &answer, &why);
         if (r == 0 ? sources[i].read(menu, answer) : r == -ETIMEDOUT || cancel_is_cause(r)) {
-            return;
+            return r == 0;
         }
     }
+    return false;
 }
 
-uint64_t menu_window(const struct server *server, struct http *http, const struct cancel *cancel) {
+uint64_t menu_window(const struct server *server, struct http *http, const struct cancel *cancel,
+                     bool *is_unloaded) {
     struct cancel soon = {cancel ? cancel->fd : -1, clock_deadline_ms(WINDOW_PATIENCE_MS)};
     SCOPED(menu) struct menu menu = {0};
 
+    *is_unloaded = false;
     soon.deadline_ms = MIN(soon.deadline_ms, cancel ? cancel->deadline_ms : CLOCK_NEVER);
     if (menu_fetch(&menu, server, http, WINDOW_PATIENCE_MS, &soon, &(struct err){0}) < 0) {
         return 0;
     }
-    menu_add_windows(&menu, server, http, &soon);
+    bool tells = menu_add_windows(&menu, server, http, &soon);
 
     /* llama.cpp serves its one model under any name. */
     const struct offer *offer = menu.count == 1 ? menu.offers : menu_find(&menu, server->model);
+    *is_unloaded = tells && offer && offer->window_tokens == 0;
     return offer ? offer->window_tokens : 0;
+}
+
+void menu_load(const struct server *server, struct http *http, int64_t patience_ms,
+               const struct cancel *cancel) {
+    SCOPED(mem) char *url = server_url(server, server->provider->path);
+    SCOPED(buf) struct buf question = BUF_INIT(64 * KIB);
+    SCOPED(json) json_t *answer = NULL;
+    SCOPED(json)
+    json_t *greeting =
+        json_pack("{s:o, s:b, s:i, s:[{s:s, s:s}]}", "model", json_text_of(server->model), "stream",
+                  true, "max_tokens", 1, "messages", "role", "user", "content", "Hello.");
+
+    if (json_write(&question, greeting)) {
+        fetch(server, http, url, buf_span(&question), patience_ms, cancel, &answer,
+              &(struct err){0});
+    }
 }
 
 bool menu_is_blind(const struct server *server, struct http *http, const struct cancel *cancel) {
@@ -221,7 +233,7 @@ bool menu_is_blind(const struct server *server, struct http *http, const struct 
     SCOPED(buf) struct buf question = BUF_INIT(64 * KIB);
     struct err why;
 
-    if (is_hosted(server) ||
+    if (server_is_hosted(server) ||
         menu_fetch(&menu, server, http, WINDOW_PATIENCE_MS, cancel, &why) < 0 ||
         strcmp(menu.owner, OLLAMA_OWNER) != 0 || !json_write(&question, named) ||
         fetch(server, http, url, buf_span(&question), WINDOW_PATIENCE_MS, cancel, &answer, &why) <

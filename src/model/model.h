@@ -49,6 +49,9 @@ struct model {
                     struct model_reply *reply, struct err *e); /* one attempt */
     void (*free)(struct model *model);
     uint64_t window_tokens; /* as loaded; 0 while unknown. Any request may change it */
+
+    /* Learns the window before any request, if the server tells it. That may load the model. */
+    void (*find_window)(struct model *model, const struct cancel *cancel);
 };
 
 /* Asks, and asks again a few times after a passing fault. `reply` starts zeroed. */

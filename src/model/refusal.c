@@ -91,6 +91,15 @@ static struct span find_words(const json_t *error, struct span body) {
     return nested.len > 0 ? nested : own.len > 0 ? own : body;
 }
 
+/* A server that checks requests with Pydantic ends by quoting the conversation. */
+static struct span before_quotation(struct span body) {
+    for (const char *const *lead = PHRASES("\"input\":", "'input':"); *lead; lead++) {
+        const char *at = memmem(body.ptr, body.len, *lead, strlen(*lead));
+        body.len = at ? (size_t)(at - body.ptr) : body.len;
+    }
+    return body;
+}
+
 int refusal_explain(const struct server *server, const char *url, long status, struct span body,
                     struct err *e) {
     SCOPED(buf) struct buf words = BUF_INIT(QUOTE_MAX + 16);
@@ -100,10 +109,10 @@ int refusal_explain(const struct server *server, const char *url, long status, s
     json_parse(body, &parsed, e);
     const json_t *error = find_error(parsed);
     quote(&words, find_words(error, body), server->key);
-    buf_add(&whole, span_head(body, whole.max));
+    buf_add(&whole, before_quotation(span_head(body, whole.max)));
 
     long meant = status != 200 ? status : implied_status(error);
-    bool overflows = meant == 413 || overflow_is_told(buf_text(&whole));
+    bool overflows = meant == 413 || (meant != 429 && overflow_is_told(buf_text(&whole)));
     const char *advice = overflows ? "The conversation does not fit the model's context window"
                                    : lasting_advice(buf_text(&whole));
     bool passing = !advice && (meant == 408 || meant == 429 || (meant >= 500 && meant != 501));
@@ -114,6 +123,6 @@ int refusal_explain(const struct server *server, const char *url, long status, s
         snprintf(what, sizeof what, "answered %ld", status);
     }
     int verdict = overflows ? MODEL_OVERFLOW : passing ? MODEL_TRY_AGAIN : REFUSAL_LASTING;
-    return err_set(e, verdict, "%s %s%s%s%s%s", url, what, words.len ? ": " : "", buf_text(&words),
-                   advice ? ". " : "", advice ? advice : "");
+    return err_set(e, verdict, "%.*s %s%s%s%s%s", URL_ARG(url), what, words.len ? ": " : "",
+                   buf_text(&words), advice ? ". " : "", advice ? advice : "");
 }

@@ -71,11 +71,18 @@ char *server_url(const struct server *server, const char *path) {
     return xasprintf("%s%s%s", server->base_url, path, server->query);
 }
 
+bool server_is_hosted(const struct server *server) {
+    struct url url;
+
+    return url_parse(span_of(server->base_url), &url) && span_is(url.scheme, "https") &&
+           url.port.len == 0;
+}
+
 int server_unreachable(const struct server *server, struct err *e) {
     return err_set(e, e->code,
-                   "cannot reach the model server at %s: %s. Start it, or name another with "
-                   "--base-url",
-                   server->base_url, e->msg);
+                   "cannot reach the model server at %s: %s. %s, or name another with --base-url",
+                   server->base_url, e->msg,
+                   server_is_hosted(server) ? "Check the network and --proxy" : "Start it");
 }
 
 static bool is_at(const struct server *server, const char *typed) {

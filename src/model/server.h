@@ -29,8 +29,14 @@ void server_set_url(struct server *server, const char *typed);
 /* The URL of a path such as "/models"; the caller frees it. */
 char *server_url(const struct server *server, const char *path);
 
+/* Such a URL for "%.*s" in a message: without its query, which may hold a key. */
+#define URL_ARG(url) (int)strcspn(url, "?"), (url)
+
 /* Whether it is the provider's own service, and not another that speaks its API. */
 bool server_is_own(const struct server *server);
+
+/* Whether it seems to be a service on the web, and not a server that the user runs. */
+bool server_is_hosted(const struct server *server);
 
 /* A client that takes the settings' way out of the network. */
 int server_new_http(const struct settings *settings, struct http **out, struct err *e);

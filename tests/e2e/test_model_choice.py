@@ -138,3 +138,20 @@ def test_models_lists_what_is_offered_with_the_loaded_window(hutch, model):
     assert listed[1] == {"id": "coder:latest", "context": 4096, "chosen": True}
     failed = hutch("models", "--json", "--base-url", f"{model.address}/wrong")
     assert (failed.code, failed.json["models"]) == (4, [])
+
+
+@pytest.mark.empty_network
+def test_a_provider_that_is_out_of_reach_is_still_a_choice(hutch):
+    hutch.unset("HUTCH_BASE_URL", "HUTCH_MODEL")
+    hutch.env["ANTHROPIC_API_KEY"] = "canary-key"
+    assert hutch("--dry-run", "models").code == 0  # or scripts/run would fetch a local model
+    assert hutch("--dry-run", "models", "--base-url", "gpu.test").code == 0
+    failed = hutch("models")
+    assert failed.code == 4 and "Check the network" in failed.err
+
+
+def test_a_key_in_the_urls_query_is_never_shown(hutch, model):
+    url = f"{model.url}?key=canary-key"
+    for outcome in hutch.run("--base-url", url), hutch("models", "--base-url", url):
+        assert outcome.code == 4 and "canary-key" not in outcome.out + outcome.err
+    assert model.gets == ["/v1/models?key=canary-key"]
