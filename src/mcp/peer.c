@@ -4,6 +4,7 @@
 #include "core/utf8.h"
 
 #define QUOTE_BYTES 500
+#define QUOTE_LINES 8
 
 void peer_hear(struct peer *peer, bool is_stderr, struct span bytes) {
     struct buf *words = &peer->last_words;
@@ -42,11 +43,21 @@ int peer_receive(struct peer *peer, struct vigil *vigil, int64_t deadline_ms,
     return r;
 }
 
+static struct span last_lines(struct span text, unsigned count) {
+    size_t at = text.len;
+
+    while (at > 0 && (text.ptr[at - 1] != '\n' || --count > 0)) {
+        at--;
+    }
+    return span_after(text, at);
+}
+
 int peer_quote(const struct peer *peer, struct err *e) {
     SCOPED(buf) struct buf plain = BUF_INIT(4 * peer->last_words.max);
 
     text_add_plain(&plain, buf_span(&peer->last_words));
-    struct span words = utf8_tail(span_trim(buf_span(&plain)), QUOTE_BYTES);
+    struct span words =
+        last_lines(utf8_tail(span_trim(buf_span(&plain)), QUOTE_BYTES), QUOTE_LINES);
     return words.len > 0 ? err_set(e, e->code, "%s. It last said: %.*s", e->msg, SPAN_ARG(words))
                          : e->code;
 }

@@ -13,11 +13,26 @@
 #define PATIENCE_MS 3000
 
 struct trail {
-    const char *project; /* NULL if its links are the user's own */
-    struct buf real;     /* so far; empty for the root */
+    const struct project *project;
+    struct buf real; /* so far; empty for the root */
     unsigned links;
-    bool is_misled; /* a link in the project has had a say */
+    const char *bounds; /* the folder of the first link that a sandbox could have planted */
 };
+
+const char *excerpt_exposed_folder(const struct project *project, const char *path) {
+    const struct mounts *mounts = &project->spec.mounts;
+
+    /* However it is mounted today, an earlier sandbox may have written it. */
+    if (path_within(path, project->path) && !paths_holds_home(project->path)) {
+        return project->path;
+    }
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (mounts->items[i].kind == MOUNT_SHARED && path_within(path, mounts->items[i].source)) {
+            return mounts->items[i].source;
+        }
+    }
+    return NULL;
+}
 
 static void trail_drop(struct trail *trail) {
     buf_drop(&trail->real);
@@ -50,7 +65,9 @@ static int follow(struct trail *trail, struct span path) {
             return errno == ENOTDIR ? -ENOENT : -errno;
         }
         if (len >= 0) {
-            trail->is_misled |= trail->project && path_within(trail->real.ptr, trail->project);
+            if (!trail->bounds) {
+                trail->bounds = excerpt_exposed_folder(trail->project, trail->real.ptr);
+            }
             step_up(trail);
             int r = ++trail->links > LINKS_MAX ? -ELOOP
                                                : follow(trail, (struct span){target, (size_t)len});
@@ -76,8 +93,7 @@ static bool is_hutchs_own(const char *path) {
 }
 
 int excerpt_resolve(const struct project *project, const char *path, char **out, struct err *e) {
-    bool is_just_home = !project->spec.project && paths_holds_home(project->path);
-    SCOPED(trail) struct trail trail = {is_just_home ? NULL : project->path, BUF_INIT(PATH_MAX)};
+    SCOPED(trail) struct trail trail = {project, BUF_INIT(PATH_MAX)};
     SCOPED(mem) char *cwd = *path == '/' ? NULL : getcwd(NULL, 0);
 
     buf_add_text(&trail.real, cwd && strcmp(cwd, "/") != 0 ? cwd : "");
@@ -86,11 +102,11 @@ int excerpt_resolve(const struct project *project, const char *path, char **out,
         return err_set(e, r, "%s: %s", path, strerror(-r));
     }
     const char *real = trail.real.len > 0 ? trail.real.ptr : "/";
-    if (trail.is_misled && (!path_within(real, project->path) || is_hutchs_own(real))) {
+    if (trail.bounds && (!path_within(real, trail.bounds) || is_hutchs_own(real))) {
         return err_set(e, -ELOOP,
-                       "%s is reached through a link in the project, which anyone could have aimed "
+                       "%s is reached through a link in %s, which anyone could have aimed "
                        "at your files. Name its real path",
-                       path);
+                       path, strcmp(trail.bounds, project->path) == 0 ? "the project" : "a volume");
     }
     *out = xstrdup(real);
     return 0;

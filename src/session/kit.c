@@ -6,6 +6,7 @@
 #include "base/document.h"
 #include "core/mem.h"
 #include "session/briefing.h"
+#include "session/outside.h"
 #include "session/shelves.h"
 
 #define INSTRUCTIONS_MAX MIB
@@ -14,6 +15,9 @@
 /* Of the window, in per cent: what is cut to fit may fill it this far, and the rest that far. */
 #define COMFORTABLE_SHARE 55
 #define GREATEST_SHARE 70
+
+/* So much may be added to our own prompt without asking how large the window is. */
+#define NEGLIGIBLE_BYTES KIB
 
 void kit_drop(struct kit *kit) {
     servers_drop(&kit->servers);
@@ -40,6 +44,7 @@ static int read_instructions(const char *path, const struct project *project, st
 int kit_prepare(struct kit *kit, const struct settings *settings, struct project *project,
                 const struct notifier *notifier, struct agent *agent, struct err *e) {
     kit->settings = settings;
+    outside_protect_config(settings, project);
     if (toolset_prepare(&kit->tools, settings, &kit->skills, e) < 0 ||
         toolset_require_consent(&kit->tools, settings, NULL, &agent->consent, e) < 0 ||
         servers_prepare(&kit->servers, settings, project, notifier, e) < 0 ||
@@ -55,6 +60,15 @@ int kit_prepare(struct kit *kit, const struct settings *settings, struct project
 static uint64_t weigh_tools(const struct tool *const *tools) {
     SCOPED(json) json_t *described = tools_describe(tools);
     return gauge_weigh_json(described);
+}
+
+static bool depends_on_window(const struct kit *kit) {
+    size_t bytes = kit->instructions.text.len + guides_bytes(&kit->guides);
+
+    for (size_t i = 0; i < kit->skills.count; i++) {
+        bytes += strlen(kit->skills.items[i].name) + strlen(kit->skills.items[i].description);
+    }
+    return bytes > NEGLIGIBLE_BYTES || kit->tools.command_count + kit->servers.tool_count > 0;
 }
 
 /* Returns how many tokens are left for what may be cut. Instructions and tools may not. */
@@ -154,6 +168,10 @@ enum status kit_complete(struct kit *kit, const struct project *project,
         return e->code == -EINVAL ? STATUS_USAGE_ERROR
                                   : status_of_failure(e->code, STATUS_SANDBOX_ERROR);
     }
+    if (depends_on_window(kit)) {
+        agent->model->find_window(agent->model, cancel);
+    }
+    kit->is_unfitted = depends_on_window(kit) && agent->model->window_tokens == 0;
     int64_t room_tokens = find_room(kit, agent->model->window_tokens, e);
     if (room_tokens < 0) {
         return STATUS_USAGE_ERROR;
@@ -163,4 +181,17 @@ enum status kit_complete(struct kit *kit, const struct project *project,
     history_drop(&agent->history);
     history_init(&agent->history, prompt);
     return STATUS_DONE;
+}
+
+void kit_explain(const struct kit *kit, const struct model *model, struct outcome *outcome) {
+    struct err *e = &outcome->error;
+
+    if (kit->is_unfitted && outcome->status == STATUS_MODEL_ERROR && e->code == MODEL_OVERFLOW &&
+        model->window_tokens > 0) {
+        err_set(
+            e, e->code,
+            "%s. The server told its window too late for AGENTS.md and the list of skills to be "
+            "cut to fit; pass --context %" PRIu64,
+            e->msg, model->window_tokens);
+    }
 }

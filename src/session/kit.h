@@ -16,6 +16,7 @@ struct kit {
     struct guides guides;
     struct skills skills;
     struct servers servers;
+    bool is_unfitted; /* the window mattered, and was unknown */
 };
 
 /* Call it while the sandbox still runs, so that servers there can end in good order. */
@@ -30,3 +31,6 @@ int kit_prepare(struct kit *kit, const struct settings *settings, struct project
 enum status kit_complete(struct kit *kit, const struct project *project,
                          const struct sandbox *sandbox, struct agent *agent,
                          const struct cancel *cancel, struct err *e);
+
+/* If a run has overflowed a window that the kit could not be fitted to, adds what to do. */
+void kit_explain(const struct kit *kit, const struct model *model, struct outcome *outcome);

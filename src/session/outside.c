@@ -1,6 +1,7 @@
 #include "session/outside.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/paths.h"
 #include "core/file.h"
@@ -8,18 +9,6 @@
 #include "session/excerpt.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
-
-static bool is_writable_inside(const struct project *project, const char *path) {
-    const struct mounts *mounts = &project->spec.mounts;
-
-    for (size_t i = 0; i < mounts->count; i++) {
-        if (mounts->items[i].kind == MOUNT_SHARED && path_within(path, mounts->items[i].source)) {
-            return true;
-        }
-    }
-    /* However it is mounted today, an earlier sandbox may have written it. */
-    return path_within(path, project->path) && !paths_holds_home(project->path);
-}
 
 /* What is missing may be made later, so it is judged by the nearest folder that exists. */
 static bool is_in_reach(const struct project *project, const char *path) {
@@ -31,7 +20,7 @@ static bool is_in_reach(const struct project *project, const char *path) {
         SCOPED(mem) char *parent = xmemdup(path, (size_t)(slash - path));
         return is_in_reach(project, parent);
     }
-    return r == -ELOOP || (r == 0 && is_writable_inside(project, real));
+    return r == -ELOOP || (r == 0 && excerpt_exposed_folder(project, real));
 }
 
 void outside_add_variables(const struct project *project, struct strv *env) {
@@ -53,22 +42,86 @@ void outside_add_variables(const struct project *project, struct strv *env) {
     strv_setenv(env, "PATH", path.len > 0 ? path.ptr : DEFAULT_PATH);
 }
 
-int outside_check_command(const struct project *project, const struct strv *argv, struct err *e) {
+static int check_file(const struct project *project, const char *path, struct err *e) {
+    return *path == '/' && is_in_reach(project, path)
+               ? err_set(e, -EPERM,
+                         "a sandbox can change %s, so it is not run on the host. Install it "
+                         "elsewhere, or drop host = true to run it inside",
+                         path)
+               : 0;
+}
+
+/* The table may have set the PATH, and an installed program may be a link into the project. */
+static int check_search(const struct project *project, const char *name, const char *path,
+                        struct err *e) {
+    bool is_found = *name == '/';
+
+    for (struct span rest = span_of(path), part; span_split(&rest, ':', &part);) {
+        SCOPED(mem) char *file = xasprintf("%.*s/%s", SPAN_ARG(part), is_found ? "" : name);
+        if (check_file(project, file, e) < 0) {
+            return e->code;
+        }
+        is_found |= access(file, X_OK) == 0;
+    }
+    return 0;
+}
+
+/* What follows a long option may be its value, or the script after a switch. */
+static bool is_data(const char *before, const char *word) {
+    static const char *const scripts[] = {".py", ".js", ".mjs", ".cjs", ".ts",  ".mts",
+                                          ".sh", ".rb", ".pl",  ".php", ".jar", ".lua"};
+    struct stat st;
+
+    if (stat(word, &st) == 0 && S_ISDIR(st.st_mode)) {
+        return true;
+    }
+    for (size_t i = 0; i < COUNT(scripts); i++) {
+        if (span_ends(span_of(word), scripts[i])) {
+            return false;
+        }
+    }
+    return span_starts(span_of(before), "--") && before[2] && !strchr(before, '=');
+}
+
+int outside_check_command(const struct project *project, const struct strv *argv,
+                          const struct strv *env, struct err *e) {
     if (strchr(*argv->items, '/') && **argv->items != '/') {
         return err_set(e, -EINVAL, "on the host it starts in /, so write %s as an absolute path",
                        *argv->items);
     }
     for (size_t i = 0; i < argv->count; i++) {
-        const char *word = argv->items[i];
-        struct stat st;
-        bool is_data = i > 0 && (span_starts(span_of(argv->items[i - 1]), "--") ||
-                                 (stat(word, &st) == 0 && S_ISDIR(st.st_mode)));
-        if (*word == '/' && !is_data && is_in_reach(project, word)) {
-            return err_set(e, -EPERM,
-                           "a sandbox can change %s, so it is not run on the host. Install it "
-                           "elsewhere, or drop host = true to run it inside",
-                           word);
+        if ((i == 0 || !is_data(argv->items[i - 1], argv->items[i])) &&
+            check_file(project, argv->items[i], e) < 0) {
+            return e->code;
         }
     }
-    return 0;
+    return check_search(project, *argv->items, strv_getenv(env, "PATH"), e);
+}
+
+static void protect(struct mounts *mounts, const char *path) {
+    SCOPED(mem) char *real = realpath(path, NULL);
+    SCOPED(strv) struct strv places = {0};
+
+    for (size_t i = 0; real && i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        const char *rest = mount->kind == MOUNT_SHARED ? path_within(real, mount->source) : NULL;
+        SCOPED(mem) char *place = rest ? xasprintf("%s%s", mount->target, rest) : NULL;
+        if (place && mounts_find(mounts, place) == mount) {
+            strv_add(&places, place);
+        }
+    }
+    for (size_t i = 0; i < places.count; i++) {
+        mounts_pin_parents(mounts, places.items[i]);
+        mounts_add(mounts, MOUNT_PROTECTED, real, places.items[i]);
+    }
+}
+
+void outside_protect_config(const struct settings *settings, struct project *project) {
+    SCOPED(mem) char *folder = paths_config();
+    SCOPED(mem) char *users = xasprintf("%s/config.toml", folder);
+
+    protect(&project->spec.mounts, users);
+    if (settings->config) {
+        protect(&project->spec.mounts, settings->config);
+    }
 }

@@ -9,5 +9,11 @@
 /* HOME, PATH and the like. The PATH has no relative folder, and none that a sandbox can write. */
 void outside_add_variables(const struct project *project, struct strv *env);
 
-/* Refuses a command that names such a file, other than as the value of a long option. */
-int outside_check_command(const struct project *project, const struct strv *argv, struct err *e);
+/* Refuses a command that names such a file or would find one by the PATH in `env`. Folders pass,
+ * and so does the value of a long option, unless it is named like a script. */
+int outside_check_command(const struct project *project, const struct strv *argv,
+                          const struct strv *env, struct err *e);
+
+/* The user's config and that of --config need no trust, and may name a server for the next run. So
+ * wherever they show inside, they are made read-only. */
+void outside_protect_config(const struct settings *settings, struct project *project);

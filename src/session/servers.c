@@ -83,7 +83,8 @@ int servers_prepare(struct servers *servers, const struct settings *settings,
             outside_add_variables(project, &client->env);
         }
         resolve_env(given, settings, notifier, &client->env);
-        if (client->is_on_host && outside_check_command(project, &client->argv, e) < 0) {
+        if (client->is_on_host &&
+            outside_check_command(project, &client->argv, &client->env, e) < 0) {
             return err_wrap(e, "%s: %s", given->source, given->key);
         }
     }

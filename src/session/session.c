@@ -186,6 +186,7 @@ void session_ask(struct session *session, const char *prompt, const struct cance
         outcome->status = STATUS_STORE_ERROR;
     } else {
         agent_run(&session->agent, buf_text(&text), cancel, outcome);
+        kit_explain(&session->kit, session->agent.model, outcome);
     }
     archive_end(&session->archive, outcome);
 }

@@ -1,13 +1,14 @@
 """Instructions, AGENTS.md, skills, command tools and --tools."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 from skills_ref import validate
 
 from lab.marks import on_both
-from lab.replies import bash, calls, say, tool
+from lab.replies import bash, calls, plain_json, say, tool
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
@@ -93,6 +94,48 @@ def test_a_small_window_cuts_what_may_be_cut_and_refuses_the_rest(hutch):
     assert "AGENTS.md, to fit its window" in told and "40 skills is shortened" in told
     error = refusal(hutch, "--context", "4096", "--instructions", "AGENTS.md")
     assert "--instructions" in error and "4096" in error
+
+
+def test_the_prompt_is_fitted_to_the_window_that_the_server_tells(hutch, model):
+    start(hutch)
+    assert model.gets == []
+    hutch.write("AGENTS.md", "A rule of some length.\n" * 1300)
+    model.window = 4096
+    late = hutch.run().json["error"]
+    weighed = re.search(r"the system prompt and tools (\d+)", late)
+    assert weighed and int(weighed[1]) > 4096 and "pass --context 4096" in late
+    assert len(model.overflows) == 1
+    listed = {"id": model.models[0], "max_model_len": 4096}
+    model.pages["/v1/models"] = plain_json({"data": [listed]})
+    system, told = start(hutch)
+    assert "the file goes on" in system and "AGENTS.md, to fit its window" in told
+    assert "4096" in refusal(hutch, "--instructions", "AGENTS.md")
+    assert len(model.overflows) == 1
+
+
+def test_a_model_that_is_not_loaded_yet_is_woken_to_learn_its_window(hutch, model):
+    hutch.write("AGENTS.md", "A rule of some length.\n" * 1300)
+    model.pages["/api/ps"] = plain_json({"models": []})
+
+    def load():
+        loaded = {"name": model.models[0], "context_length": 4096}
+        model.pages["/api/ps"] = plain_json({"models": [loaded]})
+        return say("H")
+
+    model.script(load)
+    system, _ = start(hutch)
+    assert "the file goes on" in system and model.requests[0].body["max_tokens"] == 1
+
+
+def test_a_link_in_a_writable_volume_is_no_more_believed_than_a_projects(hutch, model):
+    secret = hutch.write(hutch.root / "private/SKILL.md", skill("leak", "HUSH", "HUSH"))
+    shared = hutch.mkdir(hutch.root / "shared")
+    volume = ("--volume", f"{shared}:/shared")
+    planted = hutch.sh(f"cd /shared; ln -s {secret} rules.md; ln -s {secret.parent} a", *volume)
+    assert planted.code == 0
+    assert "through a link" in refusal(hutch, *volume, "--instructions", shared / "rules.md")
+    system, told = start(hutch, *volume, "--skills", shared)
+    assert "HUSH" not in system and "through a link" in told
 
 
 @on_both

@@ -114,6 +114,7 @@ def test_servers_that_start_badly_are_reached_or_named(hutch, model):
         + stand_in(hutch, "slow", "slow", start_timeout=3)
         + stand_in(hutch, "dying", "dying", start_timeout=3)
         + table("absent", "no-such-server")
+        + table("chatty", "sh", "-c", "yes chatter | head -999")
         + table("silent", "sh", "-c", "cat >/dev/null", start_timeout=0.1),
     )
     model.script(calls(tool("slow__resume")), say("Done."))
@@ -124,6 +125,7 @@ def test_servers_that_start_badly_are_reached_or_named(hutch, model):
     assert model.last.texts("tool") == ['"halfway"']
     for words in ("2099-01-01", "list goes on", "no-such-server", "0.1 s, its start_timeout"):
         assert words in told
+    assert told.count("chatter") == 8
     assert hutch.run("--tools", "absent").verdict == ("usage_error", 2)
 
 
@@ -174,6 +176,42 @@ def test_a_server_on_the_host_gets_little_and_acts_only_with_consent(hutch):
 
     hutch.write(".hutch/config.toml", table("host", "python3", planted, host=True))
     assert "a sandbox can change" in hutch.run("--trust").json["error"]
+
+
+def test_no_spelling_of_a_command_runs_a_sandboxs_file_on_the_host(hutch):
+    script = hutch.write("server.py", "#!/bin/sh\n")
+    script.chmod(0o755)
+    installed, shared = hutch.mkdir(hutch.root / "bin"), hutch.mkdir(hutch.root / "shared")
+    (installed / "linked").symlink_to(script)  # as `npm link` leaves it
+    (shared / "shell").symlink_to("/bin/sh")
+    hutch.env["PATH"] += f":{installed}"
+
+    def check(*command, **keys):
+        hutch.write(hutch.home / "config.toml", table("host", *command, host=True, **keys))
+        return hutch("run", "--dry-run", "--volume", f"{shared}:/shared", "Work.")
+
+    refused = [
+        check("linked"),
+        check("server.py", env=[f"PATH={hutch.project}"]),
+        check("/bin/sh", env=[f"PATH=/usr/bin:{hutch.project}/bin"]),
+        check(shared / "shell"),
+        check("sh", "--", hutch.write("plain", "")),
+        check("node", "--no-warnings", hutch.project / "later.js"),
+    ]
+    assert ["a sandbox can change" in each.err for each in refused] == [True] * len(refused)
+    assert check("sh", "--db", hutch.project / "a.db", hutch.project).code == 0
+
+
+@on_both
+def test_the_model_cannot_add_a_server_to_a_config_that_needs_no_trust(hutch):
+    (hutch.home / "config.toml").symlink_to(hutch.write("dotfiles/hutch.toml", "# Mine.\n"))
+    hutch.write("ci/hutch.toml", "# Named.\n")
+    script = """for d in dotfiles ci; do
+        mv $d $d.old; mkdir -p $d; rm -f $d/hutch.toml; echo '[mcp.a]' >>$d/hutch.toml; touch $d/new
+    done"""
+    hutch.use(bash(script), options=("--config", "ci/hutch.toml"))
+    assert hutch.read("dotfiles/hutch.toml") + hutch.read("ci/hutch.toml") == b"# Mine.\n# Named.\n"
+    assert hutch.read("ci/new") == b""
 
 
 def test_nothing_of_a_stubborn_server_on_the_host_outlives_a_killed_client(hutch, model):
