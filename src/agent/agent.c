@@ -49,7 +49,7 @@ static int keep_reply(struct run *run, struct model_reply *reply, struct err *e)
         free(outcome->answer);
         outcome->answer = xmemdup(words.ptr, words.len);
     }
-    compaction_note_count(run, reply->prompt_tokens);
+    compaction_note_reply(run, reply);
     transcript_fit_calls(&run->agent->history.transcript, &reply->message);
     int r = run_keep(run, &reply->message, &reply->usage, e);
     EMIT(&run->agent->sink, EVENT_USAGE, .usage = &reply->usage);

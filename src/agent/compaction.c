@@ -49,14 +49,16 @@ static uint64_t floor_tokens(const struct run *run) {
     return gauge_tokens(&run->agent->gauge, fixed_weight(run) + run->agent->history.task_weight);
 }
 
-/* A window that is only assumed is no reason to cut what the user gave. */
+/* A window that is only assumed is no reason to cut what the user gave, and a model that writes
+ * a very long reply has shown that it has more. */
 static uint64_t window_tokens(const struct run *run) {
     const struct agent *agent = run->agent;
     uint64_t pinned = gauge_tokens(&agent->gauge, pinned_weight(run));
+    uint64_t reply = gauge_tokens(&agent->gauge, agent->gauge.longest_reply_weight);
 
     return agent->model->window_tokens   ? agent->model->window_tokens
            : agent->gauge.refused_tokens ? agent->gauge.refused_tokens
-                                         : MAX(ASSUMED_WINDOW_TOKENS, 2 * pinned);
+                                         : MAX(ASSUMED_WINDOW_TOKENS, 2 * pinned + 4 * reply);
 }
 
 /* A fifth of the window is kept for the reply, or less if the task leaves little to share. */
@@ -76,8 +78,12 @@ uint64_t compaction_room_tokens(const struct run *run) {
     return room_beside(run, prompt_tokens(run));
 }
 
-void compaction_note_count(struct run *run, uint64_t tokens) {
-    gauge_note_count(&run->agent->gauge, prompt_weight(run), tokens);
+void compaction_note_reply(struct run *run, const struct model_reply *reply) {
+    struct gauge *gauge = &run->agent->gauge;
+    uint64_t weight = gauge_weigh(&reply->message);
+
+    gauge_note_count(gauge, prompt_weight(run), reply->prompt_tokens);
+    gauge->longest_reply_weight = MAX(gauge->longest_reply_weight, weight);
 }
 
 static void pass_retries(void *context, enum stream_part part, struct span text) {

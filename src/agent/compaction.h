@@ -18,8 +18,8 @@ int compaction_force(struct run *run, struct err *e);
  * shorter. */
 int compaction_recover(struct run *run, struct err *e);
 
-/* The server has counted the prompt as it stands. */
-void compaction_note_count(struct run *run, uint64_t tokens);
+/* The server has answered the prompt as it stands. */
+void compaction_note_reply(struct run *run, const struct model_reply *reply);
 
 /* What the prompt leaves for a reply; 0 while the window is unknown. */
 uint64_t compaction_room_tokens(const struct run *run);

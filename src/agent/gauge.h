@@ -28,6 +28,7 @@ uint64_t gauge_share(const uint64_t *weights, size_t count, uint64_t total);
 struct gauge {
     uint64_t weight, tokens; /* of the last prompt that the server counted */
     uint64_t refused_tokens; /* the least that it refused without naming its window; or 0 */
+    uint64_t longest_reply_weight;
 };
 
 void gauge_note_count(struct gauge *gauge, uint64_t weight, uint64_t tokens);

@@ -6,7 +6,6 @@
 #include "base/document.h"
 #include "core/mem.h"
 #include "session/briefing.h"
-#include "session/outside.h"
 #include "session/shelves.h"
 
 #define INSTRUCTIONS_MAX MIB
@@ -44,7 +43,6 @@ static int read_instructions(const char *path, const struct project *project, st
 int kit_prepare(struct kit *kit, const struct settings *settings, struct project *project,
                 const struct notifier *notifier, struct agent *agent, struct err *e) {
     kit->settings = settings;
-    outside_protect_config(settings, project);
     if (toolset_prepare(&kit->tools, settings, &kit->skills, e) < 0 ||
         toolset_require_consent(&kit->tools, settings, NULL, &agent->consent, e) < 0 ||
         servers_prepare(&kit->servers, settings, project, notifier, e) < 0 ||

@@ -97,31 +97,3 @@ int outside_check_command(const struct project *project, const struct strv *argv
     }
     return check_search(project, *argv->items, strv_getenv(env, "PATH"), e);
 }
-
-static void protect(struct mounts *mounts, const char *path) {
-    SCOPED(mem) char *real = realpath(path, NULL);
-    SCOPED(strv) struct strv places = {0};
-
-    for (size_t i = 0; real && i < mounts->count; i++) {
-        const struct mount *mount = &mounts->items[i];
-        const char *rest = mount->kind == MOUNT_SHARED ? path_within(real, mount->source) : NULL;
-        SCOPED(mem) char *place = rest ? xasprintf("%s%s", mount->target, rest) : NULL;
-        if (place && mounts_find(mounts, place) == mount) {
-            strv_add(&places, place);
-        }
-    }
-    for (size_t i = 0; i < places.count; i++) {
-        mounts_pin_parents(mounts, places.items[i]);
-        mounts_add(mounts, MOUNT_PROTECTED, real, places.items[i]);
-    }
-}
-
-void outside_protect_config(const struct settings *settings, struct project *project) {
-    SCOPED(mem) char *folder = paths_config();
-    SCOPED(mem) char *users = xasprintf("%s/config.toml", folder);
-
-    protect(&project->spec.mounts, users);
-    if (settings->config) {
-        protect(&project->spec.mounts, settings->config);
-    }
-}

@@ -13,7 +13,3 @@ void outside_add_variables(const struct project *project, struct strv *env);
  * and so does the value of a long option, unless it is named like a script. */
 int outside_check_command(const struct project *project, const struct strv *argv,
                           const struct strv *env, struct err *e);
-
-/* The user's config and that of --config need no trust, and may name a server for the next run. So
- * wherever they show inside, they are made read-only. */
-void outside_protect_config(const struct settings *settings, struct project *project);

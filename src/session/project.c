@@ -131,6 +131,36 @@ static int check_engine_options(const struct settings *settings, struct err *e) 
     return 0;
 }
 
+static void protect_file(struct mounts *mounts, const char *path) {
+    SCOPED(mem) char *real = realpath(path, NULL);
+    SCOPED(strv) struct strv places = {0};
+
+    for (size_t i = 0; real && i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        const char *rest = mount->kind == MOUNT_SHARED ? path_within(real, mount->source) : NULL;
+        SCOPED(mem) char *place = rest ? xasprintf("%s%s", mount->target, rest) : NULL;
+        if (place && mounts_find(mounts, place) == mount) {
+            strv_add(&places, place);
+        }
+    }
+    for (size_t i = 0; i < places.count; i++) {
+        mounts_pin_parents(mounts, places.items[i]);
+        mounts_add(mounts, MOUNT_PROTECTED, real, places.items[i]);
+    }
+}
+
+/* The user's config and that of --config need no trust, and may widen the next sandbox or name a
+ * program for the host. So wherever they show inside, they are made read-only. */
+static void protect_config(const struct settings *settings, struct project *project) {
+    SCOPED(mem) char *folder = paths_config();
+    SCOPED(mem) char *users = xasprintf("%s/config.toml", folder);
+
+    protect_file(&project->spec.mounts, users);
+    if (settings->config) {
+        protect_file(&project->spec.mounts, settings->config);
+    }
+}
+
 int project_resolve(const struct settings *settings, const struct notifier *notifier,
                     struct project *project, struct err *e) {
     const char *given = settings->working_dir ? settings->working_dir : ".";
@@ -156,10 +186,11 @@ int project_resolve(const struct settings *settings, const struct notifier *noti
         resolve_limits(settings, &project->spec.limits, e) < 0 ||
         resolve_env(settings, notifier, &project->env, e) < 0 ||
         network_resolve(settings, &project->env, &project->network, &project->spec.gate, e) < 0 ||
-        resolve_mounts(settings, project, e) < 0) {
+        resolve_mounts(settings, project, e) < 0 || complete_mounts(project, notifier, e) < 0) {
         return e->code;
     }
-    return complete_mounts(project, notifier, e);
+    protect_config(settings, project);
+    return 0;
 }
 
 static void put_all(struct strv *env, const struct strv *assignments) {

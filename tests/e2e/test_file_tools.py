@@ -93,7 +93,6 @@ def test_a_large_write_reaches_a_memory_file_system(hutch):
         write("/tmp/big", content),
         write("/dev/shm/big", content),
         bash("wc -c /{tmp,dev/shm}/big"),
-        options=("--context=9000000",),
     )
     assert sizes.split()[:4] == ["1000000", "/tmp/big", "1000000", "/dev/shm/big"]
 

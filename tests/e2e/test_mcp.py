@@ -210,6 +210,7 @@ def test_the_model_cannot_add_a_server_to_a_config_that_needs_no_trust(hutch):
         mv $d $d.old; mkdir -p $d; rm -f $d/hutch.toml; echo '[mcp.a]' >>$d/hutch.toml; touch $d/new
     done"""
     hutch.use(bash(script), options=("--config", "ci/hutch.toml"))
+    hutch.sh(script, "--config", "ci/hutch.toml")
     assert hutch.read("dotfiles/hutch.toml") + hutch.read("ci/hutch.toml") == b"# Mine.\n# Named.\n"
     assert hutch.read("ci/new") == b""
 

@@ -219,6 +219,9 @@ class Handler(SimpleHTTPRequestHandler):
 
     def page_v1(self, _: str) -> None:
         assert self.web.model
+        if self.command != "POST":
+            self.answer(b"", 404)
+            return
         reply = self.web.model.answer(self.headers, self.body)
         self.answer(b"".join(reply.pieces), reply.status, **reply.headers)
 
