@@ -86,6 +86,12 @@ class Task:
         return in_sandbox(hutch, project, ["python3", "-I", "-"], source)
 
 
+def load_task(path: Path) -> Task:
+    try:
+        return Task(path.stem, **tomli.loads(path.read_text(encoding="utf-8-sig")))
+    except (TypeError, ValueError) as reason:
+        raise Broken(f"{path}: {reason}. docs/tasks.md lists a task's keys") from reason
+
+
 def load_tasks() -> list[Task]:
-    paths = sorted((HERE / "cases").glob("*.toml"))
-    return [Task(path.stem, **tomli.loads(path.read_text(encoding="utf-8-sig"))) for path in paths]
+    return [load_task(path) for path in sorted((HERE / "cases").glob("*.toml"))]
