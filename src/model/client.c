@@ -193,7 +193,8 @@ static bool shrink_cap(struct errand *errand, const char *refusal) {
 static void notice_trimming(struct client *client, const struct errand *errand) {
     uint64_t counted = errand->reply->prompt_tokens, window = client->model.window_tokens;
 
-    if (client->has_warned || !overflow_was_hidden(errand->request, counted, &window)) {
+    if (client->has_warned ||
+        !overflow_was_hidden(errand->request, client->draft.body.len, counted, &window)) {
         return;
     }
     client->has_warned = true;

@@ -5,15 +5,14 @@
 struct kept_turn {
     uint64_t *serials;
     size_t count; /* 0 if it is not to be used again */
-    struct buf text;
+    size_t end;   /* of its text, in the body */
 };
 
 static void keep_only(struct draft *draft, size_t count) {
     while (draft->turn_count > count) {
-        struct kept_turn *kept = &draft->turns[--draft->turn_count];
-        free(kept->serials);
-        buf_drop(&kept->text);
+        free(draft->turns[--draft->turn_count].serials);
     }
+    buf_truncate(&draft->body, count > 0 ? draft->turns[count - 1].end : draft->head_len);
 }
 
 void draft_drop(struct draft *draft) {
@@ -49,56 +48,65 @@ static bool add_inside(struct buf *out, json_t *value) {
     return true;
 }
 
-/* The turn's text, which starts with a comma. */
-static const struct buf *recall(struct draft *draft, size_t place, const struct provider *provider,
-                                const struct dialect *dialect, const struct turn *turn) {
-    if (place == draft->turn_count) {
-        draft->turns = xgrow(draft->turns, draft->turn_count++, sizeof *draft->turns);
+/* Renders the turn at the end of the body. */
+static void add_turn(struct draft *draft, const struct provider *provider,
+                     const struct dialect *dialect, const struct turn *turn) {
+    struct buf *body = &draft->body;
+    size_t start = body->len;
+
+    if (add_inside(body, provider->render_turn(dialect, turn)) && start == draft->head_len &&
+        body->len > start) {
+        memmove(body->ptr + start, body->ptr + start + 1, body->len - start - 1); /* no comma */
+        buf_truncate(body, body->len - 1);
     }
-    struct kept_turn *kept = &draft->turns[place];
-    bool is_fresh = turn->age < provider->fresh_turns;
-    if (is_fresh || !is_kept(kept, turn)) {
-        buf_drop(&kept->text);
-        kept->text = BUF_INIT(DRAFT_MAX);
-        add_inside(&kept->text, provider->render_turn(dialect, turn));
-        kept->serials = xreallocarray(kept->serials, turn->count, sizeof *kept->serials);
-        kept->count = is_fresh ? 0 : turn->count;
-        for (size_t i = 0; i < turn->count; i++) {
-            kept->serials[i] = turn->messages[i].serial;
-        }
+    draft->turns = xgrow(draft->turns, draft->turn_count, sizeof *draft->turns);
+    struct kept_turn *kept = &draft->turns[draft->turn_count++];
+    *kept = (struct kept_turn){xcalloc(turn->count, sizeof *kept->serials),
+                               turn->age < provider->fresh_turns ? 0 : turn->count, body->len};
+    for (size_t i = 0; i < turn->count; i++) {
+        kept->serials[i] = turn->messages[i].serial;
     }
-    return &kept->text;
 }
 
+/* The body keeps its turns up to the first that has changed. */
 static void add_turns(struct draft *draft, const struct provider *provider,
                       const struct dialect *dialect, const struct model_request *request) {
-    size_t total = 0, start = 0, empty_len = draft->body.len;
+    size_t total = 0, start = 0;
 
     for (size_t i = 0; i < request->message_count; i++) {
         total += starts_turn(request, i);
     }
-    keep_only(draft, total);
     for (size_t place = 0; place < total; place++) {
         struct turn turn = {request->messages + start, 1, total - place - 1};
         while (++start < request->message_count && !starts_turn(request, start)) {
             turn.count++;
         }
-        const struct buf *text = recall(draft, place, provider, dialect, &turn);
-        buf_add(&draft->body, span_after(buf_span(text), draft->body.len == empty_len));
-        draft->body.overflowed |= text->overflowed;
+        if (place >= draft->turn_count || turn.age < provider->fresh_turns ||
+            !is_kept(&draft->turns[place], &turn)) {
+            keep_only(draft, place);
+            add_turn(draft, provider, dialect, &turn);
+        }
     }
+    keep_only(draft, total);
 }
 
 bool draft_write(struct draft *draft, const struct provider *provider,
                  const struct dialect *dialect, const struct model_request *request, uint64_t cap) {
+    SCOPED(buf) struct buf head = BUF_INIT(DRAFT_MAX);
     struct buf *body = &draft->body;
 
-    buf_clear(body);
-    if (!add_inside(body, provider->render_head(dialect, request))) {
+    if (!add_inside(&head, provider->render_head(dialect, request)) ||
+        !buf_add_text(&head, ",\"messages\":[")) {
         return false;
     }
-    body->ptr[0] = '{';
-    buf_add_text(body, ",\"messages\":[");
+    head.ptr[0] = '{';
+    if (body->overflowed ||
+        !span_equal(span_head(buf_span(body), draft->head_len), buf_span(&head))) {
+        keep_only(draft, 0);
+        buf_clear(body);
+        buf_add(body, buf_span(&head));
+        draft->head_len = head.len;
+    }
     add_turns(draft, provider, dialect, request);
     buf_add_char(body, ']');
     add_inside(body, provider->render_tail(dialect, cap));

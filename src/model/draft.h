@@ -1,8 +1,8 @@
 /*
  * draft.h - the bytes of a request. No I/O.
  *
- * A long conversation is sent whole at every step, so each turn's text is kept from one request to
- * the next, for as long as the same messages stand in the same place.
+ * A long conversation is sent whole at every step, so the body is kept from one request to the
+ * next, as far as the same messages stand in the same places.
  */
 #pragma once
 
@@ -14,6 +14,7 @@ struct kept_turn;
 
 struct draft {
     struct buf body;
+    size_t head_len; /* of what comes before the first turn */
     struct kept_turn *turns;
     size_t turn_count;
 };

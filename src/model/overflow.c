@@ -80,7 +80,12 @@ uint64_t overflow_estimate(const struct model_request *request) {
     return bytes / BYTES_PER_TOKEN;
 }
 
-bool overflow_was_hidden(const struct model_request *request, uint64_t counted, uint64_t *window) {
+bool overflow_was_hidden(const struct model_request *request, size_t request_bytes,
+                         uint64_t counted, uint64_t *window) {
+    /* Most turns need no closer look. */
+    if (request_bytes / BYTES_PER_TOKEN < MAX(counted * 7 / 4, *window)) {
+        return false;
+    }
     uint64_t sent = overflow_estimate(request), round = TRIMMED_WINDOW_MIN;
 
     /* Text that is mostly white space takes few tokens, hence the margin. */

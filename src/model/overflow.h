@@ -21,4 +21,5 @@ uint64_t overflow_estimate(const struct model_request *request);
 
 /* Whether a server that counted `counted` tokens must have cut the prompt without a word. If the
  * count gives its window away, that is put in `window`. */
-bool overflow_was_hidden(const struct model_request *request, uint64_t counted, uint64_t *window);
+bool overflow_was_hidden(const struct model_request *request, size_t request_bytes,
+                         uint64_t counted, uint64_t *window);
