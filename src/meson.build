@@ -5,9 +5,10 @@ host_sources = []
 cli_sources = []
 
 foreach folder : [
-    'core', 'wire', 'fs', 'base', 'gate', 'config', 'runtime', 'runtime/docker', 'runtime/native',
-    'git', 'keeper', 'sandbox', 'model', 'store', 'mcp', 'tools', 'agent', 'session', 'front',
-    'cli',
+    'core', 'wire', 'fs', 'base', 'gate', 'config', 'image', 'image/registry', 'runtime',
+    'runtime/docker', 'runtime/native', 'git', 'workspace', 'keeper', 'sandbox', 'model', 'store',
+    'mcp', 'snapshot', 'snapshot/vault', 'snapshot/merge', 'snapshot/copy', 'tools', 'agent',
+    'session', 'front', 'cli',
 ]
     subdir(folder)
 endforeach
@@ -21,6 +22,8 @@ libraries = [
     dependency('libcurl', version: '>= 7.77').partial_dependency(compile_args: true),
     dependency('libssl', version: '>= 3').partial_dependency(compile_args: true),
     dependency('yaml-0.1').partial_dependency(compile_args: true),
+    dependency('libgit2', version: '>= 1.1').partial_dependency(compile_args: true),
+    dependency('libarchive', version: '>= 3.6').partial_dependency(compile_args: true),
     dependency('sqlite3', version: '>= 3.37').partial_dependency(compile_args: true),
 ]
 

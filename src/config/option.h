@@ -25,7 +25,8 @@ struct proxies {
 /* A text is NULL and a number 0 where nothing set it, unless its row has a default. */
 struct settings {
     const char *runtime, *image, *working_dir, *mount, *user, *oci_runtime, *gpus;
-    struct strv volumes, private_folders, env;
+    const char *dockerfile, *workspace;
+    struct strv volumes, private_folders, hidden, env;
     uint64_t memory_bytes, disk_bytes, pids;
     double cpus;
 
@@ -50,6 +51,9 @@ struct settings {
 
     const char *resume, *store, *format;
     bool continues, no_store, all;
+
+    const char *patch;
+    bool no_snapshot;
 
     const char *instructions;
     const char *tools; /* names between commas */
@@ -112,6 +116,10 @@ enum option_group {
     OPTIONS_RESUME = 1 << 10,
     OPTIONS_STORED = 1 << 11,
     OPTIONS_EXTEND = 1 << 12,
+    OPTIONS_CHANGES = 1 << 13,
+    OPTIONS_WORKSPACES = 1 << 14,
+    OPTIONS_IMAGES = 1 << 15,
+    OPTIONS_PRUNE = 1 << 16,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */

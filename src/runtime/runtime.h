@@ -50,6 +50,10 @@ struct runtime {
 
     /* Removes what a dead keeper left, given the note in its claim. False to be asked again. */
     bool (*sweep)(const char *id, const char *note);
+
+    /* With spec->kept, destroy() and sweep() only stop the sandbox, and the next start() with that
+     * folder finds its files again. This removes them, and leaves the folder. It is not running. */
+    int (*discard)(const char *kept, struct err *e);
 };
 
 extern const struct runtime runtime_docker, runtime_native;

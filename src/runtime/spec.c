@@ -9,6 +9,8 @@ bool spec_code(struct codec *c, struct spec *m) {
     codec_u32(c, &m->version);
     codec_text(c, &m->runtime);
     codec_text(c, &m->image);
+    codec_text(c, &m->dockerfile);
+    codec_text(c, &m->kept);
     codec_text(c, &m->project);
     mounts_code(c, &m->mounts);
     codec_text(c, &m->user);

@@ -27,6 +27,8 @@ struct spec {
     uint32_t version;
     const char *runtime;    /* a runtime's name, or RUNTIME_AUTO */
     const char *image;      /* none for the runtime's own default */
+    const char *dockerfile; /* to build the image from instead */
+    const char *kept;       /* a workspace's folder on the host, for the runtime's own files */
     const char *project;    /* its real path; none for an empty /workspace */
     struct mounts mounts;   /* the project's among them */
     const char *user;       /* to run as, if not the host's */

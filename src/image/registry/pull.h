@@ -1,0 +1,10 @@
+/*
+ * pull.h - download an image from a registry into the store.
+ */
+#pragma once
+
+#include "base/http.h"
+#include "base/notice.h"
+
+int image_pull(const char *name, const struct http_route *route, const struct notifier *notifier,
+               const struct cancel *cancel, struct err *e);

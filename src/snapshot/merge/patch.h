@@ -1,0 +1,27 @@
+/*
+ * patch.h - changes as a patch that `git apply` accepts.
+ */
+#pragma once
+
+#include "snapshot/vault/tree.h"
+
+enum patch_part {
+    PATCH_HEADER,
+    PATCH_HUNK,
+    PATCH_CONTEXT,
+    PATCH_ADDED,
+    PATCH_REMOVED,
+    PATCH_BINARY,
+};
+
+/* Hears whole lines, whose bytes are untrusted. Returning a failure stops the patch with it. */
+struct patch_sink {
+    int (*write)(void *context, enum patch_part part, struct span line, struct err *e);
+    void *context;
+};
+
+#define PATCH_NAME_BINARIES 1U /* in one line each: for reading, and not for applying */
+
+/* Leaves out what a patch cannot say: folders, omitted nodes, and modes but for the x bit. */
+int patch_write(struct vault *vault, const struct changes *changes, unsigned flags,
+                struct patch_sink sink, struct err *e);
