@@ -1,7 +1,7 @@
 #include "agent/gauge.h"
 
 #include "base/base64.h"
-#include "base/image.h"
+#include "base/picture.h"
 #include "core/utf8.h"
 
 /* Bytes are weighed in twelfths of a token. */
@@ -63,11 +63,11 @@ uint64_t gauge_weigh_json(const json_t *value) {
 }
 
 static uint64_t weigh_image(const json_t *stored) {
-    SCOPED(buf) struct buf bytes = BUF_INIT(IMAGE_BYTES_MAX);
-    struct image image;
+    SCOPED(buf) struct buf bytes = BUF_INIT(PICTURE_BYTES_MAX);
+    struct picture image;
 
     if (!base64_decode(&bytes, json_get_span(stored, "data")) ||
-        image_inspect(buf_span(&bytes), &image, &(struct err){0}) < 0) {
+        picture_inspect(buf_span(&bytes), &image, &(struct err){0}) < 0) {
         return IMAGE_WEIGHT_MAX;
     }
     uint64_t weight = (uint64_t)image.width * image.height / PIXELS_PER_TOKEN;

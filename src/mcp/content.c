@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/base64.h"
-#include "base/image.h"
+#include "base/picture.h"
 #include "core/mem.h"
 
 #define NAME_BYTES 64
@@ -48,13 +48,13 @@ json_t *mcp_tool_schema(const json_t *listed) {
 
 static void render_image(struct span data, json_t *images, struct buf *out) {
     SCOPED(buf) struct buf bytes = BUF_INIT(data.len);
-    struct image image;
+    struct picture image;
     struct err e;
 
     int r = !images                                 ? err_set(&e, -ENOTSUP, "none can be sent here")
             : json_array_size(images) >= IMAGES_MAX ? err_set(&e, -E2BIG, "there are too many")
             : !base64_decode(&bytes, data)          ? err_set(&e, -EBADMSG, "it is not in base64")
-                                           : image_add(images, buf_span(&bytes), &image, &e);
+                                           : picture_add(images, buf_span(&bytes), &image, &e);
     if (r < 0) {
         buf_printf(out, "[an image is left out: %s]", e.msg);
     } else {

@@ -1,7 +1,7 @@
 #include "session/attachment.h"
 
 #include "base/document.h"
-#include "base/image.h"
+#include "base/picture.h"
 #include "base/transcode.h"
 #include "core/mem.h"
 #include "session/excerpt.h"
@@ -25,10 +25,10 @@ static int describe(const char *name, struct span bytes, const struct notifier *
                     struct message *out, struct err *e) {
     SCOPED(buf) struct buf text = BUF_INIT(3 * FILE_BYTES_MAX + 1);
 
-    if (image_media_type(bytes)) {
+    if (picture_media_type(bytes)) {
         out->text = xasprintf("The user attached the image %s.", name);
         out->images = json_array();
-        return image_add(out->images, bytes, NULL, e) < 0 ? err_wrap(e, "%s", name) : 0;
+        return picture_add(out->images, bytes, NULL, e) < 0 ? err_wrap(e, "%s", name) : 0;
     }
     enum transcoded found = span_starts(bytes, "%PDF-") ? TRANSCODED_NOT : transcode(bytes, &text);
     if (found == TRANSCODED_NOT) {

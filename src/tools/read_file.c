@@ -4,7 +4,7 @@
  */
 #include <inttypes.h>
 
-#include "base/image.h"
+#include "base/picture.h"
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "sandbox/files.h"
@@ -92,7 +92,7 @@ static int check_start(struct pager *pager, struct span *bytes, struct err *e) {
                        pager->path);
     }
     bool is_binary = memchr(bytes->ptr, '\0', MIN(bytes->len, SNIFF_BYTES)) != NULL;
-    pager->is_image = is_binary && image_media_type(*bytes);
+    pager->is_image = is_binary && picture_media_type(*bytes);
     if (is_binary && !pager->is_image) {
         return err_set(e, -EILSEQ, "%s is a binary file. Look at it with bash, as with od -c",
                        pager->path);
@@ -129,9 +129,9 @@ static int on_bytes(void *context, bool is_stderr, struct span bytes, struct err
 
 static int show_image(const struct pager *pager, json_t *images, struct err *e) {
     struct span bytes = buf_span(&pager->image);
-    struct image image = {0};
+    struct picture image = {0};
 
-    if ((images ? image_add(images, bytes, &image, e) : image_inspect(bytes, &image, e)) < 0) {
+    if ((images ? picture_add(images, bytes, &image, e) : picture_inspect(bytes, &image, e)) < 0) {
         return err_wrap(e, "%s", pager->path);
     }
     buf_printf(pager->out, "[%s is an image: %s, %ux%u%s]", pager->path, image.media_type,
@@ -170,7 +170,7 @@ static int run(const struct tool_context *context, const json_t *arguments, stru
         .skip = MAX(json_get_count(arguments, "column"), 1) - 1,
         .room = tool_output_bytes(context),
         .out = out,
-        .image = BUF_INIT(IMAGE_BYTES_MAX + 1),
+        .image = BUF_INIT(PICTURE_BYTES_MAX + 1),
         .number = 1,
         .kept = BUF_INIT(tool_output_bytes(context) + 1),
     };

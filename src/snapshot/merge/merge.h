@@ -1,5 +1,6 @@
 /*
- * merge.h - carries the difference between two snapshots over to a third. Only the vault is touched.
+ * merge.h - carries the difference between two snapshots over to a third. Only the vault is
+ * touched.
  */
 #pragma once
 
@@ -9,7 +10,7 @@ struct merge {
     struct oid from, to; /* the difference to carry over; swap them to take it back */
     struct oid onto;
     const struct strv *paths; /* only these and what they hold; NULL for all */
-    bool force;               /* on a conflict, `to` wins, unless that would lose what is not stored */
+    bool force; /* on a conflict, `to` wins, unless that would lose what is not stored */
 };
 
 /* Starts zeroed. Results of several merges add up. Each entry is a path. */

@@ -18,10 +18,10 @@ enum node_kind {
 };
 
 enum omission {
-    OMITTED_IGNORED,    /* by an ignore file */
-    OMITTED_EXCLUDED,   /* hidden, private, or covered by a volume */
-    OMITTED_LARGE,      /* a file or a tree over a limit */
-    OMITTED_SPECIAL,    /* a socket, a FIFO or a device */
+    OMITTED_IGNORED,  /* by an ignore file */
+    OMITTED_EXCLUDED, /* hidden, private, or covered by a volume */
+    OMITTED_LARGE,    /* a file or a tree over a limit */
+    OMITTED_SPECIAL,  /* a socket, a FIFO or a device */
     OMITTED_UNREADABLE,
 };
 

@@ -1,5 +1,5 @@
 #include "base/base64.h"
-#include "base/image.h"
+#include "base/picture.h"
 #include "core/mem.h"
 #include "unit.h"
 
@@ -24,15 +24,15 @@ static const struct {
 
 TEST(each_format_is_measured_and_refused_if_cut_anywhere) {
     for (size_t i = 0; i < COUNT(images); i++) {
-        struct image image = {0};
+        struct picture image = {0};
         struct err e;
 
-        expect_number(images[i].media_type, image_inspect(images[i].bytes, &image, &e), 0);
+        expect_number(images[i].media_type, picture_inspect(images[i].bytes, &image, &e), 0);
         assert_string_equal(image.media_type, images[i].media_type);
         assert_true(image.width == 258 && image.height == 3);
         for (size_t len = 0; len < images[i].bytes.len; len++) {
             SCOPED(mem) char *copy = xmemdup(images[i].bytes.ptr, len);
-            assert_true(image_inspect((struct span){copy, len}, &image, &e) < 0);
+            assert_true(picture_inspect((struct span){copy, len}, &image, &e) < 0);
             assert_true(len < 16 || strstr(e.msg, "cut short"));
         }
     }
@@ -52,21 +52,21 @@ TEST(what_a_server_would_refuse_is_refused) {
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         expect_number(rows[i].name,
-                      image_inspect(rows[i].bytes, &(struct image){0}, &(struct err){0}),
+                      picture_inspect(rows[i].bytes, &(struct picture){0}, &(struct err){0}),
                       rows[i].want);
     }
 }
 
 TEST(the_largest_image_is_five_mebibytes_in_a_message) {
-    SCOPED(mem) char *file = xcalloc(IMAGE_BYTES_MAX + 1, 1);
+    SCOPED(mem) char *file = xcalloc(PICTURE_BYTES_MAX + 1, 1);
     SCOPED(json) json_t *list = json_array();
-    SCOPED(buf) struct buf decoded = BUF_INIT(IMAGE_BYTES_MAX);
-    struct span largest = {file, IMAGE_BYTES_MAX};
+    SCOPED(buf) struct buf decoded = BUF_INIT(PICTURE_BYTES_MAX);
+    struct span largest = {file, PICTURE_BYTES_MAX};
     struct err e;
 
     memcpy(file, images[0].bytes.ptr, images[0].bytes.len);
-    assert_int_equal(image_add(list, (struct span){file, largest.len + 1}, NULL, &e), -EFBIG);
-    assert_int_equal(image_add(list, largest, NULL, &e), 0);
+    assert_int_equal(picture_add(list, (struct span){file, largest.len + 1}, NULL, &e), -EFBIG);
+    assert_int_equal(picture_add(list, largest, NULL, &e), 0);
     assert_int_equal(json_array_size(list), 1);
     struct span data = json_get_span(json_array_get(list, 0), "data");
     assert_int_equal(data.len, 5 * MIB);

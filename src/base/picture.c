@@ -1,4 +1,4 @@
-#include "base/image.h"
+#include "base/picture.h"
 
 #include "base/base64.h"
 #include "base/text.h"
@@ -37,7 +37,7 @@ static uint32_t byte(struct reader *r) {
 
 /* Each of these returns whether the file holds a picture, and an end. */
 
-static bool read_png(struct reader *r, struct image *image) {
+static bool read_png(struct reader *r, struct picture *image) {
     bool has_pixels = false;
 
     take(r, strlen(PNG_SIGNATURE));
@@ -69,7 +69,7 @@ static uint32_t next_jpeg_marker(struct reader *r) {
     return JPEG_END;
 }
 
-static bool read_jpeg(struct reader *r, struct image *image) {
+static bool read_jpeg(struct reader *r, struct picture *image) {
     bool has_pixels = false;
 
     for (uint32_t marker; (marker = next_jpeg_marker(r)) != JPEG_END;) {
@@ -91,7 +91,7 @@ static void skip_gif_palette(struct reader *r, uint32_t flags) {
     take(r, flags & 0x80 ? (size_t)6 << (flags & 7) : 0);
 }
 
-static bool read_gif(struct reader *r, struct image *image) {
+static bool read_gif(struct reader *r, struct picture *image) {
     bool has_pixels = false;
 
     take(r, strlen("GIF89a"));
@@ -113,7 +113,7 @@ static bool read_gif(struct reader *r, struct image *image) {
     return has_pixels;
 }
 
-static bool read_webp(struct reader *r, struct image *image) {
+static bool read_webp(struct reader *r, struct picture *image) {
     take(r, strlen("RIFF"));
     struct reader body = {take(r, little_endian(r, 4))};
     take(&body, strlen("WEBP"));
@@ -139,7 +139,7 @@ static bool read_webp(struct reader *r, struct image *image) {
 static const struct format {
     const char *media_type;
     const char *signature, *at_eight;
-    bool (*read)(struct reader *r, struct image *image);
+    bool (*read)(struct reader *r, struct picture *image);
 } formats[] = {
     {"image/png", PNG_SIGNATURE, "", read_png},   {"image/jpeg", "\xff\xd8\xff", "", read_jpeg},
     {"image/gif", "GIF87a", "", read_gif},        {"image/gif", "GIF89a", "", read_gif},
@@ -155,45 +155,45 @@ static const struct format *find_format(struct span start) {
     return NULL;
 }
 
-const char *image_media_type(struct span start) {
+const char *picture_media_type(struct span start) {
     const struct format *format = find_format(start);
 
     return format ? format->media_type : NULL;
 }
 
-int image_inspect(struct span bytes, struct image *out, struct err *e) {
+int picture_inspect(struct span bytes, struct picture *out, struct err *e) {
     const struct format *format = find_format(bytes);
     struct reader reader = {bytes};
 
     if (!format) {
         return err_set(e, -EILSEQ, "it is not a PNG, JPEG, GIF or WebP image. Convert it to one");
     }
-    if (bytes.len > IMAGE_BYTES_MAX) {
+    if (bytes.len > PICTURE_BYTES_MAX) {
         return err_set(e, -EFBIG,
                        "the image is larger than the %s that model servers take. Scale it down, or "
                        "save it as a JPEG",
-                       TEXT_SIZE(IMAGE_BYTES_MAX));
+                       TEXT_SIZE(PICTURE_BYTES_MAX));
     }
-    struct image image = {format->media_type};
+    struct picture image = {format->media_type};
     if (!format->read(&reader, &image) || reader.is_short || !image.width || !image.height) {
         return err_set(e, -EBADMSG, "the image is %s. Save it again",
                        reader.is_short ? "cut short" : "damaged");
     }
-    if (MAX(image.width, image.height) > IMAGE_SIDE_MAX) {
+    if (MAX(image.width, image.height) > PICTURE_SIDE_MAX) {
         return err_set(e, -EFBIG,
                        "the image is %ux%u, and model servers take at most %d pixels a side. Scale "
                        "it down, or crop it",
-                       image.width, image.height, IMAGE_SIDE_MAX);
+                       image.width, image.height, PICTURE_SIDE_MAX);
     }
     *out = image;
     return 0;
 }
 
-int image_add(json_t *images, struct span bytes, struct image *out, struct err *e) {
-    SCOPED(buf) struct buf data = BUF_INIT(2 * IMAGE_BYTES_MAX);
-    struct image image = {0};
+int picture_add(json_t *images, struct span bytes, struct picture *out, struct err *e) {
+    SCOPED(buf) struct buf data = BUF_INIT(2 * PICTURE_BYTES_MAX);
+    struct picture image = {0};
 
-    if (image_inspect(bytes, &image, e) < 0) {
+    if (picture_inspect(bytes, &image, e) < 0) {
         return e->code;
     }
     base64_add(&data, bytes);
