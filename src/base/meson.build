@@ -12,6 +12,7 @@ host_sources += files(
     'paths.c',
     'picture.c',
     'process.c',
+    'removal.c',
     'roots.c',
     'schema.c',
     'schema_array.c',
