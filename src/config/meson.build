@@ -2,6 +2,7 @@ host_sources += files(
     'extension.c',
     'file.c',
     'flags.c',
+    'hidden.c',
     'network.c',
     'option.c',
     'project_file.c',

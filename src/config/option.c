@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "config/hidden.h"
 #include "config/network.h"
 #include "config/proxy.h"
 #include "core/mem.h"
@@ -22,9 +23,13 @@ const struct option options[] = {
     {"working-dir", 'w', OPTIONS_SANDBOX | OPTIONS_RUNNING | OPTIONS_STORED | OPTIONS_TRUST,
      OPTION_TEXT, AT(working_dir), "DIR",
      .help = "the project, seen at /workspace (default: the current folder)"},
-    {"mount", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(mount), "rw|ro|none",
+    {"mount", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(mount), "rw|ro|copy|none",
      .keys = {"sandbox.mount"}, .reach = PROJECT_MAY_TIGHTEN,
-     .help = "access to the project (default: rw; none in / or your home)"},
+     .help = "access to the project; a copy leaves yours untouched until `hutch apply` "
+             "(default: rw; copy with --hide; none in / or your home)"},
+    {"hide", 0, OPTIONS_SANDBOX, OPTION_LIST, AT(hidden), "GLOB",
+     .keys = {"sandbox.hide"}, .reach = PROJECT_MAY_SET, .check = hidden_check,
+     .help = "keep these paths of the project out, such as .env or '*.pem'; repeatable"},
     {"volume", 0, OPTIONS_SANDBOX, OPTION_LIST, AT(volumes), "HOST:INSIDE[:ro]",
      .keys = {"sandbox.volumes"},
      .help = "show another file or folder inside; repeatable"},

@@ -193,8 +193,8 @@ double option_looseness(const struct option *option, const struct settings *sett
     const void *member = (const char *)settings + option->offset;
     const char *text = settings->given[option - options].text;
 
-    if (member == &settings->mount && !text && settings->project_holds_home) {
-        text = "none";
+    if (member == &settings->mount && !text) {
+        text = settings->project_holds_home ? "none" : settings->hidden.count > 0 ? "copy" : "rw";
     }
     if (member == &settings->private_folders) {
         return count_absolute(member);

@@ -108,7 +108,10 @@ static void tell_start(struct console *console, const struct event_start *start)
 
     console_line(console, STYLE_DIM, "hutch: %s in a %s sandbox (%s), %s%s, %s", start->model,
                  start->runtime, start->image, mounted ? start->project : "no project",
-                 strcmp(start->mount, "ro") == 0 ? " read-only" : "", start->network);
+                 strcmp(start->mount, "ro") == 0     ? " read-only"
+                 : strcmp(start->mount, "copy") == 0 ? " as a copy"
+                                                     : "",
+                 start->network);
 }
 
 static void tell_compaction(struct console *console, const struct event_compaction *compaction) {

@@ -87,7 +87,7 @@ static int keep(struct keeper *keeper, int signals_fd, struct err *e) {
         prctl(PR_SET_DUMPABLE, 0); /* a core file would hold them */
     }
 
-    SCOPED(mem) char *witness = find_witness(spec->project);
+    SCOPED(mem) char *witness = find_witness(spec->holds_copy ? "" : spec->project);
     SCOPED(strv) struct strv own_folders = mounts_own_targets(&spec->mounts);
     SCOPED(strv) struct strv host_folders = mounts_host_targets(&spec->mounts);
     struct hub_config config = {

@@ -98,11 +98,31 @@ static struct strv targets_of(const struct mounts *mounts, unsigned kinds) {
     return targets;
 }
 
+/* The runtime makes them, as root. */
+static void add_folders_on_the_way(const struct mounts *mounts, const char *target,
+                                   struct strv *folders) {
+    SCOPED(mem) char *parent = xstrdup(target);
+
+    for (char *slash = parent + strlen(GUEST_WORKSPACE); (slash = strchr(slash + 1, '/'));
+         *slash = '/') {
+        *slash = '\0';
+        if (!mounts_find(mounts, parent) && !strv_has(folders, parent)) {
+            strv_add(folders, parent);
+        }
+    }
+}
+
 struct strv mounts_own_targets(const struct mounts *mounts) {
     struct strv targets = targets_of(mounts, 1 << MOUNT_PRIVATE);
 
-    if (!mounts_find(mounts, GUEST_WORKSPACE)) {
-        strv_add(&targets, GUEST_WORKSPACE);
+    if (mounts_find(mounts, GUEST_WORKSPACE)) {
+        return targets;
+    }
+    strv_add(&targets, GUEST_WORKSPACE);
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (path_within(mounts->items[i].target, GUEST_WORKSPACE)) {
+            add_folders_on_the_way(mounts, mounts->items[i].target, &targets);
+        }
     }
     return targets;
 }

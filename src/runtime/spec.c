@@ -12,6 +12,7 @@ bool spec_code(struct codec *c, struct spec *m) {
     codec_text(c, &m->dockerfile);
     codec_text(c, &m->kept);
     codec_text(c, &m->project);
+    codec_bool(c, &m->holds_copy);
     mounts_code(c, &m->mounts);
     codec_text(c, &m->user);
     codec_text(c, &m->git_config);

@@ -30,6 +30,7 @@ struct spec {
     const char *dockerfile; /* to build the image from instead */
     const char *kept;       /* a workspace's folder on the host, for the runtime's own files */
     const char *project;    /* its real path; none for an empty /workspace */
+    bool holds_copy;        /* the project is not mounted: /workspace is empty, and on disk */
     struct mounts mounts;   /* the project's among them */
     const char *user;       /* to run as, if not the host's */
     const char *git_config; /* for the sandbox's ~/.gitconfig */

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/paths.h"
+#include "config/hidden.h"
 #include "core/file.h"
 #include "core/mem.h"
 #include "git/identity.h"
@@ -19,6 +20,8 @@ void project_drop(struct project *project) {
     free(project->path);
     free(project->git_config);
     strv_drop(&project->chosen);
+    strv_drop(&project->exclusions.globs);
+    strv_drop(&project->exclusions.paths);
     mounts_drop(&project->spec.mounts);
     strv_drop(&project->spec.gate.rules);
     strv_drop(&project->env);
@@ -28,12 +31,32 @@ void project_drop(struct project *project) {
 /* Nobody means to hand over all their keys and files just by being in a certain folder. */
 static const char *choose_mount(const struct settings *settings, const char *path,
                                 const struct notifier *notifier) {
-    if (settings->mount || !paths_holds_home(path)) {
-        return settings->mount ? settings->mount : "rw";
+    if (settings->mount) {
+        return settings->mount;
+    }
+    if (!paths_holds_home(path)) {
+        return settings->hidden.count > 0 ? "copy" : "rw";
     }
     notify(notifier, NOTICE_INFO,
            "not mounting %s, which holds your home; start in a project, or pass --mount rw", path);
     return "none";
+}
+
+/* A mount cannot hide what does not exist yet, nor what an editor replaces by a rename. */
+static void choose_copy(const struct settings *settings, struct project *project,
+                        const struct notifier *notifier) {
+    bool is_asked_for = strcmp(project->mount, "copy") == 0;
+
+    if (!project->spec.project || !(is_asked_for || settings->hidden.count > 0)) {
+        return;
+    }
+    project->spec.holds_copy = project->is_copied = true;
+    project->applies_itself = strcmp(project->mount, "rw") == 0;
+    if (!is_asked_for) {
+        notify(notifier, NOTICE_INFO, "a mount cannot hide paths, so the sandbox gets a copy%s",
+               project->applies_itself ? ", whose changes are applied as it goes"
+                                       : ", which is never applied");
+    }
 }
 
 static enum mount_kind project_mount_kind(const struct project *project) {
@@ -43,7 +66,7 @@ static enum mount_kind project_mount_kind(const struct project *project) {
 static int resolve_mounts(const struct settings *settings, struct project *project, struct err *e) {
     struct mounts *mounts = &project->spec.mounts;
 
-    if (project->spec.project) {
+    if (project->spec.project && !project->is_copied) {
         mounts_add(mounts, project_mount_kind(project), project->path, GUEST_WORKSPACE);
     }
     for (size_t i = 0; i < settings->volumes.count; i++) {
@@ -59,17 +82,35 @@ static int resolve_mounts(const struct settings *settings, struct project *proje
     return 0;
 }
 
+/* Returns the project's git folder on the host. A copy brings its repository along. */
+static char *show_repository(struct project *project, const struct notifier *notifier) {
+    SCOPED(mounts) struct mounts unused = {0};
+
+    if (!project->spec.project) {
+        return xstrdup("");
+    }
+    return git_worktree_mount(project->path, project_mount_kind(project),
+                              project->is_copied ? &unused : &project->spec.mounts, notifier);
+}
+
+static int resolve_exclusions(const struct settings *settings, struct project *project,
+                              struct err *e) {
+    if (!project->spec.project) {
+        return 0;
+    }
+    for (size_t i = 0; i < settings->hidden.count; i++) {
+        strv_push(&project->exclusions.globs, hidden_pattern(settings->hidden.items[i]));
+    }
+    return volumes_exclude(&project->spec.mounts, project->path, &project->exclusions.paths, e);
+}
+
 /* The mounts that nobody asked for. Each step covers what those before it have shown. */
 static int complete_mounts(struct project *project, const struct notifier *notifier,
                            struct err *e) {
     struct mounts *mounts = &project->spec.mounts;
 
     project->chosen = mounts_host_targets(mounts);
-    SCOPED(mem)
-    char *git_folder =
-        project->spec.project
-            ? git_worktree_mount(project->path, project_mount_kind(project), mounts, notifier)
-            : xstrdup("");
+    SCOPED(mem) char *git_folder = show_repository(project, notifier);
     project->spec.git_config = project->git_config = git_identity_config(git_folder);
     return volumes_hide_own(mounts, e);
 }
@@ -182,11 +223,13 @@ int project_resolve(const struct settings *settings, const struct notifier *noti
         .gpus = settings->gpus,
         .gate.folder = project->path,
     };
+    choose_copy(settings, project, notifier);
     if (check_engine_options(settings, e) < 0 ||
         resolve_limits(settings, &project->spec.limits, e) < 0 ||
         resolve_env(settings, notifier, &project->env, e) < 0 ||
         network_resolve(settings, &project->env, &project->network, &project->spec.gate, e) < 0 ||
-        resolve_mounts(settings, project, e) < 0 || complete_mounts(project, notifier, e) < 0) {
+        resolve_mounts(settings, project, e) < 0 || resolve_exclusions(settings, project, e) < 0 ||
+        complete_mounts(project, notifier, e) < 0) {
         return e->code;
     }
     protect_config(settings, project);

@@ -6,10 +6,14 @@
 #include "config/option.h"
 #include "sandbox/sandbox.h"
 #include "session/network.h"
+#include "snapshot/vault/camera.h"
 
 struct project {
-    char *path;         /* real and absolute */
-    const char *mount;  /* "rw", "ro" or "none" */
+    char *path;          /* real and absolute */
+    const char *mount;   /* "rw", "ro", "copy" or "none" */
+    bool is_copied;      /* /workspace starts empty, for snapshot/copy/copy.h to fill */
+    bool applies_itself; /* "rw" that cannot be mounted: the copy is applied after each turn */
+    struct exclusions exclusions;
     struct spec spec;   /* borrows from here and from the settings */
     struct strv chosen; /* the targets of the mounts that the user asked for */
     char *git_config;

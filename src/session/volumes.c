@@ -110,23 +110,15 @@ static char *real_or_intended(const char *path) {
 }
 
 /* Adds to `places` each path inside at which the folder shows. */
-static int find_places(const struct mounts *mounts, const char *own, struct strv *places,
-                       struct err *e) {
+static void find_places(const struct mounts *mounts, const char *own, struct strv *places) {
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = &mounts->items[i];
         const char *rest = *mount->source ? path_within(own, mount->source) : NULL;
-        if (rest && !*rest && strcmp(mount->target, GUEST_WORKSPACE) == 0) {
-            return err_set(e, -EPERM,
-                           "%s holds hutch's own files, and cannot be the project; work in "
-                           "another folder",
-                           own);
-        }
         SCOPED(mem) char *place = rest ? xasprintf("%s%s", mount->target, rest) : NULL;
         if (place && mounts_find(mounts, place) == mount) {
             strv_add(places, place);
         }
     }
-    return 0;
 }
 
 static int hide(struct mounts *mounts, const char *folder, struct err *e) {
@@ -134,9 +126,7 @@ static int hide(struct mounts *mounts, const char *folder, struct err *e) {
     SCOPED(mem) char *within = xasprintf("%s/.", own);
     SCOPED(strv) struct strv places = {0};
 
-    if (find_places(mounts, own, &places, e) < 0) {
-        return e->code;
-    }
+    find_places(mounts, own, &places);
     /* If it were missing, the sandbox could make it, and write the next run's settings. */
     if (places.count > 0 && file_make_parents(within, 0700, e) < 0) {
         return e->code;
@@ -149,26 +139,53 @@ static int hide(struct mounts *mounts, const char *folder, struct err *e) {
 }
 
 /* A mask covers a folder within a mount, and not a mount that starts within the folder. */
-static int refuse_store(const struct mounts *mounts, struct err *e) {
+static int refuse_store(const char *source, struct err *e) {
     SCOPED(mem) char *folder = paths_store();
     SCOPED(mem) char *store = real_or_intended(folder);
 
-    for (size_t i = 0; i < mounts->count; i++) {
-        if (path_within(mounts->items[i].source, store)) {
-            return err_set(e, -EPERM,
-                           "no sandbox may see %s, where conversations are stored. To show it one, "
-                           "use `hutch session export`",
-                           mounts->items[i].source);
-        }
+    if (!path_within(source, store)) {
+        return 0;
     }
-    return 0;
+    return err_set(e, -EPERM,
+                   "no sandbox may see %s, where conversations are stored. To show it one, use "
+                   "`hutch session export`",
+                   source);
+}
+
+static void exclude(struct strv *paths, const char *rest) {
+    if (rest && *rest && !strv_has(paths, rest + 1)) {
+        strv_add(paths, rest + 1);
+    }
+}
+
+int volumes_exclude(const struct mounts *mounts, const char *project, struct strv *paths,
+                    struct err *e) {
+    SCOPED(strv) struct strv folders = {0};
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        exclude(paths, path_within(mounts->items[i].target, GUEST_WORKSPACE));
+    }
+    paths_own(&folders);
+    for (size_t i = 0; i < folders.count; i++) {
+        SCOPED(mem) char *own = real_or_intended(folders.items[i]);
+        if (strcmp(own, project) == 0) {
+            return err_set(e, -EPERM,
+                           "%s holds hutch's own files, and cannot be the project; work in "
+                           "another folder",
+                           own);
+        }
+        exclude(paths, path_within(own, project));
+    }
+    return refuse_store(project, e);
 }
 
 int volumes_hide_own(struct mounts *mounts, struct err *e) {
     SCOPED(strv) struct strv folders = {0};
 
-    if (refuse_store(mounts, e) < 0) {
-        return e->code;
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (*mounts->items[i].source && refuse_store(mounts->items[i].source, e) < 0) {
+            return e->code;
+        }
     }
     paths_own(&folders);
     for (size_t i = 0; i < folders.count; i++) {

@@ -15,6 +15,7 @@ WIDE = '[sandbox]\nenv = ["WANTED"]\n'
 FREE = {
     "sandbox.runtime": '"native"',
     "sandbox.image": '"some-image:1"',
+    "sandbox.hide": '[".env"]',  # lists add up, so it can only hide more
     "model.name": '"some-model"',
     "model.temperature": "1.5",
     "model.context": "8192",

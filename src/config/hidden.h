@@ -1,0 +1,14 @@
+/*
+ * hidden.h - the patterns of --hide.
+ *
+ * One that could never match is refused, since whoever gave it counts on something being hidden.
+ */
+#pragma once
+
+#include "core/err.h"
+
+/* For the option table. */
+int hidden_check(const char *text, struct err *e);
+
+/* The pattern as fs/glob.h takes it, with no slash at its end. The caller frees it. */
+char *hidden_pattern(const char *text);
