@@ -22,6 +22,7 @@ struct patch_sink {
 
 #define PATCH_NAME_BINARIES 1U /* in one line each: for reading, and not for applying */
 
-/* Leaves out what a patch cannot say: folders, omitted nodes, and modes but for the x bit. */
+/* Leaves out what a patch cannot say: folders, omitted nodes, modes but for the x bit, and paths
+ * that git takes for ".git". Holds one file at a time in memory, as it was and as it is. */
 int patch_write(struct vault *vault, const struct changes *changes, unsigned flags,
                 struct patch_sink sink, struct err *e);
