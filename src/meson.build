@@ -23,6 +23,7 @@ libraries = [
     dependency('libssl', version: '>= 3').partial_dependency(compile_args: true),
     dependency('yaml-0.1').partial_dependency(compile_args: true),
     dependency('libgit2', version: '>= 1.1').partial_dependency(compile_args: true),
+    dependency('zlib').partial_dependency(compile_args: true),
     dependency('libarchive', version: '>= 3.6').partial_dependency(compile_args: true),
     dependency('sqlite3', version: '>= 3.37').partial_dependency(compile_args: true),
 ]

@@ -60,8 +60,8 @@ static int remove_entry(struct removal *removal, int parent, const char *name, u
         return errno == ENOENT ? 0 : -errno;
     }
     if (S_ISDIR(st.st_mode)) {
-        if ((st.st_mode & S_IRWXU) != S_IRWXU) {
-            (void)fchmodat(parent, name, S_IRWXU, 0); /* if this fails, so does the next step */
+        if ((st.st_mode & S_IRWXU) != S_IRWXU && fchmodat(parent, name, S_IRWXU, 0) < 0) {
+            return -errno;
         }
         if (depth > DEPTH_MAX) {
             return move_to_top(removal, parent, name);
