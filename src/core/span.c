@@ -73,3 +73,12 @@ bool span_number(struct span s, unsigned base, uint64_t *out) {
     *out = value;
     return true;
 }
+
+uint64_t span_fnv1a(struct span s) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+    for (size_t i = 0; i < s.len; i++) {
+        hash = (hash ^ (unsigned char)s.ptr[i]) * UINT64_C(0x100000001b3);
+    }
+    return hash;
+}

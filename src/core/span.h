@@ -55,3 +55,6 @@ bool span_split(struct span *s, char separator, struct span *field);
 
 /* Reads all of `s` as digits in `base`, up to 16. False if it is anything else, or overflows. */
 bool span_number(struct span s, unsigned base, uint64_t *out);
+
+/* The 64-bit FNV-1a hash, which stored names depend on. It withstands no attacker. */
+uint64_t span_fnv1a(struct span s);

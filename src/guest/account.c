@@ -7,6 +7,7 @@
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "guest/bounds.h"
 
 #define USER_NAME "hutch"
 #define USER_HOME "/home/" USER_NAME
@@ -102,7 +103,7 @@ static int append_record(const struct guest_setup *setup, const char *path, cons
     file_read(AT_FDCWD, path, &present, e);
     bool whole_lines = present.len == 0 || span_ends(buf_span(&present), "\n");
     SCOPED(mem) char *line = xasprintf("%s%s\n", whole_lines ? "" : "\n", record);
-    if (!guest_setup_may_change(setup, path)) {
+    if (!bounds_may_change(setup, path)) {
         return 0;
     }
     if (file_make_parents(path, 0755, e) < 0) {
@@ -153,7 +154,7 @@ int account_create(const struct guest_setup *setup, const char *shell, struct id
         user.home = "/root";
     }
     mkdir("/root", 0700); /* for sudo */
-    if (guest_setup_may_change(setup, user.home) && account_own_folder(&user, user.home, e) < 0) {
+    if (bounds_may_change(setup, user.home) && account_own_folder(&user, user.home, e) < 0) {
         return err_wrap(e, "set up the sandbox's user");
     }
     *out = user;
@@ -164,7 +165,7 @@ int account_own_folder(const struct identity *user, const char *path, struct err
     if (file_make_parents(path, 0755, e) < 0) {
         return e->code;
     }
-    if ((mkdir(path, 0755) < 0 && errno != EEXIST) || chown(path, user->uid, user->gid) < 0) {
+    if ((mkdir(path, 0755) < 0 && errno != EEXIST) || lchown(path, user->uid, user->gid) < 0) {
         return err_sys(e, "make the folder %s", path);
     }
     return 0;

@@ -2,6 +2,7 @@
 
 guest_sources = files(
     'account.c',
+    'bounds.c',
     'call.c',
     'catcher.c',
     'child.c',

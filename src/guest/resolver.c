@@ -5,6 +5,7 @@
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "guest/bounds.h"
 #include "guest/doors.h"
 #include "wire/dns.h"
 
@@ -19,7 +20,7 @@ static bool announce(const struct guest_setup *setup) {
     const char *text = "nameserver " GATE_HOST "\noptions timeout:1 attempts:5\n";
     struct err ignored;
 
-    if (!guest_setup_may_change(setup, SETTINGS_PATH)) {
+    if (!bounds_may_replace(setup, SETTINGS_PATH)) {
         return false;
     }
     unlink(SETTINGS_PATH);

@@ -1,15 +1,18 @@
 #include "guest/setup.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
 #include "guest/account.h"
+#include "guest/bounds.h"
 #include "guest/sudo.h"
 #include "guest/warden.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define GIT_MARK "# From hutch, "
 
 static const char *find_shell(void) {
     static const char *const shells[] = {"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash",
@@ -48,8 +51,7 @@ static void link_host_path(const struct guest_setup *setup) {
     const char *host_path = setup->host_path;
     struct err ignored;
 
-    if (guest_setup_may_change(setup, host_path) &&
-        file_make_parents(host_path, 0755, &ignored) == 0) {
+    if (bounds_may_replace(setup, host_path) && file_make_parents(host_path, 0755, &ignored) == 0) {
         symlink(GUEST_WORKSPACE, host_path);
     }
 }
@@ -68,14 +70,28 @@ static int prepare_folders(const struct guest_setup *setup, const struct identit
     return check_project(setup, e);
 }
 
-/* git refuses a repository that belongs to someone else, as a mounted one may. */
+static bool last_mark_is(struct span text, const char *mark) {
+    bool is_same = false;
+
+    for (struct span line; span_split(&text, '\n', &line);) {
+        is_same = span_starts(line, GIT_MARK) ? span_is(line, mark) : is_same;
+    }
+    return is_same;
+}
+
+/* git refuses a repository that belongs to someone else, as a mounted one may. In a workspace, what
+ * the user has set since stands until the host's settings change. */
 static void prepare_git(const struct guest_setup *setup, const struct identity *user,
                         const char *home) {
     SCOPED(mem) char *path = xasprintf("%s/.gitconfig", home);
-    SCOPED(mem) char *text = xasprintf("\n[safe]\n\tdirectory = *\n%s", setup->git_config);
+    SCOPED(mem) char *mark = xasprintf(GIT_MARK "%" PRIx64, span_fnv1a(span_of(setup->git_config)));
+    SCOPED(mem)
+    char *text = xasprintf("\n%s\n[safe]\n\tdirectory = *\n%s", mark, setup->git_config);
+    SCOPED(buf) struct buf present = BUF_INIT(MIB);
     struct err ignored;
 
-    if (guest_setup_may_change(setup, path) &&
+    file_read(AT_FDCWD, path, &present, &ignored);
+    if (!last_mark_is(buf_span(&present), mark) && bounds_may_change(setup, path) &&
         file_write(AT_FDCWD, path, O_CREAT | O_APPEND, span_of(text), &ignored) == 0) {
         chown(path, user->uid, user->gid);
     }
@@ -128,6 +144,7 @@ int setup_run(struct span hello, struct network *network, struct place *out, str
         return err_set(e, -EPROTO, "the guest speaks protocol %d and the host %u", WIRE_VERSION,
                        setup.version);
     }
+    bounds_survey(&setup);
     if (account_create(&setup, place.shell, &place.user, e) < 0) {
         return e->code;
     }

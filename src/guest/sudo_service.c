@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/fd.h"
 #include "core/file.h"
+#include "guest/bounds.h"
 #include "guest/child.h"
 #include "guest/descendants.h"
 #include "guest/quota.h"
@@ -15,21 +16,28 @@
 #define APT_SETTINGS "/etc/apt/apt.conf.d/99hutch"
 #define USUAL_PLACE "/usr/local/bin/sudo" /* for scripts that set a PATH of their own */
 
+/* A kept container still has the last one, or whatever was put in its place. */
+static bool place_shim(void) {
+    unlink(SUDO_FOLDER);
+    unlink(SUDO_FOLDER "/sudo");
+    return (mkdir(SUDO_FOLDER, 0755) == 0 || errno == EEXIST) && chmod(SUDO_FOLDER, 0755) == 0 &&
+           symlink("../" GUEST_NAME, SUDO_FOLDER "/sudo") == 0;
+}
+
 int sudo_install(const struct guest_setup *setup, struct err *e) {
     SCOPED(fd) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct sockaddr_un address = {AF_UNIX, SUDO_SOCKET};
     struct err ignored;
 
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        chmod(SUDO_SOCKET, 0666) < 0 || listen(fd, SOMAXCONN) < 0 || mkdir(SUDO_FOLDER, 0755) < 0 ||
-        symlink("../" GUEST_NAME, SUDO_FOLDER "/sudo") < 0) {
+        chmod(SUDO_SOCKET, 0666) < 0 || listen(fd, SOMAXCONN) < 0 || !place_shim()) {
         return err_sys(e, "set up sudo");
     }
-    if (guest_setup_may_change(setup, USUAL_PLACE)) {
+    if (bounds_may_replace(setup, USUAL_PLACE)) {
         symlink(SUDO_FOLDER "/sudo", USUAL_PLACE);
     }
     /* apt downloads as a user of its own, whom our root cannot become. */
-    if (guest_setup_may_change(setup, APT_SETTINGS)) {
+    if (bounds_may_replace(setup, APT_SETTINGS)) {
         file_write(AT_FDCWD, APT_SETTINGS, O_CREAT | O_EXCL,
                    span_of("APT::Sandbox::User \"root\";\n"), &ignored);
     }

@@ -1,7 +1,5 @@
 #include "wire/message.h"
 
-#include "core/file.h"
-
 bool guest_setup_code(struct codec *c, struct guest_setup *m) {
     codec_u32(c, &m->version);
     codec_u32(c, &m->uid);
@@ -13,15 +11,6 @@ bool guest_setup_code(struct codec *c, struct guest_setup *m) {
     codec_strv(c, &m->own_folders);
     codec_strv(c, &m->host_folders);
     return codec_bool(c, &m->writes_to_host);
-}
-
-bool guest_setup_may_change(const struct guest_setup *setup, const char *path) {
-    for (size_t i = 0; i < setup->host_folders.count; i++) {
-        if (path_within(path, setup->host_folders.items[i])) {
-            return false;
-        }
-    }
-    return true;
 }
 
 bool guest_info_code(struct codec *c, struct guest_info *m) {

@@ -41,9 +41,6 @@ struct guest_info {
     struct strv env;   /* the image's variables, with HOME, USER and the like */
 };
 
-/* Whether a path lies outside all of the host's folders. */
-bool guest_setup_may_change(const struct guest_setup *setup, const char *path);
-
 enum operation {
     OPERATION_EXEC = 1, /* exec_request; input and output; exec_reply */
     OPERATION_READ,     /* file_request; the file as output */

@@ -139,13 +139,17 @@ static uint64_t own_memory_bytes(struct span own) {
     return least;
 }
 
+void cgroups_add_note(const struct cgroups *cgroups, struct buf *note) {
+    for (size_t i = 0; i < cgroups->count; i++) {
+        buf_printf(note, "%s\n", cgroups->items[i].folder);
+    }
+}
+
 static int note_and_make(struct cgroups *cgroups, const struct cgroup *group,
                          const struct claim *claim, struct err *e) {
     SCOPED(buf) struct buf note = BUF_INIT(4 * PATH_MAX);
 
-    for (size_t i = 0; i < cgroups->count; i++) {
-        buf_printf(&note, "%s\n", cgroups->items[i].folder);
-    }
+    cgroups_add_note(cgroups, &note);
     buf_printf(&note, "%s\n", group->folder);
     if (claim_note(claim, runtime_native.name, buf_text(&note), e) < 0) {
         return e->code;

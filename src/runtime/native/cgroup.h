@@ -28,6 +28,9 @@ struct cgroups {
  * removing either way. */
 int cgroups_create(struct cgroups *cgroups, const struct launch *launch, struct err *e);
 
-/* Both are false if a group is still there. The note is the one that creating left in the claim. */
+/* What creating has left in the claim, a line for each group, for a note that says more. */
+void cgroups_add_note(const struct cgroups *cgroups, struct buf *note);
+
+/* Both are false if a group is still there. Other lines in the note are passed over. */
 bool cgroups_remove(struct cgroups *cgroups);
 bool cgroups_sweep(const char *note);

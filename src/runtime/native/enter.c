@@ -66,7 +66,8 @@ static bool limit_capabilities(void) {
 }
 
 /* Nothing here may allocate or use stdio. */
-static _Noreturn void child(const struct plan *plan, int stream, int diagnostics, int keeper) {
+static _Noreturn void child(const struct entrance *entrance, int keeper) {
+    int stream = entrance->stream;
     char go;
 
     /* Should the keeper die before this takes effect, the read says so. */
@@ -80,18 +81,17 @@ static _Noreturn void child(const struct plan *plan, int stream, int diagnostics
     umask(0);
     require(keeper, mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0,
             "make the mounts private", NULL);
-    for (size_t i = 0; i < plan->count; i++) {
-        require(keeper, step_apply(&plan->steps[i]), NULL, &plan->steps[i]);
-    }
+    const struct step *failed = plan_apply(entrance->plan);
+    require(keeper, !failed, NULL, failed);
     require(keeper, raise_loopback(), "bring up loopback", NULL);
     require(keeper, sethostname(GUEST_HOSTNAME, strlen(GUEST_HOSTNAME)) == 0, "set the host name",
             NULL);
     require(keeper, limit_capabilities(), "drop capabilities", NULL);
     require(keeper,
             setsid() >= 0 && dup2(stream, STDIN_FILENO) >= 0 && dup2(stream, STDOUT_FILENO) >= 0 &&
-                dup2(diagnostics, STDERR_FILENO) >= 0,
+                dup2(entrance->diagnostics, STDERR_FILENO) >= 0,
             "hand over the stream", NULL);
-    execve(GUEST_PATH, (char *[]){GUEST_NAME, NULL}, (char *[]){NULL});
+    execve(GUEST_PATH, (char *[]){GUEST_NAME, NULL}, entrance->env);
     require(keeper, false, "run the guest", NULL);
     _exit(1);
 }
@@ -131,24 +131,7 @@ static int map_ids(pid_t pid, struct err *e) {
     return failed ? err_wrap(e, "map the user") : 0;
 }
 
-/* The child's end closes when it runs the guest, so silence is success. */
-static int await_exec(int fd, struct err *e) {
-    SCOPED(buf) struct buf record = BUF_INIT(sizeof(struct failure));
-    struct failure failure;
-
-    if (fd_write_all(fd, span_of("!")) < 0 || fd_read_all(fd, &record) < 0) {
-        return err_sys(e, "set up the namespaces");
-    }
-    if (record.len < sizeof failure) {
-        return 0;
-    }
-    memcpy(&failure, record.ptr, sizeof failure);
-    SCOPED(mem) char *action = failure.step ? step_describe(failure.step) : xstrdup(failure.action);
-    errno = failure.number;
-    return err_sys(e, "%s", action);
-}
-
-int enter_sandbox(const struct plan *plan, int stream, int diagnostics, pid_t *out, struct err *e) {
+int enter_prepare(struct entrance *entrance, pid_t *out, struct err *e) {
     int pair[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
@@ -164,9 +147,34 @@ int enter_sandbox(const struct plan *plan, int stream, int diagnostics, pid_t *o
     }
     if (pid == 0) {
         close(ours);
-        child(plan, stream, diagnostics, theirs);
+        child(entrance, theirs);
     }
     *out = pid;
-    fd_drop(&theirs);
-    return map_ids(pid, e) < 0 ? e->code : await_exec(ours, e);
+    entrance->child = fd_take(&ours);
+    return map_ids(pid, e);
+}
+
+/* The child's end closes when it runs the guest, so silence is success. */
+int enter_proceed(struct entrance *entrance, struct err *e) {
+    int fd = entrance->child;
+    SCOPED(buf) struct buf record = BUF_INIT(sizeof(struct failure));
+    struct failure failure;
+
+    if (fd_write_all(fd, span_of("!")) < 0 || fd_read_all(fd, &record) < 0) {
+        return err_sys(e, "set up the namespaces");
+    }
+    if (record.len < sizeof failure) {
+        return 0;
+    }
+    memcpy(&failure, record.ptr, sizeof failure);
+    SCOPED(mem) char *action = failure.step ? step_describe(failure.step) : xstrdup(failure.action);
+    entrance->advice = failure.step ? failure.step->advice : NULL;
+    errno = failure.number;
+    return err_sys(e, "%s", action);
+}
+
+void entrance_drop(struct entrance *entrance) {
+    fd_drop(&entrance->stream);
+    fd_drop(&entrance->diagnostics);
+    fd_drop(&entrance->child);
 }

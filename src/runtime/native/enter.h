@@ -6,6 +6,23 @@
 #include "core/err.h"
 #include "runtime/native/plan.h"
 
-/* The guest gets `stream` as its stdin and stdout and `diagnostics` as its stderr. Returns once it
- * runs, fully confined. *out is set as soon as there is a process to reap, on failure too. */
-int enter_sandbox(const struct plan *plan, int stream, int diagnostics, pid_t *out, struct err *e);
+/* Owns its descriptors. */
+struct entrance {
+    const struct plan *plan;
+    char *const *env;
+    int stream;         /* the guest's stdin and stdout */
+    int diagnostics;    /* its stderr */
+    int child;          /* to the process that is to become it */
+    const char *advice; /* that of the step that failed, if it has any */
+};
+
+#define ENTRANCE_INIT ((struct entrance){.stream = -1, .diagnostics = -1, .child = -1})
+
+void entrance_drop(struct entrance *entrance);
+
+/* Makes the process, which waits and has yet to touch a file. *out is set as soon as there is one
+ * to reap, on failure too. */
+int enter_prepare(struct entrance *entrance, pid_t *out, struct err *e);
+
+/* Returns once it runs the guest, fully confined. */
+int enter_proceed(struct entrance *entrance, struct err *e);

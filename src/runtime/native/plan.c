@@ -1,5 +1,6 @@
 #include "runtime/native/plan.h"
 
+#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
@@ -9,8 +10,11 @@
 #include "core/mem.h"
 #include "runtime/native/mount_attr.h"
 
+#define IN_THE_WAY "Something in the image, or in the workspace's files, is in the way"
+
 void plan_drop(struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
+        free(plan->steps[i].root);
         free(plan->steps[i].target);
         free(plan->steps[i].source);
         free(plan->steps[i].options);
@@ -18,29 +22,81 @@ void plan_drop(struct plan *plan) {
     free(plan->steps);
 }
 
-void plan_add(struct plan *plan, const char *prefix, const char *path, struct step step) {
-    step.target = xasprintf("%s%s", prefix, path);
+void plan_add(struct plan *plan, const char *root, const char *path, struct step step) {
+    step.root = xstrdup(root);
+    step.target = xstrdup(path);
     step.source = xstrdup(step.source ? step.source : "");
     step.options = xstrdup(step.options ? step.options : "");
     plan->steps = xgrow(plan->steps, plan->count, sizeof *plan->steps);
     plan->steps[plan->count++] = step;
 }
 
-static bool write_file(const struct step *step) {
-    SCOPED(fd) int fd = open(step->target, O_WRONLY | O_CREAT | O_CLOEXEC, step->mode);
+static void add_node(struct plan *plan, const char *root, const char *path, enum step_kind kind,
+                     mode_t mode) {
+    plan_add(plan, root, path, (struct step){kind, .mode = mode, .advice = IN_THE_WAY});
+}
+
+void plan_add_way(struct plan *plan, const char *root, const char *from, const char *path,
+                  enum step_kind kind) {
+    SCOPED(mem) char *parent = xstrdup(path);
+
+    for (char *slash = parent + strlen(from); (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        add_node(plan, root, parent, kind, S_IFDIR | 0755);
+    }
+}
+
+void plan_add_place(struct plan *plan, const char *root, const char *path, bool is_folder) {
+    add_node(plan, root, path, STEP_PLACE, is_folder ? S_IFDIR | 0755 : S_IFREG | 0644);
+}
+
+static bool make_node(const char *name, mode_t mode) {
+    return (S_ISDIR(mode) ? mkdir(name, mode) : mknod(name, mode, 0)) == 0;
+}
+
+static bool make_place(const char *name, mode_t mode) {
+    struct stat st;
+
+    if (make_node(name, mode)) {
+        return true;
+    }
+    if (errno != EEXIST || lstat(name, &st) < 0) {
+        return false;
+    }
+    return (st.st_mode & S_IFMT) == (mode & S_IFMT) ||
+           (unlinkat(AT_FDCWD, name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0) == 0 &&
+            make_node(name, mode));
+}
+
+static bool write_file(const struct step *step, const char *name) {
+    int flags = O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (int)step->flags;
+    SCOPED(fd) int fd = open(name, flags, step->mode);
+
     return fd >= 0 && fd_write_all(fd, step->content) == 0;
 }
 
-static bool bind(const char *source, const char *target, unsigned long attributes) {
-    return mount(source, target, NULL, MS_BIND | MS_REC, NULL) == 0 &&
-           mount_add_attributes(target, attributes) == 0;
+static bool bind(const char *source, const char *name, unsigned long attributes) {
+    SCOPED(fd) int tree = mount_copy_tree(source);
+
+    return tree >= 0 && mount_add_attributes(tree, attributes) == 0 &&
+           mount_move(tree, "", name) == 0;
+}
+
+/* Unlike the newer calls, mount() would follow a link. */
+static bool mount_new(const char *type, const char *name, unsigned long flags,
+                      const char *options) {
+    if (readlink(name, &(char){0}, 1) > 0) {
+        errno = ELOOP;
+        return false;
+    }
+    return mount(type, name, type, flags, options) == 0;
 }
 
 /* The kernel refuses an unprivileged overlay on a folder that has mounts below it, as /usr has in
  * WSL. Either way, nothing written reaches the host. */
-static bool overlay(const struct step *step) {
-    return mount("overlay", step->target, "overlay", MS_NOSUID | MS_NODEV, step->options) == 0 ||
-           bind(step->source, step->target, MOUNT_READ_ONLY);
+static bool overlay(const struct step *step, const char *name) {
+    return mount_new("overlay", name, MS_NOSUID | MS_NODEV, step->options) ||
+           bind(step->source, name, MOUNT_READ_ONLY);
 }
 
 /* Pivoting onto itself stacks the old root on the new, from where it is then detached. */
@@ -57,36 +113,89 @@ static bool limit_pids(rlim_t count) {
     return setrlimit(RLIMIT_NPROC, &limit) == 0;
 }
 
-static bool attempt(const struct step *step) {
+static bool attempt(const struct step *step, const char *name) {
     switch (step->kind) {
     case STEP_FOLDER:
-        return mkdir(step->target, step->mode) == 0 || errno == EEXIST;
+        return mkdir(name, step->mode) == 0 || errno == EEXIST;
+    case STEP_PLACE:
+        return make_place(name, step->mode);
     case STEP_FILE:
-        return write_file(step);
+        return write_file(step, name);
     case STEP_LINK:
-        return symlink(step->source, step->target) == 0;
+        return symlink(step->source, name) == 0;
     case STEP_MOUNT:
-        return mount(step->source, step->target, step->source, step->flags, step->options) == 0;
+        return mount_new(step->source, name, step->flags, step->options);
     case STEP_BIND:
-        return bind(step->source, step->target, step->flags);
+        return bind(step->source, name, step->flags);
     case STEP_OVERLAY:
-        return overlay(step);
-    case STEP_PIVOT:
-        return pivot(step->target);
+        return overlay(step, name);
     case STEP_MOVE:
-        return mount(step->source, step->target, NULL, MS_MOVE, NULL) == 0;
+        return mount_move(AT_FDCWD, step->source, name) == 0;
+    case STEP_PIVOT:
+        return pivot(name);
     case STEP_UNSHARE:
         return unshare((int)step->flags) == 0;
     case STEP_PIDS:
         return limit_pids(step->flags);
-    case STEP_PLACE:
-        return mknod(step->target, S_IFREG | 0644, 0) == 0 || errno == EEXIST;
     }
     return false;
 }
 
-bool step_apply(const struct step *step) {
-    return attempt(step) || errno == step->excused;
+/* With the slash that ends it. */
+static struct span folder_of(const struct step *step) {
+    return (struct span){step->target, (size_t)(strrchr(step->target, '/') + 1 - step->target)};
+}
+
+static bool enter_folder(const struct step *step) {
+    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    struct span folder = folder_of(step);
+    char path[PATH_MAX];
+    SCOPED(fd) int fd = -1;
+
+    if (folder.len >= sizeof path) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    if (chdir(step->root) < 0) {
+        return false;
+    }
+    if (span_is(folder, "/")) {
+        return true;
+    }
+    *(char *)mempcpy(path, folder.ptr, folder.len) = '\0';
+    do { /* any rename on the machine makes the kernel doubt a ".." */
+        fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    } while (fd < 0 && errno == EAGAIN);
+    return fd >= 0 && fchdir(fd) == 0;
+}
+
+/* `*entered` is the step whose folder is the current one, if any. */
+static bool apply(const struct step *step, const struct step **entered) {
+    const struct step *before = *entered;
+
+    *entered = NULL;
+    if (!*step->root) {
+        return attempt(step, step->target);
+    }
+    bool is_there = before && strcmp(before->root, step->root) == 0 &&
+                    span_equal(folder_of(before), folder_of(step));
+    if (!is_there && !enter_folder(step)) {
+        return false;
+    }
+    *entered = step;
+    return attempt(step, step->target + folder_of(step).len);
+}
+
+const struct step *plan_apply(const struct plan *plan) {
+    const struct step *entered = NULL;
+
+    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (!apply(step, &entered) && step->excused != errno && step->excused != STEP_OPTIONAL) {
+            return step;
+        }
+    }
+    return NULL;
 }
 
 char *step_describe(const struct step *step) {
@@ -105,14 +214,4 @@ char *step_describe(const struct step *step) {
     default:
         return xasprintf("make %s", step->target);
     }
-}
-
-void plan_add_mount_point(struct plan *plan, const char *prefix, const char *path, bool is_folder) {
-    SCOPED(mem) char *parent = xstrdup(path);
-
-    for (char *slash = parent; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        plan_add(plan, prefix, parent, (struct step){STEP_FOLDER, .mode = 0755});
-    }
-    plan_add(plan, prefix, path, (struct step){is_folder ? STEP_FOLDER : STEP_PLACE, .mode = 0755});
 }

@@ -1,10 +1,13 @@
 /*
- * root.h - what a native sandbox sees: the host's system folders, and nothing else of the host.
+ * root.h - what a native sandbox sees: an image or the host's system folders, the spec's mounts,
+ * and nothing else of the host.
  *
- * All that is written outside the project goes to one tmpfs, which ends with the sandbox.
+ * All that it writes outside those mounts goes to one folder, laid out as storage.h says. /dev and
+ * the guest's folder are new at each start.
  */
 #pragma once
 
+#include "image/store.h"
 #include "runtime/native/cgroup.h"
 #include "runtime/native/plan.h"
 #include "runtime/spec.h"
@@ -12,9 +15,12 @@
 /* The image that needs no download. */
 #define ROOT_HOST "host"
 
-/* The tmpfs covers a folder that nothing is taken from, in the new mount namespace alone. */
-#define ROOT_STAGE "/sys"
-#define ROOT_FOLDER ROOT_STAGE "/root"
+struct root {
+    const struct image *image; /* NULL for ROOT_HOST */
+    const char *storage;       /* a real path on the host; NULL for memory */
+    bool is_kept;
+};
 
-/* After these steps, the process is in its groups and ROOT_FOLDER is its root. */
-void root_plan(const struct spec *spec, const struct cgroups *cgroups, struct plan *plan);
+/* After these steps, the process is in its groups and in its root. */
+void root_plan(const struct root *root, const struct spec *spec, const struct cgroups *cgroups,
+               struct plan *plan);
