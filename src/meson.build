@@ -5,7 +5,7 @@ host_sources = []
 cli_sources = []
 
 foreach folder : [
-    'core', 'wire', 'fs', 'base', 'gate', 'config', 'image', 'image/registry', 'runtime',
+    'core', 'wire', 'fs', 'parcel', 'base', 'gate', 'config', 'image', 'image/registry', 'runtime',
     'runtime/docker', 'runtime/native', 'git', 'workspace', 'keeper', 'sandbox', 'model', 'store',
     'mcp', 'snapshot', 'snapshot/vault', 'snapshot/merge', 'snapshot/copy', 'tools', 'agent',
     'session', 'front', 'cli',

@@ -62,6 +62,27 @@ int call_send(struct call *call, enum frame_type type, struct span bytes, struct
     return 0;
 }
 
+int call_read_parcel(struct call *call, struct parcel_sink sink, struct err *e) {
+    SCOPED(parcel_decoder) struct parcel_decoder decoder = PARCEL_DECODER_INIT(sink);
+
+    while (call->input.len > 0 || !call->input_ended) {
+        if ((call->input.len == 0 && call_receive(call, e) < 0) ||
+            parcel_decoder_feed(&decoder, buf_span(&call->input), e) < 0) {
+            return e->code;
+        }
+        call_consume(call, call->input.len);
+    }
+    return parcel_decoder_finish(&decoder, e);
+}
+
+static int send_output(void *call, struct span bytes, struct err *e) {
+    return call_send(call, FRAME_DATA, bytes, e);
+}
+
+struct parcel_encoder call_parcel_encoder(struct call *call) {
+    return PARCEL_ENCODER_INIT(send_output, call);
+}
+
 void call_end(struct call *call, const struct err *failure) {
     struct span reply = failure ? span_of("") : buf_span(&call->reply);
     struct err e;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "guest/setup.h"
+#include "parcel/parcel.h"
 #include "wire/channel.h"
 #include "wire/message.h"
 
@@ -35,6 +36,10 @@ int call_read_exactly(struct call *call, size_t len, struct buf *into, struct er
 
 /* Sends all of `bytes`, waiting for credit as needed. */
 int call_send(struct call *call, enum frame_type type, struct span bytes, struct err *e);
+
+/* The rest of the input as a parcel; and an encoder that sends one as output. */
+int call_read_parcel(struct call *call, struct parcel_sink sink, struct err *e);
+struct parcel_encoder call_parcel_encoder(struct call *call);
 
 /* Sends the reply or, if given, the failure. Only the first ending counts. */
 void call_end(struct call *call, const struct err *failure);

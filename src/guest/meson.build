@@ -27,6 +27,7 @@ guest_sources = files(
     'spill.c',
     'sudo_service.c',
     'sudo_shim.c',
+    'transfer.c',
     'visit.c',
     'warden.c',
     'worker.c',

@@ -18,6 +18,10 @@ int serve_list(struct call *call, struct codec *request, struct err *e);
 int serve_glob(struct call *call, struct codec *request, struct err *e);
 int serve_grep(struct call *call, struct codec *request, struct err *e);
 
+/* transfer.c */
+int serve_put(struct call *call, struct codec *request, struct err *e);
+int serve_get(struct call *call, struct codec *request, struct err *e);
+
 static inline int malformed_request(struct err *e) {
     return err_set(e, -EPROTO, "the sandbox got a malformed request");
 }

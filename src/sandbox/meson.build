@@ -1,4 +1,5 @@
 host_sources += files(
+    'delivery.c',
     'exec.c',
     'files.c',
     'gate.c',
@@ -10,5 +11,6 @@ host_sources += files(
     'running.c',
     'sandbox.c',
     'shell.c',
+    'transfer.c',
     'vigil.c',
 )

@@ -109,17 +109,36 @@ int request_receive(struct request *request, struct err *e) {
     return r == 0 || r == -EAGAIN ? 0 : sandbox_explain_loss(request->sandbox, e);
 }
 
-int request_run(struct request *request, enum operation operation, const struct cancel *cancel,
-                struct err *e) {
-    int r = request_open(request, operation, e);
+static int await(struct request *request, const struct cancel *cancel, struct err *e) {
+    struct pollfd readable = {request->channel.fd, POLLIN, 0};
 
-    while (r >= 0 && !request->ended) {
+    return cancel_poll(cancel, &readable, 1, CLOCK_NEVER, e) < 0 ? e->code
+                                                                 : request_receive(request, e);
+}
+
+int request_feed(struct request *request, struct span bytes, const struct cancel *cancel,
+                 struct err *e) {
+    int r = 0;
+
+    request->input = bytes;
+    for (request_send(request); r == 0 && request->input.len > 0; request_send(request)) {
+        r = request->ended ? request_malformed_reply(e) : await(request, cancel, e);
+    }
+    request->input = span_of("");
+    return r;
+}
+
+int request_finish(struct request *request, const struct cancel *cancel, struct err *e) {
+    int r = 0;
+
+    while (r == 0 && !request->ended) {
         request_send(request);
-        r = cancel_poll(cancel, &(struct pollfd){request->channel.fd, POLLIN, 0}, 1, CLOCK_NEVER,
-                        e);
-        if (r > 0) {
-            r = request_receive(request, e);
-        }
+        r = await(request, cancel, e);
     }
     return r;
+}
+
+int request_run(struct request *request, enum operation operation, const struct cancel *cancel,
+                struct err *e) {
+    return request_open(request, operation, e) < 0 ? e->code : request_finish(request, cancel, e);
 }

@@ -49,6 +49,13 @@ void request_tell_gate(struct request *request, struct gate_command command);
 /* Reads once, and deals with what came. The operation's own failure is returned from here. */
 int request_receive(struct request *request, struct err *e);
 
+/* Sends more input, and waits until all of it has gone. */
+int request_feed(struct request *request, struct span bytes, const struct cancel *cancel,
+                 struct err *e);
+
+/* Sends and receives until the operation ends or is cancelled. */
+int request_finish(struct request *request, const struct cancel *cancel, struct err *e);
+
 /* All of the above, until the operation ends or is cancelled. */
 int request_run(struct request *request, enum operation operation, const struct cancel *cancel,
                 struct err *e);

@@ -61,6 +61,11 @@ bool file_request_code(struct codec *c, struct file_request *m) {
     return codec_text(c, &m->path);
 }
 
+bool put_request_code(struct codec *c, struct put_request *m) {
+    codec_text(c, &m->path);
+    return codec_text(c, &m->name);
+}
+
 bool edit_request_code(struct codec *c, struct edit_request *m) {
     codec_text(c, &m->path);
     codec_span(c, &m->old_text);

@@ -52,6 +52,8 @@ enum operation {
     OPERATION_PROGRAM,  /* as OPERATION_EXEC, but the sandbox is not busy with it: sandbox/program.h
                          */
     OPERATION_VIGIL,    /* nothing, until the end of input; the keeper serves it: sandbox/vigil.h */
+    OPERATION_PUT,      /* put_request; a parcel as input: parcel/parcel.h */
+    OPERATION_GET,      /* file_request; a parcel as output */
     OPERATION_LIMIT
 };
 
@@ -98,6 +100,11 @@ struct file_request {
     const char *path;
 };
 
+/* As unpacker_new() takes them. */
+struct put_request {
+    const char *path, *name;
+};
+
 struct edit_request {
     const char *path;
     struct span old_text, new_text;
@@ -138,6 +145,7 @@ bool exec_request_code(struct codec *c, struct exec_request *m);
 bool exec_reply_code(struct codec *c, struct exec_reply *m);
 bool control_code(struct codec *c, struct control *m);
 bool file_request_code(struct codec *c, struct file_request *m);
+bool put_request_code(struct codec *c, struct put_request *m);
 bool edit_request_code(struct codec *c, struct edit_request *m);
 bool edit_reply_code(struct codec *c, struct edit_reply *m);
 bool search_request_code(struct codec *c, struct search_request *m);

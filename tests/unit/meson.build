@@ -14,6 +14,7 @@ unit_tests = [
     'grep',
     'ignore',
     'inspection',
+    'parcel',
     'picture',
     'policy',
     'regex',

@@ -1,0 +1,5 @@
+shared_sources += files(
+    'pack.c',
+    'parcel.c',
+    'unpack.c',
+)
