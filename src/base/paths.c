@@ -56,6 +56,13 @@ char *paths_store(void) {
     return xasprintf("%s/conversations", data);
 }
 
+char *paths_workspaces(void) {
+    SCOPED(mem) char *data = paths_data();
+    SCOPED(mem) char *cwd = *data == '/' ? NULL : getcwd(NULL, 0);
+
+    return xasprintf("%s%s%s/workspaces", cwd ? cwd : "", cwd ? "/" : "", data);
+}
+
 static char *runtime_folder(void) {
     const char *xdg = xdg_folder("XDG_RUNTIME_DIR");
     struct stat st;

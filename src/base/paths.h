@@ -23,6 +23,9 @@ char *paths_data(void);
 /* The folder of the stored conversations, within that one. */
 char *paths_store(void);
 
+/* That of the workspaces, within it too. Always absolute. */
+char *paths_workspaces(void);
+
 /* Adds the config, data and runtime folders, whether they exist or not. */
 void paths_own(struct strv *out);
 

@@ -22,5 +22,5 @@ struct command {
     int (*run_unloaded)(const struct flags *flags, const struct settings *asked);
 };
 
-extern const struct command command_tui, command_run, command_exec, command_session, command_net,
-    command_doctor, command_models, command_config, command_trust;
+extern const struct command command_tui, command_run, command_exec, command_session,
+    command_sandbox, command_net, command_doctor, command_models, command_config, command_trust;

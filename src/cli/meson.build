@@ -7,6 +7,7 @@ cli_sources += files(
     'models.c',
     'net.c',
     'run.c',
+    'sandbox.c',
     'session.c',
     'trust.c',
     'tui.c',

@@ -23,6 +23,9 @@ const struct option options[] = {
     {"working-dir", 'w', OPTIONS_SANDBOX | OPTIONS_RUNNING | OPTIONS_STORED | OPTIONS_TRUST,
      OPTION_TEXT, AT(working_dir), "DIR",
      .help = "the project, seen at /workspace (default: the current folder)"},
+    {"workspace", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(workspace), "NAME",
+     .keys = {"sandbox.workspace"}, .check = option_check_workspace,
+     .help = "keep the sandbox's files under this name, and share it with whoever else names it"},
     {"mount", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(mount), "rw|ro|copy|none",
      .keys = {"sandbox.mount"}, .reach = PROJECT_MAY_TIGHTEN,
      .help = "access to the project; a copy leaves yours untouched until `hutch apply` "
@@ -173,13 +176,16 @@ const struct option options[] = {
      .help = "keep the conversation, so that it can be read and resumed"},
     {"no-store", 0, OPTIONS_RESUME, OPTION_SWITCH, AT(no_store),
      .help = "keep nothing, whatever else is set"},
-    {"all", 0, OPTIONS_STORED, OPTION_SWITCH, AT(all),
-     .help = "with `hutch session list`: those of every project"},
+    {"all", 0, OPTIONS_WORKSPACES | OPTIONS_STORED, OPTION_SWITCH, AT(all),
+     .help = "with `list`: those of every project"},
     {"format", 0, OPTIONS_STORED, OPTION_CHOICE, AT(format), "markdown|json|atif",
      .help = "with `hutch session export` (default: markdown)"},
 
     {"id", 0, OPTIONS_RUNNING, OPTION_TEXT, AT(id), "ID",
      .help = "with `hutch net`: which sandbox, if the project has several"},
+
+    {"rm", 0, OPTIONS_WORKSPACES, OPTION_SWITCH, AT(removes),
+     .help = "with `hutch sandbox stop`: remove the workspace and its files"},
 
     {"revoke", 0, OPTIONS_TRUST, OPTION_SWITCH, AT(revoke),
      .help = "with `hutch trust`: take it back"},
@@ -237,6 +243,16 @@ uint64_t settings_memory_bytes(const struct settings *settings) {
 
 uint64_t settings_pids(const struct settings *settings) {
     return settings->pids ? settings->pids : 4096;
+}
+
+const struct option *option_of(size_t offset) {
+    const struct option *option = options;
+
+    while (option->offset != offset) {
+        option++;
+        assert(option < options + option_count);
+    }
+    return option;
 }
 
 /* A key on the command line would show in `ps`. */

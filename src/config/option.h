@@ -26,6 +26,7 @@ struct proxies {
 struct settings {
     const char *runtime, *image, *working_dir, *mount, *user, *oci_runtime, *gpus;
     const char *dockerfile, *workspace;
+    bool removes;
     struct strv volumes, private_folders, hidden, env;
     uint64_t memory_bytes, disk_bytes, pids;
     double cpus;
@@ -147,6 +148,9 @@ struct option {
 extern const struct option options[];
 extern const size_t option_count;
 
+/* The row of the member at this offset in struct settings. */
+const struct option *option_of(size_t offset);
+
 bool option_is_flag(const struct option *option);
 bool option_is_list(const struct option *option);
 bool option_is_number(const struct option *option);
@@ -163,6 +167,9 @@ double option_looseness(const struct option *option, const struct settings *sett
 /* Moves the first of an OPTION_NAMES value's names to `name`. False once there is none. */
 bool option_next_name(struct span *names, struct span *name);
 bool option_has_name(const char *names, struct span name);
+
+/* A workspace's name. The message starts as that of option_set(). */
+int option_check_workspace(const char *name, struct err *e);
 
 /* Checks a value and stores it. The message starts with what is expected: "must be ...". */
 int option_set(const struct option *option, struct settings *settings, const char *text,

@@ -60,6 +60,28 @@ static bool is_token(const char *text) {
     return *text == '\0';
 }
 
+/* It becomes part of a folder's name, and stands before the colon in `hutch cp NAME:PATH`. */
+int option_check_workspace(const char *name, struct err *e) {
+    enum {
+        NAME_LENGTH_MAX = 64
+    };
+    const char *end = name;
+
+    while (isalnum((unsigned char)*end) || (end > name && *end && strchr("._-", *end))) {
+        end++;
+    }
+    if (*end || end == name || end - name > NAME_LENGTH_MAX) {
+        return err_set(e, -EINVAL,
+                       "must be 1 to %d letters, digits, dots, dashes or underscores, the first a "
+                       "letter or a digit, not \"%.80s\"",
+                       NAME_LENGTH_MAX, name);
+    }
+    return strcmp(name, "all") != 0
+               ? 0
+               : err_set(e, -EINVAL,
+                         "must not be \"all\", which `hutch sandbox stop` takes for every one");
+}
+
 static int check_text(const struct option *option, const char *text, struct err *e) {
     if (*text == '\0') {
         return err_set(e, -EINVAL, "must not be empty");

@@ -42,6 +42,27 @@ int file_write(int dir_fd, const char *path, int flags, struct span bytes, struc
     return r < 0 ? err_set(e, r, "%s: %s", path, strerror(-r)) : 0;
 }
 
+int file_replace(const char *path, struct span bytes, struct err *e) {
+    SCOPED(mem) char *draft = xasprintf("%s.new", path);
+    SCOPED(fd) int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    const char *slash = strrchr(path, '/');
+
+    int r = fd < 0 ? -errno : fd_write_all(fd, bytes);
+    if (r == 0 && (fsync(fd) < 0 || rename(draft, path) < 0)) {
+        r = -errno;
+    }
+    if (r < 0) {
+        unlink(draft);
+        return err_set(e, r, "write %s: %s", path, strerror(-r));
+    }
+    SCOPED(mem) char *parent = slash ? xmemdup(path, (size_t)(slash + 1 - path)) : xstrdup(".");
+    SCOPED(fd) int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder); /* not every file system can */
+    }
+    return 0;
+}
+
 int file_make_parents(const char *path, mode_t mode, struct err *e) {
     SCOPED(mem) char *copy = xstrdup(path);
 

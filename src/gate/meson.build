@@ -1,4 +1,5 @@
 host_sources += files(
+    'accord.c',
     'audience.c',
     'authority.c',
     'authority_certificate.c',

@@ -10,6 +10,7 @@
 #include "keeper/link.h"
 
 #define GREETING_PATIENCE_MS 60000
+#define PATROL_MS 1000
 
 /* Further connections wait their turn in the listener's backlog. */
 #define OPERATIONS_MAX 128
@@ -31,8 +32,8 @@ struct route {
 struct hub {
     struct hub_config *config;
     uv_loop_t loop;
-    uv_poll_t lease, listener, signals;
-    uv_timer_t greeting;
+    uv_poll_t listener, signals;
+    uv_timer_t greeting, patrol;
     uv_prepare_t turn;
     struct link *guest;
     bool greeted, stopping, stream_ended;
@@ -65,10 +66,11 @@ static void stop(struct hub *hub) {
         route_free(route);
     }
     link_close(hub->guest);
-    uv_close((uv_handle_t *)&hub->lease, NULL);
+    leases_stop(hub->config->leases);
     uv_close((uv_handle_t *)&hub->listener, NULL);
     uv_close((uv_handle_t *)&hub->signals, NULL);
     uv_close((uv_handle_t *)&hub->greeting, NULL);
+    uv_close((uv_handle_t *)&hub->patrol, NULL);
     uv_close((uv_handle_t *)&hub->turn, NULL);
 }
 
@@ -114,8 +116,11 @@ static void on_client_frame(void *owner, struct frame *frame) {
     struct route *route = owner;
     bool is_for_gate = frame->type == FRAME_GATE;
 
-    if (is_for_gate ? !desk_serve(&route->desk, frame->body)
-                    : !flow_admit(&route->flow, DOWN, frame)) {
+    if (frame->type == FRAME_HELLO && !route->flow.opened) {
+        leases_join(route->hub->config->leases, link_release(route->client), frame->body);
+        on_client_end(route, 0);
+    } else if (is_for_gate ? !desk_serve(&route->desk, frame->body)
+                           : !flow_admit(&route->flow, DOWN, frame)) {
         on_client_end(route, -EPROTO);
     } else if (!is_for_gate && !route->flow.ended) {
         if (frame->type == FRAME_OPEN) {
@@ -181,8 +186,7 @@ static void on_greeting(struct hub *hub, const struct frame *frame) {
         gate_start(hub->config->gate, &hub->loop, send_to_guest, hub);
         uv_prepare_start(&hub->turn, on_turn_ended);
         uv_poll_start(&hub->listener, UV_READABLE, on_connection);
-        fcntl(hub->config->lease->fd, F_SETFL, 0); /* libuv made it non-blocking */
-        channel_send(hub->config->lease, FRAME_HELLO, buf_span(&hello));
+        leases_greet(hub->config->leases, buf_span(&hello));
     }
 }
 
@@ -236,16 +240,30 @@ static void on_no_greeting(uv_timer_t *timer) {
     fail(timer->data, "it did not answer within a minute of starting");
 }
 
-static void on_lease_closed(uv_poll_t *lease, int status, int events) {
-    (void)status;
-    (void)events;
-    stop(lease->data);
+static void on_deserted(void *hub) {
+    stop(hub);
+}
+
+/* A sandbox with no client may see no operation for days, while its programs run on. */
+static void on_patrol(uv_timer_t *timer) {
+    const struct hub_config *config = ((struct hub *)timer->data)->config;
+
+    if (LIST_EMPTY(&config->leases->all)) {
+        lookout_look(config->lookout);
+    }
 }
 
 static void on_signal(uv_poll_t *signals, int status, int events) {
+    struct hub *hub = signals->data;
+
     (void)status;
     (void)events;
-    fail(signals->data, "its keeper was told to stop");
+    if (hub->config->is_kept) {
+        err_set(&hub->failure, -ESHUTDOWN, "the workspace was stopped");
+        stop(hub);
+    } else {
+        fail(hub, "its keeper was told to stop");
+    }
 }
 
 static void watch(struct hub *hub, uv_poll_t *poll, int fd, uv_poll_cb on_readable) {
@@ -280,9 +298,14 @@ int hub_run(struct hub_config *config, struct err *e) {
     if (r < 0) {
         return err_set(e, r, "start the keeper's loop: %s", uv_strerror(r));
     }
-    watch(&hub, &hub.lease, config->lease->fd, on_lease_closed);
+    leases_start(config->leases, &hub.loop, on_deserted, &hub);
     watch(&hub, &hub.signals, config->signals, on_signal);
     watch(&hub, &hub.listener, config->listener, NULL);
+    uv_timer_init(&hub.loop, &hub.patrol);
+    hub.patrol.data = &hub;
+    if (config->is_kept) {
+        uv_timer_start(&hub.patrol, on_patrol, PATROL_MS, PATROL_MS);
+    }
     uv_prepare_init(&hub.loop, &hub.turn);
     hub.turn.data = &hub;
     greet_guest(&hub, fd_take(&instance->stream));

@@ -32,13 +32,17 @@ static void on_closed(uv_handle_t *handle) {
     free(link);
 }
 
-void link_close(struct link *link) {
+int link_release(struct link *link) {
     if (link->fd >= 0) {
         flush(link);
         uv_close((uv_handle_t *)&link->poll, on_closed);
         uv_close((uv_handle_t *)&link->flusher, on_closed);
-        fd_drop(&link->fd);
     }
+    return fd_take(&link->fd);
+}
+
+void link_close(struct link *link) {
+    fd_drop(&(int){link_release(link)});
 }
 
 static void end(struct link *link, int code) {

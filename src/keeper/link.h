@@ -29,5 +29,8 @@ void link_send(struct link *link, const struct frame *frame);
 /* Writes now what would be written at the end of this turn. Returns how many bytes are left. */
 size_t link_flush(struct link *link);
 
+/* As link_close(), but hands over the socket. */
+int link_release(struct link *link);
+
 /* The link frees itself, and calls nothing more. It may be closed from its own callbacks. */
 void link_close(struct link *link);

@@ -52,6 +52,12 @@ void lookout_operation_ended(struct lookout *lookout, enum operation operation) 
     lookout->running -= operation != OPERATION_PROGRAM;
 }
 
+void lookout_look(struct lookout *lookout) {
+    if (lookout->guard) {
+        git_guard_check(lookout->guard, period(lookout));
+    }
+}
+
 void lookout_sandbox_ended(struct lookout *lookout) {
     if (lookout->guard) {
         git_guard_check_last(lookout->guard, period(lookout));

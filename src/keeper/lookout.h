@@ -26,5 +26,8 @@ void lookout_operation_begins(struct lookout *lookout, enum operation operation)
 void lookout_operation_ended(struct lookout *lookout, enum operation operation);
 void lookout_sandbox_ended(struct lookout *lookout);
 
+/* A check between those: what was left in the background may still be at work. */
+void lookout_look(struct lookout *lookout);
+
 /* Puts the body of the next FRAME_NOTICE in `body`, if there is one. */
 bool lookout_next_notice(struct lookout *lookout, struct buf *body);

@@ -3,6 +3,7 @@ host_sources += files(
     'flow.c',
     'hub.c',
     'keeper.c',
+    'leases.c',
     'link.c',
     'lookout.c',
 )

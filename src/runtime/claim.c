@@ -53,6 +53,10 @@ int claim_note(const struct claim *claim, const char *runtime, const char *note,
                : err_sys(e, "write %s", claim->lock_path);
 }
 
+int claim_forget(const struct claim *claim, struct err *e) {
+    return ftruncate(claim->lock, 0) < 0 ? err_sys(e, "empty %s", claim->lock_path) : 0;
+}
+
 void claim_release(struct claim *claim, bool all_gone) {
     if (claim->lock >= 0) {
         unlink(claim->socket_path);

@@ -23,6 +23,9 @@ int claim_take(struct claim *claim, struct err *e);
 /* To be called before making anything that would outlast the keeper. Replaces any earlier note. */
 int claim_note(const struct claim *claim, const char *runtime, const char *note, struct err *e);
 
+/* What the note names is meant to outlast the keeper from now on. */
+int claim_forget(const struct claim *claim, struct err *e);
+
 /* Unless all is gone, the note stays for the next sweep. */
 void claim_release(struct claim *claim, bool all_gone);
 

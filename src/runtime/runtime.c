@@ -62,6 +62,15 @@ int runtime_start(const struct launch *launch, struct instance **out, struct err
     return runtime ? start(runtime, launch, out, e) : err_set(e, -EINVAL, "no runtime %s", name);
 }
 
+int runtime_discard(const char *kept, struct err *e) {
+    for (size_t i = 0; runtimes[i]; i++) {
+        if (runtimes[i]->discard && runtimes[i]->discard(kept, e) < 0) {
+            return e->code;
+        }
+    }
+    return 0;
+}
+
 static bool sweep_one(const char *id, const char *runtime_name, const char *note) {
     const struct runtime *runtime = find(runtime_name);
     return runtime && runtime->sweep(id, note);

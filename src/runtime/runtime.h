@@ -61,6 +61,9 @@ extern const struct runtime runtime_docker, runtime_native;
 /* Starts the runtime that the spec names or, for "auto", the first that can be used. */
 int runtime_start(const struct launch *launch, struct instance **out, struct err *e);
 
+/* Has each runtime discard what it has in the folder. */
+int runtime_discard(const char *kept, struct err *e);
+
 /* Cleans up after keepers that were killed. */
 void runtime_sweep(const struct claim *own);
 

@@ -10,6 +10,7 @@ bool spec_code(struct codec *c, struct spec *m) {
     codec_text(c, &m->runtime);
     codec_text(c, &m->image);
     codec_text(c, &m->dockerfile);
+    codec_text(c, &m->workspace);
     codec_text(c, &m->kept);
     codec_text(c, &m->project);
     codec_bool(c, &m->holds_copy);

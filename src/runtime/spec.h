@@ -28,7 +28,8 @@ struct spec {
     const char *runtime;    /* a runtime's name, or RUNTIME_AUTO */
     const char *image;      /* none for the runtime's own default */
     const char *dockerfile; /* to build the image from instead */
-    const char *kept;       /* a workspace's folder on the host, for the runtime's own files */
+    const char *workspace;  /* its folder on the host, if the sandbox is one */
+    const char *kept;       /* a folder within that, for the runtime's own files */
     const char *project;    /* its real path; none for an empty /workspace */
     bool holds_copy;        /* the project is not mounted: /workspace is empty, and on disk */
     struct mounts mounts;   /* the project's among them */

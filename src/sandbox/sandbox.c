@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/process.h"
+#include "base/socket.h"
 #include "core/fd.h"
 #include "core/mem.h"
 #include "wire/channel.h"
@@ -53,6 +54,11 @@ void sandbox_notify(const struct sandbox *sandbox, struct span body) {
     }
 }
 
+static bool take_network(struct sandbox *sandbox, struct span body) {
+    return sandbox->network_bytes.len == 0 && buf_add(&sandbox->network_bytes, body) &&
+           gate_spec_code(DECODE_FROM(buf_span(&sandbox->network_bytes)), &sandbox->network);
+}
+
 static int await_greeting(struct sandbox *sandbox, struct channel *lease,
                           const struct cancel *cancel, struct err *e) {
     for (;;) {
@@ -68,40 +74,96 @@ static int await_greeting(struct sandbox *sandbox, struct channel *lease,
         } else if (r == 0 && frame.type == FRAME_HELLO) {
             return take_greeting(sandbox, frame.body, e);
         } else if (r == 0 && frame.type == FRAME_END && ending_decode(frame.body, e) < 0) {
-            return e->code = SANDBOX_LOST;
+            return sandbox->is_joined ? e->code : (e->code = SANDBOX_LOST);
+        } else if (r == 0 && frame.type == FRAME_GATE && !take_network(sandbox, frame.body)) {
+            return err_set(e, -EPROTO, "the keeper's greeting was malformed");
         } else if (r == 0 && frame.type == FRAME_NOTICE) {
             sandbox_notify(sandbox, frame.body);
         }
         if (r < 0) {
-            return keeper_died(e);
+            return sandbox->is_joined ? err_set(e, LEASE_NOT_NOW, "its keeper hung up")
+                                      : keeper_died(e);
         }
     }
 }
 
-int sandbox_start(const struct spec *spec, const struct notifier *notifier,
-                  const struct cancel *cancel, struct sandbox **out, struct err *e) {
-    SCOPED(sandbox) struct sandbox *sandbox = xcalloc(1, sizeof *sandbox);
-    SCOPED(buf) struct buf hello = BUF_INIT(FRAME_BODY_MAX);
-    struct spec versioned = *spec;
+static struct sandbox *sandbox_new(const struct notifier *notifier) {
+    struct sandbox *sandbox = xcalloc(1, sizeof *sandbox);
 
-    *sandbox =
-        (struct sandbox){.greeting = BUF_INIT(FRAME_BODY_MAX), .notifier = *notifier, .lease = -1};
-    versioned.version = WIRE_VERSION;
-    if (!spec_code(ENCODE_TO(&hello), &versioned)) {
-        return err_set(e, -E2BIG, "the sandbox's options take more than %zu KiB", hello.max / KIB);
-    }
-    if (start_keeper(sandbox, e) < 0) {
-        return e->code;
-    }
+    sandbox->greeting = sandbox->network_bytes = BUF_INIT(FRAME_BODY_MAX);
+    sandbox->notifier = *notifier;
+    sandbox->lease = -1;
+    return sandbox;
+}
+
+static int exchange_greetings(struct sandbox *sandbox, struct span hello,
+                              const struct cancel *cancel, struct err *e) {
     struct channel lease = CHANNEL_INIT(sandbox->lease);
-    channel_send(&lease, FRAME_HELLO, buf_span(&hello));
+
+    channel_send(&lease, FRAME_HELLO, hello);
     int r = await_greeting(sandbox, &lease, cancel, e);
     fd_take(&lease.fd); /* the sandbox keeps it */
     channel_drop(&lease);
-    if (r == 0) {
-        *out = mem_take(&sandbox);
-    }
     return r;
+}
+
+static int refuse_options(struct err *e) {
+    return err_set(e, -E2BIG, "the sandbox's options take more than %zu KiB", FRAME_BODY_MAX / KIB);
+}
+
+int sandbox_start(const struct spec *spec, const struct notifier *notifier,
+                  const struct cancel *cancel, struct sandbox **out, struct err *e) {
+    SCOPED(sandbox) struct sandbox *sandbox = sandbox_new(notifier);
+    SCOPED(buf) struct buf hello = BUF_INIT(FRAME_BODY_MAX);
+    struct spec versioned = *spec;
+
+    versioned.version = WIRE_VERSION;
+    if (!spec_code(ENCODE_TO(&hello), &versioned)) {
+        return refuse_options(e);
+    }
+    if (start_keeper(sandbox, e) < 0 ||
+        exchange_greetings(sandbox, buf_span(&hello), cancel, e) < 0) {
+        return e->code;
+    }
+    *out = mem_take(&sandbox);
+    return 0;
+}
+
+int sandbox_join(const char *socket_path, const struct wish *wish, const struct notifier *notifier,
+                 const struct cancel *cancel, struct sandbox **out, struct err *e) {
+    SCOPED(sandbox) struct sandbox *sandbox = sandbox_new(notifier);
+    SCOPED(buf) struct buf hello = BUF_INIT(FRAME_BODY_MAX);
+
+    if (!joining_code(ENCODE_TO(&hello), &(struct joining){LEASE_DIALECT, *wish})) {
+        return refuse_options(e);
+    }
+    sandbox->is_joined = true;
+    sandbox->lease = socket_connect_unix(socket_path, e);
+    if (sandbox->lease == -ECONNREFUSED) {
+        return e->code = LEASE_NOT_NOW;
+    }
+    if (sandbox->lease < 0 || exchange_greetings(sandbox, buf_span(&hello), cancel, e) < 0) {
+        return e->code;
+    }
+    *out = mem_take(&sandbox);
+    return 0;
+}
+
+/* A keeper that has gone is noticed by whatever comes next. */
+void sandbox_tell_keeper(const struct sandbox *sandbox, enum lease_verb verb) {
+    SCOPED(buf) struct buf body = BUF_INIT(sizeof(uint32_t));
+    struct channel lease = CHANNEL_INIT(sandbox->lease);
+
+    codec_u32(ENCODE_TO(&body), &(uint32_t){verb});
+    channel_send(&lease, FRAME_CONTROL, buf_span(&body));
+    fd_take(&lease.fd);
+    channel_drop(&lease);
+}
+
+int sandbox_leave_running(struct sandbox *sandbox, struct err *e) {
+    sandbox_tell_keeper(sandbox, LEASE_STAY);
+    sandbox_end(sandbox);
+    return sandbox->goes_on ? 0 : err_set(e, SANDBOX_LOST, "the sandbox stopped at once");
 }
 
 static void hear_out(struct sandbox *sandbox, struct channel *lease) {
@@ -115,6 +177,7 @@ static void hear_out(struct sandbox *sandbox, struct channel *lease) {
             } else if (frame.type == FRAME_GATE) {
                 gate_pass_record(&sandbox->observer, frame.body);
             }
+            sandbox->goes_on |= frame.type == FRAME_CLOSE;
         }
     }
 }
@@ -128,7 +191,7 @@ void sandbox_end(struct sandbox *sandbox) {
         hear_out(sandbox, &lease);
     }
     channel_drop(&lease);
-    if (sandbox->keeper > 0) {
+    if (sandbox->keeper > 0 && !sandbox->goes_on) {
         process_wait(sandbox->keeper);
     }
 }
@@ -139,7 +202,9 @@ void sandbox_stop(struct sandbox *sandbox) {
     }
     sandbox_end(sandbox);
     strv_drop(&sandbox->guest.env);
+    strv_drop(&sandbox->network.rules);
     buf_drop(&sandbox->greeting);
+    buf_drop(&sandbox->network_bytes);
     free(sandbox);
 }
 

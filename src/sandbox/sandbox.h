@@ -1,5 +1,5 @@
 /*
- * sandbox.h - a sandbox, from its client's side: start one, and stop it.
+ * sandbox.h - a sandbox, from its client's side: start or join one, and leave it.
  *
  * exec.h and files.h work in it. Every call blocks and takes a cancel token. Each has a connection
  * to itself, so any number of threads may make them at once. Nothing that comes back is trusted.
@@ -8,6 +8,7 @@
 
 #include <sys/types.h>
 
+#include "runtime/lease.h"
 #include "runtime/spec.h"
 #include "sandbox/gate.h"
 
@@ -25,15 +26,30 @@ struct sandbox {
     struct notifier notifier;
     struct observer observer; /* the client's to set; as the notifier, it hears from the stop */
     int lease;
-    pid_t keeper;
+    pid_t keeper; /* 0 unless it is our child */
+
+    bool is_joined;           /* another client started it, and has prepared it */
+    struct gate_spec network; /* then: as that one set it up, less the secrets' values */
+    struct buf network_bytes;
+    bool goes_on; /* since this client has left */
 };
 
 /* The notifier's context must outlive the sandbox: it hears from any call, and from the stop. */
 int sandbox_start(const struct spec *spec, const struct notifier *notifier,
                   const struct cancel *cancel, struct sandbox **out, struct err *e);
 
-/* Returns once the sandbox is gone, and its keeper's last notices and records have been passed on.
- */
+/* Takes a share in the sandbox whose keeper listens there. Fails with ACCORD_REFUSED, with
+ * LEASE_FOREIGN, with LEASE_NOT_NOW, or with -ENOENT if there is no such socket. */
+int sandbox_join(const char *socket_path, const struct wish *wish, const struct notifier *notifier,
+                 const struct cancel *cancel, struct sandbox **out, struct err *e);
+
+void sandbox_tell_keeper(const struct sandbox *sandbox, enum lease_verb verb);
+
+/* As sandbox_end(), but it goes on even with no client. */
+int sandbox_leave_running(struct sandbox *sandbox, struct err *e);
+
+/* Gives up this client's share, and passes on the keeper's last notices and records. If it was the
+ * last share, returns once the sandbox is gone. */
 void sandbox_end(struct sandbox *sandbox);
 
 /* The same, if need be, and frees it. */

@@ -67,7 +67,7 @@ static void add_images_roots(const struct sandbox *sandbox, const struct cancel 
     }
 }
 
-static int write_settings(struct sandbox *sandbox, const struct settings_file *file,
+static int write_settings(const struct sandbox *sandbox, const struct settings_file *file,
                           const struct cancel *cancel, struct err *e) {
     SCOPED(buf) struct buf theirs = BUF_INIT(MIB);
     SCOPED(buf) struct buf ours = BUF_INIT(2 * MIB);
@@ -75,21 +75,17 @@ static int write_settings(struct sandbox *sandbox, const struct settings_file *f
 
     read_if_there(sandbox, chosen ? chosen : file->usual_path, cancel, &theirs);
     buf_printf(&ours, "%s\n%s\n", buf_text(&theirs), file->line);
-    strv_setenv(&sandbox->guest.env, file->variable, file->path);
     return sandbox_write(sandbox, file->path, buf_span(&ours), cancel, e);
 }
 
-static int install(struct sandbox *sandbox, struct span company_roots, const struct cancel *cancel,
-                   struct err *e) {
+static int install(const struct sandbox *sandbox, struct span company_roots,
+                   const struct cancel *cancel, struct err *e) {
     SCOPED(buf) struct buf bundle = BUF_INIT(ROOTS_MAX);
 
     roots_add(&bundle, span_of(sandbox->started.authority));
     roots_add(&bundle, company_roots);
     roots_add_system(&bundle); /* many images have none */
     add_images_roots(sandbox, cancel, &bundle);
-    for (size_t i = 0; i < COUNT(variables); i++) {
-        strv_setenv(&sandbox->guest.env, variables[i], BUNDLE);
-    }
     int r = sandbox_write(sandbox, BUNDLE, buf_span(&bundle), cancel, e);
     for (size_t i = 0; i < COUNT(settings_files) && r == 0; i++) {
         r = write_settings(sandbox, &settings_files[i], cancel, e);
@@ -97,12 +93,25 @@ static int install(struct sandbox *sandbox, struct span company_roots, const str
     return r;
 }
 
+static void point_at_files(struct strv *env) {
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        strv_setenv(env, variables[i], BUNDLE);
+    }
+    for (size_t i = 0; i < COUNT(settings_files); i++) {
+        strv_setenv(env, settings_files[i].variable, settings_files[i].path);
+    }
+}
+
 int authorities_install(struct sandbox *sandbox, struct span company_roots,
                         const struct cancel *cancel, struct err *e) {
     struct cancel limited = {cancel->fd, MIN(cancel->deadline_ms, clock_deadline_ms(PATIENCE_MS))};
+    bool has_roots = sandbox->is_joined ? *sandbox->network.ca_file : company_roots.len > 0;
 
-    if ((!*sandbox->started.authority && company_roots.len == 0) ||
-        install(sandbox, company_roots, &limited, e) == 0) {
+    if (!*sandbox->started.authority && !has_roots) {
+        return 0;
+    }
+    if (sandbox->is_joined || install(sandbox, company_roots, &limited, e) == 0) {
+        point_at_files(&sandbox->guest.env);
         return 0;
     }
     return cancel_check(cancel, e) < 0

@@ -64,12 +64,14 @@ static int describe_workspace(const struct sandbox *sandbox, const struct projec
     struct search_request search = {.path = GUEST_WORKSPACE, .entries_max = NAMES_MAX};
     struct cancel limited = {cancel->fd,
                              MIN(cancel->deadline_ms, clock_deadline_ms(SURVEY_TIMEOUT_MS))};
+    bool is_kept = project->workspace.name != NULL;
 
     buf_printf(out, "Directory: " GUEST_WORKSPACE ", %s\n",
-               !project->spec.project ? "a scratch folder; nothing in it is kept"
-               : strcmp(project->mount, "ro") == 0
-                   ? "the user's project, read-only; write in /tmp"
-                   : "the user's project; only files in here are kept");
+               !project->spec.project
+                   ? (is_kept ? "a scratch folder" : "a scratch folder; nothing in it is kept")
+               : strcmp(project->mount, "ro") == 0 ? "the user's project, read-only; write in /tmp"
+               : is_kept                           ? "the user's project"
+                         : "the user's project; only files in here are kept");
     if (sandbox_search(sandbox, OPERATION_LIST, search, &entries, &limited, e) < 0) {
         /* Our own limit ends the survey, and not the run. */
         return e->code == CANCEL_EXPIRED ? cancel_check(cancel, e) : e->code;
@@ -117,9 +119,12 @@ static void describe_network(const struct gate_spec *gate, bool can_ask, struct 
     }
 }
 
-static void describe_preparations(const struct project *project, struct buf *out) {
-    const struct gate_spec *gate = &project->spec.gate;
-
+static void describe_preparations(const struct project *project, const struct gate_spec *gate,
+                                  struct buf *out) {
+    if (project->workspace.name) {
+        buf_add_text(out, "The whole sandbox is kept between conversations, with what you install, "
+                          "and others may be working in it.\n");
+    }
     for (size_t i = 0; i < MIN(gate->port_count, LISTED_MAX); i++) {
         buf_printf(out, "The user can reach a server on port %u.\n", gate->ports[i].port);
     }
@@ -140,8 +145,8 @@ int briefing_survey(const struct sandbox *sandbox, const struct project *project
         is_fatal(describe_workspace(sandbox, project, cancel, out, e))) {
         return e->code;
     }
-    describe_network(&project->spec.gate, sandbox->observer.ask != NULL, out);
-    describe_preparations(project, out);
+    describe_network(project_network(project, sandbox), sandbox->observer.ask != NULL, out);
+    describe_preparations(project, project_network(project, sandbox), out);
     buf_add_text(out, "\nThe task:\n");
     return 0;
 }

@@ -16,6 +16,8 @@ host_sources += files(
     'session.c',
     'setup.c',
     'shelves.c',
+    'tenancy.c',
+    'terms.c',
     'toolset.c',
     'volumes.c',
 )

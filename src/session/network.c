@@ -212,3 +212,10 @@ int network_resolve(const struct settings *settings, const struct strv *env,
     }
     return resolve_proxy(settings, network, gate, e);
 }
+
+struct wish network_wish(const struct settings *settings, const struct gate_spec *gate) {
+    const struct option *option = option_of(offsetof(struct settings, net));
+    const char *source = settings->given[option - options].source;
+
+    return (struct wish){*gate, source && strcmp(source, "default") != 0, settings->proxy != NULL};
+}

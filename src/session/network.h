@@ -4,7 +4,7 @@
 #pragma once
 
 #include "config/option.h"
-#include "gate/spec.h"
+#include "gate/accord.h"
 
 #define SECRET_LENGTH_MIN 8
 #define SECRET_LENGTH_MAX 8192
@@ -26,6 +26,9 @@ int network_resolve(const struct settings *settings, const struct strv *env,
 /* Fails if `text`, which is bound for the sandbox, holds the value of a secret. `what` names it. */
 int network_check_kept_out(const struct gate_spec *gate, const char *what, const char *text,
                            struct err *e);
+
+/* What to ask of a network that is running. Borrows from the gate. */
+struct wish network_wish(const struct settings *settings, const struct gate_spec *gate);
 
 bool network_has_allowed_hosts(const struct gate_spec *gate);
 

@@ -10,6 +10,8 @@
 #include "git/protect.h"
 #include "git/worktree.h"
 #include "session/authorities.h"
+#include "session/tenancy.h"
+#include "session/terms.h"
 #include "session/volumes.h"
 
 /* The guest and a shell need about this much. */
@@ -26,6 +28,8 @@ void project_drop(struct project *project) {
     strv_drop(&project->spec.gate.rules);
     strv_drop(&project->env);
     network_drop(&project->network);
+    settings_drop(&project->recorded);
+    workspace_drop(&project->workspace);
 }
 
 /* Nobody means to hand over all their keys and files just by being in a certain folder. */
@@ -202,15 +206,25 @@ static void protect_config(const struct settings *settings, struct project *proj
     }
 }
 
-int project_resolve(const struct settings *settings, const struct notifier *notifier,
-                    struct project *project, struct err *e) {
-    const char *given = settings->working_dir ? settings->working_dir : ".";
-    struct stat st;
+static int resolve_workspace(struct project *project, const struct notifier *notifier,
+                             struct err *e) {
+    struct workspace *workspace = &project->workspace;
+    const char *name = project->asked->workspace;
 
-    project->path = realpath(given, NULL);
-    if (!project->path || stat(project->path, &st) < 0 || !S_ISDIR(st.st_mode)) {
-        return err_set(e, -EINVAL, "cannot work in %s: %s. Name a folder with --working-dir", given,
-                       strerror(project->path ? ENOTDIR : errno));
+    project->settings = *project->asked;
+    if (name && workspace_find(project->path, name, workspace, e) < 0) {
+        return e->code;
+    }
+    return workspace->exists
+               ? terms_inherit(workspace, &project->settings, &project->recorded, notifier, e)
+               : 0;
+}
+
+static int describe(struct project *project, const struct notifier *notifier, struct err *e) {
+    const struct settings *settings = &project->settings;
+
+    if (resolve_workspace(project, notifier, e) < 0) {
+        return e->code;
     }
     project->mount = choose_mount(settings, project->path, notifier);
     project->setup = settings->setup;
@@ -236,16 +250,31 @@ int project_resolve(const struct settings *settings, const struct notifier *noti
     return 0;
 }
 
-static void put_all(struct strv *env, const struct strv *assignments) {
-    for (size_t i = 0; i < assignments->count; i++) {
-        strv_putenv(env, assignments->items[i]);
+int project_resolve(const struct settings *settings, const struct notifier *notifier,
+                    struct project *project, struct err *e) {
+    const char *given = settings->working_dir ? settings->working_dir : ".";
+    struct stat st;
+
+    project->path = realpath(given, NULL);
+    if (!project->path || stat(project->path, &st) < 0 || !S_ISDIR(st.st_mode)) {
+        return err_set(e, -EINVAL, "cannot work in %s: %s. Name a folder with --working-dir", given,
+                       strerror(project->path ? ENOTDIR : errno));
     }
+    project->asked = settings;
+    return describe(project, notifier, e);
 }
 
-int project_start(const struct project *project, const struct notifier *notifier,
-                  const struct cancel *cancel, struct sandbox **out, struct err *e) {
+int project_refresh(struct project *project, const struct notifier *notifier, struct err *e) {
+    struct project bare = {.path = mem_take(&project->path), .asked = project->asked};
+
+    project_drop(project);
+    *project = bare;
+    return describe(project, notifier, e);
+}
+
+static int start_protected(const struct project *project, const struct notifier *notifier,
+                           const struct cancel *cancel, struct sandbox **out, struct err *e) {
     SCOPED(mounts) struct mounts mounts = {0};
-    SCOPED(sandbox) struct sandbox *sandbox = NULL;
     struct spec spec = project->spec;
 
     for (size_t i = 0; i < spec.mounts.count; i++) {
@@ -256,12 +285,25 @@ int project_start(const struct project *project, const struct notifier *notifier
         git_protect(project->path, &project->chosen, &mounts, notifier);
     }
     spec.mounts = mounts;
-    if (sandbox_start(&spec, notifier, cancel, &sandbox, e) < 0 ||
+    return sandbox_start(&spec, notifier, cancel, out, e);
+}
+
+int project_start(const struct project *project, const struct notifier *notifier,
+                  const struct cancel *cancel, struct sandbox **out, struct err *e) {
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
+
+    if (tenancy_join(project, notifier, cancel, &sandbox, e) < 0 ||
+        (!sandbox && start_protected(project, notifier, cancel, &sandbox, e) < 0) ||
         authorities_install(sandbox, buf_span(&project->network.company_roots), cancel, e) < 0) {
         return e->code;
     }
-    put_all(&sandbox->guest.env, &project->env);
-    put_all(&sandbox->guest.env, &project->network.placeholders);
+    const struct gate_spec *network = project_network(project, sandbox);
+    for (size_t i = 0; i < project->env.count; i++) {
+        strv_putenv(&sandbox->guest.env, project->env.items[i]);
+    }
+    for (size_t i = 0; i < network->secret_count; i++) {
+        strv_setenv(&sandbox->guest.env, network->secrets[i].name, network->secrets[i].placeholder);
+    }
     notify(notifier, NOTICE_DETAIL, "the sandbox's id is %s", sandbox->started.id);
     *out = mem_take(&sandbox);
     return 0;

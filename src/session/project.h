@@ -7,6 +7,7 @@
 #include "sandbox/sandbox.h"
 #include "session/network.h"
 #include "snapshot/vault/camera.h"
+#include "workspace/workspace.h"
 
 struct project {
     char *path;          /* real and absolute */
@@ -20,15 +21,30 @@ struct project {
     struct strv env; /* these go with each command, and so never to the keeper or an engine */
     struct network network;
     const char *setup; /* for setup.h; project_start() does not run it */
+
+    const struct settings *asked;
+    struct settings settings;   /* a view of those, with the terms of a workspace that exists */
+    struct settings recorded;   /* what that view borrows those terms from */
+    struct workspace workspace; /* zeroed if there is none */
 };
 
 void project_drop(struct project *project);
 
-/* Any failure is a usage error. `project` starts zeroed. */
+/* Any failure is a usage error. `project` starts zeroed, and borrows the settings. */
 int project_resolve(const struct settings *settings, const struct notifier *notifier,
                     struct project *project, struct err *e);
 
+/* Resolves it again, since its workspace's record has changed. Its path stays where it is. */
+int project_refresh(struct project *project, const struct notifier *notifier, struct err *e);
+
+/* The network that its sandbox has, which another client may have set up. */
+static inline const struct gate_spec *project_network(const struct project *project,
+                                                      const struct sandbox *sandbox) {
+    return sandbox->is_joined ? &sandbox->network : &project->spec.gate;
+}
+
 /* As sandbox_start(), with git's files protected as they stand just now, and with the environment
- * and the certificates that its commands need. */
+ * and the certificates that its commands need. Within a tenancy, it joins the workspace if it runs.
+ */
 int project_start(const struct project *project, const struct notifier *notifier,
                   const struct cancel *cancel, struct sandbox **out, struct err *e);

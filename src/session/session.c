@@ -4,6 +4,7 @@
 #include "model/client.h"
 #include "session/briefing.h"
 #include "session/setup.h"
+#include "session/tenancy.h"
 
 #define SURVEY_MAX (32 * KIB)
 
@@ -61,32 +62,58 @@ static int repeat_setup(struct session *session, struct buf *news, const struct 
 }
 
 /* On the same runtime, which "auto" might not choose again, and with the user's lasting answers. */
+static int start_again(struct session *session, const struct cancel *cancel, struct sandbox **out,
+                       struct err *e) {
+    const struct gate_spec *network = project_network(&session->project, session->sandbox);
+    SCOPED(tenancy) struct tenancy tenancy = TENANCY_INIT;
+    SCOPED(strv) struct strv rules = {0};
+    struct project same = session->project;
+
+    strv_add_all(&rules, &network->rules);
+    strv_add_all(&rules, &session->logbook.rules);
+    same.spec.gate.rules = rules;
+    same.spec.gate.mode = network->mode;
+    same.spec.runtime = session->sandbox->started.runtime;
+    if (tenancy_resume(&tenancy, &same, &session->notifier, cancel, e) < 0 ||
+        project_start(&same, &session->notifier, cancel, out, e) < 0) {
+        return e->code;
+    }
+    tenancy_admit(&same, *out);
+    return 0;
+}
+
+static void tell_of_losses(const struct project *project, struct buf *news) {
+    if (project->workspace.name) {
+        buf_add_text(news, "The sandbox was restarted, and has kept its files and installed "
+                           "packages. Lost: jobs and other processes, and exported variables.");
+    } else {
+        buf_printf(
+            news,
+            "You now have a new sandbox. Lost: jobs and other processes, exported variables, "
+            "installed packages and %s.",
+            project->spec.project ? "all files outside the project" : "all files");
+    }
+    buf_add_text(news, " The directory is " GUEST_WORKSPACE " again. What was running may have run "
+                       "in part, and was not repeated.");
+}
+
 static int replace_sandbox(void *context, struct buf *news, const struct cancel *cancel,
                            struct err *e) {
     struct session *session = context;
-    struct project same = session->project;
-    struct sandbox *sandbox;
-    SCOPED(strv) struct strv rules = {0};
+    const struct project *project = &session->project;
+    struct sandbox *sandbox = NULL;
     struct err failure;
 
     sandbox_end(session->sandbox); /* its keeper holds the published ports, and the latest rules */
-    strv_add_all(&rules, &same.spec.gate.rules);
-    strv_add_all(&rules, &session->logbook.rules);
-    same.spec.gate.rules = rules;
-    same.spec.runtime = session->sandbox->started.runtime;
-    notify(&session->notifier, NOTICE_INFO, "%s; starting a new one", e->msg);
-    if (project_start(&same, &session->notifier, cancel, &sandbox, &failure) < 0) {
+    notify(&session->notifier, NOTICE_INFO, "%s; starting %s", e->msg,
+           project->workspace.name ? "it again" : "a new one");
+    if (start_again(session, cancel, &sandbox, &failure) < 0) {
         return err_set(e, failure.code, "%s, and no new one started: %s", e->msg, failure.msg);
     }
     sandbox->observer = logbook_observer(&session->logbook);
     adopt(session, sandbox);
-    buf_printf(
-        news,
-        "You now have a new sandbox. Lost: jobs and other processes, exported variables, installed "
-        "packages and %s. The directory is " GUEST_WORKSPACE " again. What was running may "
-        "have run in part, and was not repeated.",
-        same.spec.project ? "all files outside the project" : "all files");
-    return same.setup ? repeat_setup(session, news, cancel, e) : 0;
+    tell_of_losses(project, news);
+    return project->setup && !project->workspace.name ? repeat_setup(session, news, cancel, e) : 0;
 }
 
 static void assemble(struct session *session, const struct settings *settings,
@@ -128,7 +155,7 @@ static enum status start(struct session *session, const struct cancel *cancel, s
     struct agent *agent = &session->agent;
 
     if (start_sandbox(session, cancel, e) < 0) {
-        return status_of_failure(e->code, STATUS_SANDBOX_ERROR);
+        return setup_status(e->code);
     }
     enum status status =
         kit_complete(&session->kit, &session->project, session->sandbox, agent, cancel, e);
@@ -143,7 +170,8 @@ static enum status start(struct session *session, const struct cancel *cancel, s
          .start = &(struct event_start){
              session->id, agent->model->name, started->runtime, started->image,
              session->project.path, session->project.mount,
-             network_summary(&session->project.spec.gate, agent->sink.ask != NULL)});
+             network_summary(project_network(&session->project, session->sandbox),
+                             agent->sink.ask != NULL)});
     return STATUS_DONE;
 }
 

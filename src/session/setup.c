@@ -4,6 +4,7 @@
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "sandbox/shell.h"
+#include "session/tenancy.h"
 
 #define LINE_BYTES KIB
 #define TAIL_BYTES 700 /* what fits in a struct err */
@@ -85,21 +86,32 @@ static int end_setup(const struct sandbox *sandbox, const struct cancel *cancel,
     return r == 0 || cancel_is_cause(r) ? r : err_wrap(e, "close the network after --setup");
 }
 
-int setup_start(const struct project *project, struct observer observer,
-                const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
-                struct err *e) {
+int setup_start(struct project *project, struct observer observer, const struct notifier *notifier,
+                const struct cancel *cancel, struct sandbox **out, struct err *e) {
+    SCOPED(tenancy) struct tenancy tenancy = TENANCY_INIT;
     SCOPED(sandbox) struct sandbox *sandbox = NULL;
-    struct project opened = *project;
 
-    opened.spec.gate.is_setting_up = project->setup != NULL;
+    if (tenancy_begin(&tenancy, project, notifier, cancel, e) < 0) {
+        return e->code;
+    }
+    const char *setup = project->workspace.exists ? NULL : project->setup;
+    struct project opened = *project;
+    opened.spec.gate.is_setting_up = setup != NULL;
     if (project_start(&opened, notifier, cancel, &sandbox, e) < 0) {
         return e->code;
     }
     sandbox->observer = observer;
-    if (project->setup &&
-        (setup_run(sandbox, project->setup, cancel, e) < 0 || end_setup(sandbox, cancel, e) < 0)) {
+    if (setup && (setup_run(sandbox, setup, cancel, e) < 0 || end_setup(sandbox, cancel, e) < 0)) {
+        return e->code;
+    }
+    if (tenancy_complete(project, sandbox, e) < 0) {
         return e->code;
     }
     *out = mem_take(&sandbox);
     return 0;
+}
+
+enum status setup_status(int code) {
+    return status_of_failure(code, code == WORKSPACE_CONFLICT ? STATUS_USAGE_ERROR
+                                                              : STATUS_SANDBOX_ERROR);
 }

@@ -4,13 +4,17 @@
  */
 #pragma once
 
+#include "agent/status.h"
 #include "session/project.h"
 
 /* As project_start(). It hands over only a sandbox whose setup has succeeded, and whose network has
- * closed again. The observer is the sandbox's from the start. */
-int setup_start(const struct project *project, struct observer observer,
-                const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
-                struct err *e);
+ * closed again. The observer is the sandbox's from the start. A workspace is set up when it is
+ * made, and never again. */
+int setup_start(struct project *project, struct observer observer, const struct notifier *notifier,
+                const struct cancel *cancel, struct sandbox **out, struct err *e);
+
+/* What a failure of that comes to. */
+enum status setup_status(int code);
 
 /* Runs the command with the network as it stands. Its output goes to the notifier, and the end of
  * it into the message of a failure. */

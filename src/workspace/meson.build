@@ -1,2 +1,6 @@
 host_sources += files(
+    'door.c',
+    'post.c',
+    'record.c',
+    'workspace.c',
 )

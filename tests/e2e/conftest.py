@@ -17,6 +17,7 @@ from lab.internet import private_internet
 from lab.model import ModelServer
 from lab.network import empty_network
 from lab.places import find_place
+from lab.workspaces import remove_all
 
 
 def place_of(item):
@@ -99,3 +100,9 @@ def hutch(program, place, model):
 def open_box(internet, hutch):
     """Starts a sandbox with these options, in which the private internet's authority counts."""
     return lambda *options: Box(hutch, f"--ca-file={internet.ca_file}", *options)
+
+
+@pytest.fixture
+def removes_workspaces(hutch):
+    yield
+    remove_all(hutch)

@@ -43,6 +43,7 @@ BOUNDED = {
 GUARDED = {
     "sandbox.volumes": '["/srv:/srv:ro"]',
     "sandbox.env": '["TOKEN"]',
+    "sandbox.workspace": '"dev"',  # it would inherit all that the workspace was given
     "sandbox.user": '"root"',
     "sandbox.oci_runtime": '"runc"',
     "sandbox.gpus": '"all"',

@@ -74,7 +74,7 @@ static json_t *gpu_requests(const char *gpus) {
 static json_t *host_config(const struct spec *spec) {
     /* clang-format off */
     json_t *config = json_pack("{s:b, s:b, s:s, s:s, s:{s:s}, s:[s], s:o, s:[s], s:I, s:{s:s}, s:o}",
-        "AutoRemove", true,
+        "AutoRemove", !*spec->kept,
         "Init", false,
         "NetworkMode", "none",
         "IpcMode", "private",
@@ -98,6 +98,15 @@ static json_t *host_config(const struct spec *spec) {
         json_object_set_new(config, "DeviceRequests", gpu_requests(spec->gpus));
     }
     return config;
+}
+
+/* Limits are left out: the default ones follow the machine, and are no reason for a new container.
+ */
+json_t *container_layout(const struct spec *spec) {
+    struct spec unlimited = *spec;
+
+    unlimited.limits = (struct limits){0};
+    return host_config(&unlimited);
 }
 
 json_t *container_config(const struct spec *spec, const char *image, const struct claim *claim) {
@@ -155,6 +164,7 @@ static void add_member(struct buf *out, const char *name, char type, struct span
 
 void container_guest_archive(struct buf *out) {
     add_member(out, "." GUEST_FOLDER "/", '5', span_of(""));
+    add_member(out, "." GUEST_SCRATCH "/", '5', span_of(""));
     add_member(out, "." GUEST_PATH, '0', runtime_guest_program());
     add_zeros(out, 2 * TAR_BLOCK);
 }

@@ -15,5 +15,9 @@ char *container_path(const char *id, const char *rest);
 /* The body of the request that creates the container. */
 json_t *container_config(const struct spec *spec, const char *image, const struct claim *claim);
 
-/* A tar archive that puts the guest in its place when unpacked at the root. */
+/* What of that must be the same for a container to be used again. */
+json_t *container_layout(const struct spec *spec);
+
+/* A tar archive that puts the guest in its place when unpacked at the root. Each folder on the way
+ * is a member, and so replaces any link that a workspace has left there. */
 void container_guest_archive(struct buf *out);

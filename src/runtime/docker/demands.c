@@ -166,9 +166,9 @@ static int check_settings(const struct launch *launch, const json_t *settings, s
     return 0;
 }
 
-int demands_check_container(struct engine *engine, const struct launch *launch,
+int demands_check_container(struct engine *engine, const struct launch *launch, const char *id,
                             const json_t *answer, struct err *e) {
-    SCOPED(mem) char *path = container_path(launch->claim->id, "/json");
+    SCOPED(mem) char *path = container_path(id, "/json");
     SCOPED(json) json_t *container = NULL;
     const json_t *warnings = json_object_get(answer, "Warnings");
 

@@ -13,7 +13,7 @@
 int demands_check_engine(struct engine *engine, const struct launch *launch, struct err *e);
 
 /* Given the answer to the request that created the container, and before it starts. */
-int demands_check_container(struct engine *engine, const struct launch *launch,
+int demands_check_container(struct engine *engine, const struct launch *launch, const char *id,
                             const json_t *answer, struct err *e);
 
 /* If the engine's refusal is about cgroups, takes the default limits out of `spec`. False if it is

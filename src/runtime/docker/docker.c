@@ -4,6 +4,8 @@
  * The order is create, put the guest, attach, wait, start. Attaching first means that the guest
  * sees the end of its input whenever we die; it exits, and the engine removes the container.
  * Waiting first means that we learn its exit status even so.
+ *
+ * A workspace's container only stops, and is started again in the same order: see kept.h.
  */
 #include "core/fd.h"
 #include "core/mem.h"
@@ -12,6 +14,7 @@
 #include "runtime/docker/demands.h"
 #include "runtime/docker/demux.h"
 #include "runtime/docker/engine.h"
+#include "runtime/docker/kept.h"
 #include "runtime/docker/pull.h"
 #include "runtime/docker/sweep.h"
 #include "runtime/runtime.h"
@@ -24,22 +27,40 @@ struct docker {
     struct engine engine;
     const char *id;
     enum {
-        ABSENT,
+        ABSENT,    /* or stopped, if it is to stay */
         REQUESTED, /* with no answer, so it may yet appear */
         CREATED,
         STARTED,
     } state;
+    struct kept kept;
+    bool stays;                   /* it has a workspace's files, and must never be removed */
     bool handed_over;             /* to the keeper, whose claim then stays if need be */
     struct connection attachment; /* its socket is the instance's stream */
-    struct reply removal;         /* its body comes once the container is gone */
+    struct reply removal;         /* its body comes once the container is ABSENT */
     int status;
     struct demux demux;
     struct buf last_words;
 };
 
+/* Whichever engine the user's other commands go to by now. */
+static int connect_own_engine(struct docker *docker, const struct cancel *cancel, struct err *e) {
+    SCOPED(endpoint) struct endpoint endpoint = kept_endpoint(&docker->kept);
+
+    int r = engine_open(&docker->engine, &endpoint, cancel, e);
+    return r == 0 || cancel_is_cause(r)
+               ? r
+               : err_set(e, RUNTIME_UNAVAILABLE,
+                         "cannot reach the Docker engine at %s, which has the workspace's files: "
+                         "%s. Start it, or name another workspace",
+                         endpoint.address, e->msg);
+}
+
 static int connect_engine(struct docker *docker, const struct cancel *cancel, struct err *e) {
     SCOPED(endpoint) struct endpoint endpoint = {0};
 
+    if (docker->stays) {
+        return connect_own_engine(docker, cancel, e);
+    }
     if (endpoint_find(&endpoint, e) < 0) {
         return e->code = RUNTIME_UNAVAILABLE;
     }
@@ -76,11 +97,16 @@ static int create(struct docker *docker, const struct launch *launch, json_t **a
     json_t *config = container_config(launch->spec, docker->instance.image, launch->claim);
     SCOPED(mem)
     char *path = xasprintf("/containers/create?name=" CONTAINER_PREFIX "%s", docker->id);
+    struct engine_request request = {"POST", path, config};
 
+    if (docker->stays) {
+        kept_restore(&docker->kept, config);
+        return engine_call(&docker->engine, &request, answer, e);
+    }
     if (sweep_note(launch->claim, endpoint, true, e) < 0) {
         return e->code;
     }
-    int r = engine_call(&docker->engine, &(struct engine_request){"POST", path, config}, answer, e);
+    int r = engine_call(&docker->engine, &request, answer, e);
     docker->state = r == 0 ? CREATED : r == -ENOENT || r == -EREMOTEIO ? ABSENT : REQUESTED;
     if (docker->state != REQUESTED) {
         sweep_note(launch->claim, endpoint, false, &(struct err){0});
@@ -93,7 +119,7 @@ static int create_or_pull(struct docker *docker, const struct launch *launch, st
     const char *image = docker->instance.image;
 
     int r = create(docker, launch, &answer, e);
-    if (r == -ENOENT) {
+    if (r == -ENOENT && !docker->stays) {
         r = pull_image(&docker->engine, image, launch->notifier, launch->cancel, e);
         if (r < 0) {
             return cancel_is_cause(r)
@@ -108,7 +134,7 @@ static int create_or_pull(struct docker *docker, const struct launch *launch, st
     if (r < 0) {
         return err_wrap(e, "cannot create a container of %s", image);
     }
-    return demands_check_container(&docker->engine, launch, answer, e);
+    return demands_check_container(&docker->engine, launch, docker->id, answer, e);
 }
 
 static int ask(struct docker *docker, struct engine_request request, struct reply *out,
@@ -143,14 +169,17 @@ static int attach(struct docker *docker, struct err *e) {
 }
 
 static int run_container(struct docker *docker, const struct launch *launch, struct err *e) {
-    if (create_or_pull(docker, launch, e) < 0) {
+    const char *wait =
+        docker->kept.folder ? "/wait?condition=next-exit" : "/wait?condition=removed";
+    int is_there = docker->stays ? kept_reopen(&docker->kept, &docker->engine, launch, e) : 0;
+
+    if (is_there < 0 || (!is_there && create_or_pull(docker, launch, e) < 0)) {
         return e->code;
     }
     notify(launch->notifier, NOTICE_DETAIL, "container " CONTAINER_PREFIX "%s on %s, API %s",
            docker->id, docker->engine.endpoint.address, docker->engine.prefix + 1);
     if (put_guest(docker, e) < 0 || attach(docker, e) < 0 ||
-        ask(docker, (struct engine_request){"POST", "/wait?condition=removed"}, &docker->removal,
-            e) < 0 ||
+        ask(docker, (struct engine_request){"POST", wait}, &docker->removal, e) < 0 ||
         cancel_check(launch->cancel, e) < 0 ||
         ask(docker, (struct engine_request){"POST", "/start"}, NULL, e) < 0) {
         return err_wrap(e, "cannot start a container of %s", docker->instance.image);
@@ -170,7 +199,8 @@ static void await_removal(struct docker *docker) {
     docker->removal.patience_ms = EXIT_PATIENCE_MS;
     if (reply_read_json(&docker->removal, &result, &ignored) == 0) {
         docker->status = (int)MIN(json_get_count(result, "StatusCode"), 255);
-        if (!*json_get_text(json_object_get(result, "Error"), "Message")) {
+        bool has_only_stopped = docker->kept.folder && !docker->stays;
+        if (!has_only_stopped && !*json_get_text(json_object_get(result, "Error"), "Message")) {
             docker->state = ABSENT;
         }
     }
@@ -182,7 +212,10 @@ static bool remove_container(struct docker *docker) {
     connection_drop(&docker->attachment);
     reply_drop(&docker->removal);
     docker->removal = REPLY_INIT;
-    if (docker->state != ABSENT) {
+    if (docker->state != ABSENT && docker->stays) {
+        kept_halt(&docker->kept, &docker->engine, &(struct err){0});
+        docker->state = ABSENT; /* if not, the next start sees to it */
+    } else if (docker->state != ABSENT) {
         int r = sweep_container(&docker->engine, docker->id);
         if (r == 0 || (r == -ENOENT && docker->state != REQUESTED)) {
             docker->state = ABSENT;
@@ -206,6 +239,29 @@ static int run_with_limits_it_can_keep(struct docker *docker, const struct launc
     return run_container(docker, &again, e);
 }
 
+static int find_kept(struct docker *docker, const char *folder, struct err *e) {
+    if (*folder && kept_load(&docker->kept, folder, e) < 0) {
+        return e->code;
+    }
+    docker->stays = kept_id(&docker->kept) != NULL;
+    docker->id = docker->stays ? kept_id(&docker->kept) : docker->id;
+    return 0;
+}
+
+/* Until it has started, a workspace's first container is like any other, and the sweep's to take.
+ */
+static int run_and_keep(struct docker *docker, const struct launch *launch, struct err *e) {
+    if (!docker->stays && kept_begin(&docker->kept, docker->id, &docker->engine.endpoint, e) < 0) {
+        return e->code;
+    }
+    if (run_with_limits_it_can_keep(docker, launch, e) < 0 ||
+        kept_settle(&docker->kept, launch->spec, e) < 0 || claim_forget(launch->claim, e) < 0) {
+        return e->code;
+    }
+    docker->stays = true;
+    return 0;
+}
+
 static int docker_start(const struct launch *launch, struct instance **out, struct err *e) {
     const struct spec *spec = launch->spec;
     struct docker *docker = xcalloc(1, sizeof *docker);
@@ -223,11 +279,11 @@ static int docker_start(const struct launch *launch, struct instance **out, stru
                        "Docker cannot mount %s, whose name is not UTF-8. Use --sandbox native",
                        spec->project);
     }
-    if (connect_engine(docker, launch->cancel, e) < 0 ||
+    if (find_kept(docker, spec->kept, e) < 0 || connect_engine(docker, launch->cancel, e) < 0 ||
         demands_check_engine(&docker->engine, launch, e) < 0) {
         return e->code;
     }
-    if (run_with_limits_it_can_keep(docker, launch, e) < 0) {
+    if ((*spec->kept ? run_and_keep : run_with_limits_it_can_keep)(docker, launch, e) < 0) {
         return demands_explain(spec, e);
     }
     connection_drop(&docker->engine.idle); /* it would idle for as long as the sandbox lives */
@@ -255,6 +311,10 @@ static bool docker_destroy(struct instance *instance) {
     if (!gone && !docker->handed_over) {
         sweep_later(docker->id, &docker->engine.endpoint, docker->state == REQUESTED);
     }
+    if (kept_id(&docker->kept) && !docker->stays) {
+        kept_abandon(&docker->kept);
+    }
+    kept_drop(&docker->kept);
     buf_drop(&docker->last_words);
     engine_drop(&docker->engine);
     free(docker);
@@ -268,4 +328,5 @@ const struct runtime runtime_docker = {
     .explain = docker_explain,
     .destroy = docker_destroy,
     .sweep = sweep_noted,
+    .discard = kept_discard,
 };

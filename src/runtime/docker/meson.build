@@ -7,6 +7,7 @@ host_sources += files(
     'docker.c',
     'endpoint.c',
     'engine.c',
+    'kept.c',
     'login.c',
     'pull.c',
     'sweep.c',
