@@ -24,6 +24,11 @@ int err_sys(struct err *e, const char *format, ...) PRINTF(2);
 /* Puts context in front: "load config: open a: Permission denied". */
 int err_wrap(struct err *e, const char *format, ...) PRINTF(2);
 
+/* Whether a code tells of this process's own limits, and so nothing about what it asked for. */
+static inline bool err_is_shortage(int code) {
+    return code == -EMFILE || code == -ENFILE || code == -ENOMEM;
+}
+
 /* The analyser cannot see into variadic functions; this tells it that they never return 0. */
 #ifdef __clang_analyzer__
 #define err_set(...) (err_set(__VA_ARGS__), -1)

@@ -1,5 +1,6 @@
 shared_sources += files(
     'buf.c',
+    'crew.c',
     'err.c',
     'fd.c',
     'file.c',

@@ -9,5 +9,8 @@ shared_sources += files(
     'regex_dfa.c',
     'regex_literals.c',
     'regex_tree.c',
+    'scan.c',
+    'scan_limit.c',
+    'scan_read.c',
     'walk.c',
 )

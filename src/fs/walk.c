@@ -27,9 +27,7 @@ struct listing {
 };
 
 struct walker {
-    bool honour_ignores;
-    int (*visit)(const struct walk_entry *, void *context);
-    void *context;
+    const struct walk_plan *plan;
     struct buf path; /* absolute if rules apply, since some may come from above the root */
     size_t root_len;
     struct scope *scope;
@@ -139,21 +137,24 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static bool listing_read(struct listing *listing, DIR *dir) {
-    for (const struct dirent *entry; (entry = dir_next(dir));) {
+static int listing_read(struct listing *listing, DIR *dir, size_t count_max) {
+    for (const struct dirent *entry; errno = 0, (entry = dir_next(dir));) {
         const char *name = entry->d_name;
         unsigned char type = type_of(dir, entry);
 
         if (type == DT_UNKNOWN) {
             continue;
         }
-        if (!buf_add_char(&listing->bytes, (char)type) ||
+        if (listing->count == count_max || !buf_add_char(&listing->bytes, (char)type) ||
             !buf_add(&listing->bytes, (struct span){name, strlen(name) + 1})) {
-            return false;
+            return -EFBIG;
         }
         listing->count++;
         listing->may_have_rules |=
             name[0] == '.' && (strncmp(name, ".git", 4) == 0 || strcmp(name, ".ignore") == 0);
+    }
+    if (errno != 0) {
+        return -errno;
     }
     listing->names = xcalloc(listing->count, sizeof *listing->names);
     for (size_t i = 0, at = 1; i < listing->count; i++) {
@@ -161,82 +162,99 @@ static bool listing_read(struct listing *listing, DIR *dir) {
         at += strlen(listing->names[i]) + 2;
     }
     qsort(listing->names, listing->count, sizeof *listing->names, compare_names);
-    return true;
+    return 0;
+}
+
+/* For the folder that the walker's path names. Our own shortage says nothing about it, so then it
+ * must not pass for empty; nor may the root. */
+static int note_shut(struct walker *w, int depth, int code, struct err *e) {
+    if (depth == 0 || err_is_shortage(code)) {
+        return err_set(e, code, "./%s: %s", buf_text(&w->path) + w->root_len,
+                       code == -EFBIG ? "too many files" : strerror(-code));
+    }
+    if (w->plan->shut) {
+        w->plan->shut(code, w->plan->context);
+    }
+    return 0;
 }
 
 /* This and the next return 0, WALK_STOP or a negative errno. */
-static int walk_folder(struct walker *w, int fd, int depth, struct err *e);
+static int walk_folder(struct walker *w, const struct walk_entry *folder, struct err *e);
 
-static int walk_name(struct walker *w, int dir_fd, const char *name, int depth, struct err *e) {
-    unsigned char type = (unsigned char)name[-1];
+/* The caller has filled in where the entry is, and whether its folder is ignored. */
+static int walk_name(struct walker *w, struct walk_entry *entry, struct err *e) {
+    unsigned flags = w->plan->flags;
 
-    buf_add_text(&w->path, name);
-    if (w->honour_ignores &&
-        (strcmp(name, ".git") == 0 || is_excluded(w->scope, buf_span(&w->path), type == DT_DIR))) {
+    buf_add_text(&w->path, entry->name);
+    entry->path = w->path.ptr + w->root_len;
+    entry->type = (unsigned char)entry->name[-1];
+    if ((flags & WALK_HONOUR_IGNORES) && !entry->ignored) {
+        entry->ignored = strcmp(entry->name, ".git") == 0 ||
+                         is_excluded(w->scope, buf_span(&w->path), entry->type == DT_DIR);
+    }
+    if (entry->ignored && !(flags & WALK_SHOW_IGNORED)) {
         return 0;
     }
-    int r =
-        w->visit(&(struct walk_entry){dir_fd, name, w->path.ptr + w->root_len, type}, w->context);
-    if (r != 0 || type != DT_DIR || depth == WALK_DEPTH_MAX) {
+    int r = w->plan->visit(entry, w->plan->context);
+    if (r != 0 || entry->type != DT_DIR) {
         return r == WALK_STOP ? r : 0;
     }
-    int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0) {
-        /* Our own shortage says nothing about the folder, which must not pass for empty. */
-        bool shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
-        return shortage ? err_sys(e, "%s", w->path.ptr + w->root_len) : 0;
-    }
     buf_add_char(&w->path, '/');
-    return walk_folder(w, fd, depth + 1, e);
+    return walk_folder(w, entry, e);
 }
 
-/* Takes `fd`. */
-static int walk_folder(struct walker *w, int fd, int depth, struct err *e) {
-    SCOPED(dir) DIR *dir = fdopendir(fd);
+static int walk_folder(struct walker *w, const struct walk_entry *folder, struct err *e) {
+    int depth = folder->depth + 1;
+    if (depth == WALK_DEPTH_MAX) {
+        return note_shut(w, depth, -EFBIG, e);
+    }
+    int fd = openat(folder->dir_fd, folder->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    SCOPED(dir) DIR *dir = fd < 0 ? NULL : fdopendir(fd);
     SCOPED(listing) struct listing listing = {.bytes = BUF_INIT(LISTING_MAX)};
     struct scope *outer = w->scope;
     size_t prefix_len = w->path.len;
-    int r = 0;
 
     if (!dir) {
         fd_drop(&fd);
-        return err_sys(e, "list ./%s", buf_text(&w->path) + w->root_len);
+        return note_shut(w, depth, -errno, e);
     }
-    if (!listing_read(&listing, dir)) {
-        return err_set(e, -EFBIG, "./%s: too many files", buf_text(&w->path) + w->root_len);
+    int r = listing_read(&listing, dir, w->plan->folder_max);
+    if (r < 0) {
+        return note_shut(w, depth, r, e);
     }
-    if (w->honour_ignores && listing.may_have_rules) {
+    if ((w->plan->flags & WALK_HONOUR_IGNORES) && listing.may_have_rules && !folder->ignored) {
         w->scope = scope_new(fd, prefix_len, outer);
     }
     for (size_t i = 0; i < listing.count && r == 0; i++) {
+        struct walk_entry entry = {
+            .dir_fd = fd, .name = listing.names[i], .depth = depth, .ignored = folder->ignored};
         buf_truncate(&w->path, prefix_len);
-        r = walk_name(w, fd, listing.names[i], depth, e);
+        r = walk_name(w, &entry, e);
     }
     scopes_free(w->scope, outer);
     w->scope = outer;
     return r;
 }
 
-int walk(const char *root, unsigned flags, int (*visit)(const struct walk_entry *, void *context),
-         void *context, struct err *e) {
-    struct walker w = {
-        .honour_ignores = flags & WALK_HONOUR_IGNORES,
-        .visit = visit,
-        .context = context,
-        .path = BUF_INIT(SIZE_MAX), /* the depth limits it */
-    };
-    SCOPED(fd) int fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0) {
-        return err_sys(e, "%s", root);
-    }
-    SCOPED(mem) char *absolute = w.honour_ignores ? realpath(root, NULL) : NULL;
+int walk_open_root(int root_fd, const char *root, const struct walk_plan *plan, struct err *e) {
+    struct walker w = {plan, .path = BUF_INIT(SIZE_MAX) /* the depth limits it */};
+    SCOPED(mem) char *absolute = plan->flags & WALK_HONOUR_IGNORES ? realpath(root, NULL) : NULL;
+
     if (absolute) {
         buf_printf(&w.path, "%s/", strcmp(absolute, "/") == 0 ? "" : absolute);
         w.root_len = w.path.len;
         w.scope = scopes_above(w.path.ptr);
     }
-    int r = walk_folder(&w, fd_take(&fd), 1, e);
+    int r = walk_folder(&w, &(struct walk_entry){.dir_fd = root_fd, .name = ".", .depth = -1}, e);
     scopes_free(w.scope, NULL);
     buf_drop(&w.path);
     return MIN(r, 0);
+}
+
+int walk(const char *root, unsigned flags, int (*visit)(const struct walk_entry *, void *context),
+         void *context, struct err *e) {
+    struct walk_plan plan = {flags, SIZE_MAX, visit, .context = context};
+    SCOPED(fd) int fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 ? err_sys(e, "%s", root) : walk_open_root(fd, root, &plan, e);
 }

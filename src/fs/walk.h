@@ -25,6 +25,9 @@
  */
 #define WALK_HONOUR_IGNORES 1U
 
+/* With that: visits what is ignored after all, and says so. All in an ignored folder is ignored. */
+#define WALK_SHOW_IGNORED 2U
+
 /* What a visitor may return besides 0. */
 enum {
     WALK_SKIP = 1, /* do not enter this folder */
@@ -37,6 +40,8 @@ struct walk_entry {
     const char *name;
     const char *path;   /* relative to the root */
     unsigned char type; /* DT_*, never unknown */
+    int depth;          /* 0 in the root */
+    bool ignored;
 };
 
 /* Visits a folder's entries in the byte order of their names, each folder just before what it
@@ -44,3 +49,16 @@ struct walk_entry {
  * a readable folder (-ENOTDIR for a file). Being stopped is no failure. */
 int walk(const char *root, unsigned flags, int (*visit)(const struct walk_entry *, void *context),
          void *context, struct err *e);
+
+struct walk_plan {
+    unsigned flags;
+    size_t folder_max; /* entries in one folder */
+    int (*visit)(const struct walk_entry *, void *context);
+    /* The folder just visited cannot be entered: a negative errno, which is -EFBIG if it has too
+     * many entries or lies too deep. May be NULL. */
+    void (*shut)(int code, void *context);
+    void *context;
+};
+
+/* As walk(), for a root that is open already. */
+int walk_open_root(int root_fd, const char *root, const struct walk_plan *plan, struct err *e);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/cancel.h"
+#include "fs/scan.h"
 #include "snapshot/vault/tree.h"
 
 /* What is never stored. Starts zeroed. */
@@ -23,6 +24,9 @@ struct camera;
 int camera_new(struct vault *vault, const struct exclusions *exclusions, struct camera **out,
                struct err *e);
 void camera_drop(struct camera **camera);
+
+/* In place of those of fs/scan.h. */
+void camera_set_limits(struct camera *camera, struct scan_limits limits);
 
 struct shot {
     struct oid tree;

@@ -58,6 +58,11 @@ int tree_empty(struct vault *vault, struct oid *out, struct err *e);
 int tree_find(struct vault *vault, const struct oid *tree, const char *path, struct node *out,
               struct err *e);
 
+/* As tree_find(), for many paths: it keeps the folders that lead to the last one. */
+struct finder *finder_new(struct vault *vault, const struct oid *tree);
+int finder_find(struct finder *finder, const char *path, struct node *out, struct err *e);
+void finder_drop(struct finder **finder);
+
 /* Adds a change for every path whose node differs, a folder just before what it holds. All that a
  * folder holds comes and goes with it, each path as a change; but not where the other side is
  * NODE_OMITTED, since nothing is known there. */
