@@ -118,6 +118,12 @@ enum consent audience_ask(struct audience *audience, const struct fate *refusal)
     return CONSENT_AWAITED;
 }
 
+bool audience_has_answered(const struct audience *audience, const struct target *target) {
+    const struct question *question = find_question(audience, target);
+
+    return question && question->consent != CONSENT_AWAITED;
+}
+
 bool audience_answer(struct audience *audience, const struct target *target, enum consent consent) {
     struct question *question = find_question(audience, target);
 

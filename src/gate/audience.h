@@ -55,5 +55,7 @@ enum consent audience_consent(const struct audience *audience, const struct targ
 /* The same, but first puts the question if it is new and there is someone to answer it. */
 enum consent audience_ask(struct audience *audience, const struct fate *refusal);
 
+bool audience_has_answered(const struct audience *audience, const struct target *target);
+
 /* False if no answer is awaited for that target: the first one counts. */
 bool audience_answer(struct audience *audience, const struct target *target, enum consent consent);

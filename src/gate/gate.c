@@ -234,6 +234,13 @@ void gate_answer(struct gate *gate, const char *text, enum gate_answer answer) {
     on_rules_changed(gate);
 }
 
+bool gate_is_answered(const struct gate *gate, const char *text) {
+    struct target target;
+
+    return target_parse(span_of(text), 0, &target) &&
+           audience_has_answered(&gate->house.audience, &target);
+}
+
 int gate_add_rule(struct gate *gate, const char *text, struct err *e) {
     if (add_rule(gate, text, e) < 0) {
         return e->code;

@@ -42,6 +42,7 @@ void gate_pace(struct gate *gate, size_t unsent_bytes);
 void gate_watch(struct gate *gate, struct watcher *watcher);
 void gate_unwatch(struct gate *gate, struct watcher *watcher);
 void gate_answer(struct gate *gate, const char *text, enum gate_answer answer);
+bool gate_is_answered(const struct gate *gate, const char *text);
 int gate_add_rule(struct gate *gate, const char *text, struct err *e);
 void gate_end_setup(struct gate *gate);
 const struct journal *gate_journal(const struct gate *gate);

@@ -17,6 +17,7 @@ enum gate_verb {
     GATE_END_SETUP, /* for good: the mode holds from here on, and what it forbids is cut off */
     GATE_LOG,       /* answered with gate_records, oldest first */
     GATE_STATUS,    /* answered with a gate_status */
+    GATE_AWAIT,     /* ends once any client has answered the question about the target in `text` */
 };
 
 enum gate_answer {

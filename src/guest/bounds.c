@@ -29,6 +29,23 @@ void bounds_survey(struct guest_setup *setup) {
     }
 }
 
+int bounds_check_mounts(const struct guest_setup *setup, struct err *e) {
+    for (size_t i = 0; i < setup->mount_points.count; i++) {
+        const char *target = setup->mount_points.items[i];
+        SCOPED(mem) char *real = realpath(target, NULL);
+        /* What root may not look into is a folder of the host's, where the host has seen no link.
+         */
+        if (real ? strcmp(real, target) != 0 : errno != EACCES) {
+            return err_set(e, -ELOOP,
+                           "%s leads through a link in the workspace, so nothing can be mounted "
+                           "there safely. Make the workspace anew, with a real path inside; "
+                           "`docker cp` still reaches its files",
+                           target);
+        }
+    }
+    return 0;
+}
+
 bool bounds_may_change(const struct guest_setup *setup, const char *path) {
     struct stat st;
 

@@ -11,6 +11,9 @@
 /* Adds the real places of the host's folders to their list. To be called first. */
 void bounds_survey(struct guest_setup *setup);
 
+/* A mount that has landed elsewhere may leave bare what it was to cover. */
+int bounds_check_mounts(const struct guest_setup *setup, struct err *e);
+
 /* For a call that follows a link at `path`. */
 bool bounds_may_change(const struct guest_setup *setup, const char *path);
 

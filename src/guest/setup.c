@@ -133,6 +133,7 @@ static int describe(const struct place *place, const struct network *network, st
 static void guest_setup_drop(struct guest_setup *setup) {
     strv_drop(&setup->own_folders);
     strv_drop(&setup->host_folders);
+    strv_drop(&setup->mount_points);
 }
 
 int setup_run(struct span hello, struct network *network, struct place *out, struct buf *answer,
@@ -145,7 +146,8 @@ int setup_run(struct span hello, struct network *network, struct place *out, str
                        setup.version);
     }
     bounds_survey(&setup);
-    if (account_create(&setup, place.shell, &place.user, e) < 0) {
+    if (bounds_check_mounts(&setup, e) < 0 ||
+        account_create(&setup, place.shell, &place.user, e) < 0) {
         return e->code;
     }
     prepare_git(&setup, &place.user, place.user.home);

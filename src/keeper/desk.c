@@ -1,5 +1,6 @@
 #include "keeper/desk.h"
 
+#include "core/mem.h"
 #include "wire/message.h"
 
 static void send_record(void *context, const struct gate_record *record) {
@@ -60,6 +61,10 @@ bool desk_serve(struct desk *desk, struct span body) {
     case GATE_ANSWER:
         gate_answer(desk->gate, command.text, command.number);
         return true;
+    case GATE_AWAIT:
+        free(desk->awaited);
+        desk->awaited = xstrdup(command.text);
+        return true;
     case GATE_ADD_RULE:
         if ((r = gate_add_rule(desk->gate, command.text, &e)) == 0) {
             strv_add(desk->added_rules, command.text);
@@ -81,7 +86,15 @@ bool desk_serve(struct desk *desk, struct span body) {
     return true;
 }
 
+void desk_review(struct desk *desk) {
+    if (desk->awaited && gate_is_answered(desk->gate, desk->awaited)) {
+        free(mem_take(&desk->awaited));
+        send_end(desk, NULL);
+    }
+}
+
 void desk_close(struct desk *desk) {
+    free(mem_take(&desk->awaited));
     if (desk->is_watching) {
         desk->is_watching = false;
         gate_unwatch(desk->gate, &desk->watcher);

@@ -112,17 +112,29 @@ static void on_client_end(void *owner, int code) {
     route_free(route);
 }
 
+static void serve_gate(struct route *route, struct span command) {
+    struct hub *hub = route->hub;
+
+    if (!desk_serve(&route->desk, command)) {
+        on_client_end(route, -EPROTO);
+        return;
+    }
+    LIST_FOREACH(route, &hub->routes, siblings) {
+        desk_review(&route->desk);
+    }
+}
+
 static void on_client_frame(void *owner, struct frame *frame) {
     struct route *route = owner;
-    bool is_for_gate = frame->type == FRAME_GATE;
 
     if (frame->type == FRAME_HELLO && !route->flow.opened) {
         leases_join(route->hub->config->leases, link_release(route->client), frame->body);
         on_client_end(route, 0);
-    } else if (is_for_gate ? !desk_serve(&route->desk, frame->body)
-                           : !flow_admit(&route->flow, DOWN, frame)) {
+    } else if (frame->type == FRAME_GATE) {
+        serve_gate(route, frame->body);
+    } else if (!flow_admit(&route->flow, DOWN, frame)) {
         on_client_end(route, -EPROTO);
-    } else if (!is_for_gate && !route->flow.ended) {
+    } else if (!route->flow.ended) {
         if (frame->type == FRAME_OPEN) {
             struct opening opening = {0};
             opening_code(DECODE_FROM(frame->body), &opening);

@@ -109,6 +109,10 @@ static int keep(struct keeper *keeper, int lease_fd, int signals_fd, struct err 
     SCOPED(mem) char *witness = find_witness(spec->holds_copy ? "" : spec->project);
     SCOPED(strv) struct strv own_folders = mounts_own_targets(&spec->mounts);
     SCOPED(strv) struct strv host_folders = mounts_host_targets(&spec->mounts);
+    SCOPED(strv)
+    struct strv mount_points =
+        keeper->instance->mounts_follow_links ? mounts_all_targets(&spec->mounts)
+                                              : (struct strv){0};
     struct hub_config config = {
         .instance = keeper->instance,
         .leases = &keeper->leases,
@@ -119,7 +123,7 @@ static int keep(struct keeper *keeper, int lease_fd, int signals_fd, struct err 
         .signals = signals_fd,
         .is_kept = *spec->workspace,
         .setup = {WIRE_VERSION, geteuid(), getegid(), spec->project, witness, spec->user,
-                  spec->git_config, own_folders, host_folders,
+                  spec->git_config, own_folders, host_folders, mount_points,
                   mounts_have(&spec->mounts, MOUNT_SHARED)},
         .started = {claim->id, claim->socket_path, keeper->instance->runtime->name,
                     keeper->instance->image, gate_authority(keeper->gate)},

@@ -131,6 +131,10 @@ struct strv mounts_host_targets(const struct mounts *mounts) {
     return targets_of(mounts, 1 << MOUNT_SHARED | 1 << MOUNT_PROTECTED);
 }
 
+struct strv mounts_all_targets(const struct mounts *mounts) {
+    return targets_of(mounts, ~0U);
+}
+
 bool mounts_code(struct codec *c, struct mounts *m) {
     uint32_t count = (uint32_t)m->count;
 

@@ -52,5 +52,6 @@ bool mounts_have(const struct mounts *mounts, enum mount_kind kind);
  * and those that are the host's. The caller drops the lists. */
 struct strv mounts_own_targets(const struct mounts *mounts);
 struct strv mounts_host_targets(const struct mounts *mounts);
+struct strv mounts_all_targets(const struct mounts *mounts);
 
 bool mounts_code(struct codec *c, struct mounts *m);

@@ -29,7 +29,8 @@ struct launch {
 struct instance {
     const struct runtime *runtime;
     const char *image;
-    int stream; /* to and from the guest */
+    int stream;               /* to and from the guest */
+    bool mounts_follow_links; /* that an earlier run has left, so the guest must check them */
 };
 
 struct runtime {

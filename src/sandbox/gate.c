@@ -1,6 +1,7 @@
 #include "sandbox/gate.h"
 
 #include "base/socket.h"
+#include "core/fd.h"
 #include "wire/channel.h"
 #include "wire/message.h"
 
@@ -19,17 +20,25 @@ static int next_frame(struct channel *channel, struct frame *out, const struct c
     return r < 0 ? err_set(e, -ECONNRESET, "the sandbox's keeper hung up") : 0;
 }
 
-int gate_call(const char *socket_path, struct gate_command command, struct gate_reader reader,
-              const struct cancel *cancel, struct err *e) {
+int gate_send(const char *socket_path, struct gate_command command, struct err *e) {
     SCOPED(channel) struct channel channel = CHANNEL_INIT(socket_connect_unix(socket_path, e));
     SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
+
+    if (channel.fd >= 0) {
+        gate_command_code(ENCODE_TO(&body), &command);
+        channel_send(&channel, FRAME_GATE, buf_span(&body));
+    }
+    return fd_take(&channel.fd);
+}
+
+int gate_call(const char *socket_path, struct gate_command command, struct gate_reader reader,
+              const struct cancel *cancel, struct err *e) {
+    SCOPED(channel) struct channel channel = CHANNEL_INIT(gate_send(socket_path, command, e));
     struct frame frame;
 
     if (channel.fd < 0) {
         return e->code;
     }
-    gate_command_code(ENCODE_TO(&body), &command);
-    channel_send(&channel, FRAME_GATE, buf_span(&body));
     while (next_frame(&channel, &frame, cancel, e) == 0) {
         if (frame.type == FRAME_END) {
             return ending_decode(frame.body, e);

@@ -26,7 +26,11 @@ struct gate_reader {
     void *context;
 };
 
-/* Gives a command that has a connection to itself, to the keeper at this socket. */
+/* Gives a command that has a connection to itself to the keeper at this socket, and returns that
+ * connection. */
+int gate_send(const char *socket_path, struct gate_command command, struct err *e);
+
+/* The same, but waits for the answer. */
 int gate_call(const char *socket_path, struct gate_command command, struct gate_reader reader,
               const struct cancel *cancel, struct err *e);
 

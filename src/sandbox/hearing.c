@@ -1,5 +1,8 @@
 #include "sandbox/hearing.h"
 
+#include <sys/epoll.h>
+
+#include "core/fd.h"
 #include "core/mem.h"
 
 static bool take_record(void *context, struct span body) {
@@ -35,14 +38,40 @@ void hearing_drop(struct hearing *hearing) {
     strv_drop(&hearing->questions);
 }
 
+/* Several clients may be asked at once. The first answer counts, and takes the question away from
+ * the others, who then answer GATE_NOT_NOW to no effect. */
+static int ask_until_answered(const struct sandbox *sandbox, const char *target,
+                              const struct cancel *cancel, struct err *e) {
+    const struct observer *observer = &sandbox->observer;
+    struct cancel given = cancel ? *cancel : (struct cancel){-1, CLOCK_NEVER};
+    SCOPED(fd)
+    int answered =
+        gate_send(sandbox->started.socket_path, (struct gate_command){GATE_AWAIT, target}, e);
+    SCOPED(fd) int either = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event readable = {EPOLLIN};
+
+    if (epoll_ctl(either, EPOLL_CTL_ADD, answered, &readable) < 0 ||
+        (given.fd >= 0 && epoll_ctl(either, EPOLL_CTL_ADD, given.fd, &readable) < 0)) {
+        return observer->ask(observer->context, target, cancel, e);
+    }
+    int answer =
+        observer->ask(observer->context, target, &(struct cancel){either, given.deadline_ms}, e);
+    if (answer != CANCEL_INTERRUPTED || cancel_check(cancel, e) < 0) {
+        return answer;
+    }
+    if (read(answered, &(char){0}, 1) == 1) {
+        notify(&sandbox->notifier, NOTICE_INFO, "another client has answered for %s", target);
+    }
+    return GATE_NOT_NOW;
+}
+
 int hearing_answer(struct hearing *hearing, bool declines, const struct cancel *cancel,
                    struct err *e) {
     struct request *request = hearing->request;
     const struct sandbox *sandbox = request->sandbox;
     const char *target = hearing->questions.items[hearing->answered++];
 
-    int answer = declines ? GATE_NOT_NOW
-                          : sandbox->observer.ask(sandbox->observer.context, target, cancel, e);
+    int answer = declines ? GATE_NOT_NOW : ask_until_answered(sandbox, target, cancel, e);
     if (answer == GATE_REFUSED_BY_CTRL_C) {
         request->input = span_of("\003");
         request_send(request);

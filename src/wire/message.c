@@ -10,6 +10,7 @@ bool guest_setup_code(struct codec *c, struct guest_setup *m) {
     codec_text(c, &m->git_config);
     codec_strv(c, &m->own_folders);
     codec_strv(c, &m->host_folders);
+    codec_strv(c, &m->mount_points);
     return codec_bool(c, &m->writes_to_host);
 }
 

@@ -31,7 +31,9 @@ struct guest_setup {
     const char *git_config;
     struct strv own_folders;  /* to give to the user */
     struct strv host_folders; /* where the host's files show; setting up changes none of them */
-    bool writes_to_host;      /* some mount is shared and writable */
+    struct strv
+        mount_points;    /* that a link in kept files could have moved; none may lead through one */
+    bool writes_to_host; /* some mount is shared and writable */
 };
 
 /* FRAME_HELLO, up. */

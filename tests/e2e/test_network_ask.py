@@ -9,6 +9,7 @@ from lab.internet import API, OTHER, WWW
 from lab.marks import on
 from lab.replies import bash, calls, say
 from lab.terminal import CTRL_C, CTRL_D
+from lab.workspaces import DEV
 
 pytestmark = [pytest.mark.usefixtures("internet"), on("native")]
 
@@ -225,3 +226,18 @@ def test_piped_input_is_never_an_answer(hutch, internet):
     outcome = hutch("exec", "--", "sh", "-c", f"{GET} >/dev/null; cat", stdin=b"a\nalways\n")
     assert outcome.out == "a\nalways\n"
     assert not internet.web.reached
+
+
+@pytest.mark.usefixtures("removes_workspaces")
+def test_every_client_of_a_workspace_is_asked_and_the_first_answer_counts(hutch):
+    idle, its_terminal = hutch.on_terminal("exec", *DEV, "--", "sh", "-c", "echo inside; read end")
+    its_terminal.expect("inside")
+    asking, terminal = hutch.on_terminal("exec", *DEV, "--", "sh", "-c", f"{GET}; read end")
+    terminal.expect(QUESTION)
+    its_terminal.expect(QUESTION)
+    its_terminal.type("once\n")
+    terminal.expect(f"another client has answered for {WWW}:80")
+    terminal.expect(HELLO)
+    for client, each in ((idle, its_terminal), (asking, terminal)):
+        each.type("\n")
+        assert client.wait() == 0

@@ -258,7 +258,7 @@ static int run_and_keep(struct docker *docker, const struct launch *launch, stru
         kept_settle(&docker->kept, launch->spec, e) < 0 || claim_forget(launch->claim, e) < 0) {
         return e->code;
     }
-    docker->stays = true;
+    docker->stays = docker->instance.mounts_follow_links = true;
     return 0;
 }
 
