@@ -15,3 +15,10 @@ foreach name : ['fs_grep', 'fs_walk']
         build_by_default: true,
     )
 endforeach
+
+# Its hooks stand before the calls that change files.
+hooks = []
+foreach call : ['fchmod', 'fsync', 'mkdirat', 'renameat2', 'symlinkat', 'syncfs', 'unlinkat']
+    hooks += '-Wl,--wrap=' + call
+endforeach
+executable('snapshot_steps', 'snapshot_steps.c', dependencies: libhutch, link_args: hooks)

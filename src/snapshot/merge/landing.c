@@ -327,7 +327,7 @@ int landing_run(struct vault *vault, const struct landing *landing, struct strv 
         survey_plan(&plan, SURVEY_START, conflicts, e) != 0) {
         return e->code;
     }
-    SCOPED(held_signals) sigset_t former = hold_signals();
+    SCOPED(held_signals) sigset_t former __attribute__((unused)) = hold_signals();
     if (journal_write(vault, landing, e) < 0) {
         return e->code;
     }
@@ -346,7 +346,7 @@ int landing_resume(struct vault *vault, enum landing_way way, bool force, struct
     if (plan_make(vault, &landing, &plan, e) < 0) {
         return e->code;
     }
-    SCOPED(held_signals) sigset_t former = hold_signals();
+    SCOPED(held_signals) sigset_t former __attribute__((unused)) = hold_signals();
     return resume(&plan, way == LANDING_FINISH ? SURVEY_FINISH : SURVEY_TAKE_BACK, force, conflicts,
                   e);
 }

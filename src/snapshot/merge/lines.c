@@ -69,7 +69,7 @@ bool lines_are_binary(struct span content) {
     return content.len > 0 && memchr(content.ptr, '\0', MIN(content.len, BINARY_SNIFF_SIZE));
 }
 
-static bool can_merge(struct span text) {
+bool lines_can_merge(struct span text) {
     return !lines_are_binary(text) && count_lines(text) <= LINES_MAX;
 }
 
@@ -83,9 +83,6 @@ int lines_merge(struct span base, struct span one, struct span other, struct buf
     git_merge_file_input inputs[] = {input_of(base), input_of(one), input_of(other)};
     git_merge_file_result result;
 
-    if (!can_merge(base) || !can_merge(one) || !can_merge(other)) {
-        return 0;
-    }
     if (need_library(e) < 0) {
         return e->code;
     }

@@ -18,6 +18,9 @@ bool lines_are_binary(struct span content);
 /* Writes the hunks of a unified diff. */
 int lines_diff(struct span before, struct span after, struct patch_sink sink, struct err *e);
 
-/* Returns 1 and adds to `out` if the changes that both sides made to `base` fit together, or 0. */
+bool lines_can_merge(struct span text);
+
+/* For three texts that can be merged. Returns 1 and adds to `out` if the changes that both sides
+ * made to `base` fit together, or 0. */
 int lines_merge(struct span base, struct span one, struct span other, struct buf *out,
                 struct err *e);

@@ -105,7 +105,11 @@ static bool merge_mode(const struct entry *entry, uint16_t *out) {
     return to == onto || to == entry->from.mode || onto == entry->from.mode;
 }
 
-/* This and the next return 1 with a result, or 0 for a conflict. */
+/* This and the next two return 1 with a result, or 0 for a conflict. */
+static int read_text(struct merger *m, const struct oid *id, struct buf *out) {
+    return vault_read(m->vault, id, out, m->e) < 0 ? m->e->code : lines_can_merge(buf_span(out));
+}
+
 static int merge_content(struct merger *m, const struct entry *entry, struct oid *out) {
     const struct oid *from = &entry->from.id, *to = &entry->to.id, *onto = &entry->onto.id;
     SCOPED(buf) struct buf base = BUF_INIT(SIZE_MAX);
@@ -124,12 +128,12 @@ static int merge_content(struct merger *m, const struct entry *entry, struct oid
         *out = oid_equal(from, to) ? *onto : *to;
         return 1;
     }
-    if (vault_read(m->vault, from, &base, m->e) < 0 ||
-        vault_read(m->vault, to, &carried, m->e) < 0 ||
-        vault_read(m->vault, onto, &local, m->e) < 0) {
-        return m->e->code;
+    int r;
+    if ((r = read_text(m, from, &base)) <= 0 || (r = read_text(m, to, &carried)) <= 0 ||
+        (r = read_text(m, onto, &local)) <= 0) {
+        return r;
     }
-    int r = lines_merge(buf_span(&base), buf_span(&local), buf_span(&carried), &merged, m->e);
+    r = lines_merge(buf_span(&base), buf_span(&local), buf_span(&carried), &merged, m->e);
     return r > 0 && vault_write(m->vault, buf_span(&merged), out, m->e) < 0 ? m->e->code : r;
 }
 

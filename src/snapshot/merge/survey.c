@@ -149,6 +149,11 @@ static int survey_on_disk(struct survey *s, struct step *step, struct step *pare
         refuse(s, step, errno == ENAMETOOLONG ? "has too long a name" : "cannot be reached");
         return 0;
     }
+    if (s->kind == SURVEY_REVERT && !step->touched &&
+        (step->before.kind != NODE_FOLDER || !S_ISDIR(st.st_mode))) {
+        step->left = true;
+        return 0;
+    }
     int r = recognise(s, step, parent_fd, &st, e);
     if (r <= 0) {
         refuse(s, step, CHANGED);
@@ -183,8 +188,7 @@ static int survey_step(struct survey *s, struct step *step, struct err *e) {
     step->home = parent_there ? step->parent : parent->home;
     step->going = 0;
     step->locked = step->entered = false;
-    step->left = parent->left ||
-                 (s->kind == SURVEY_REVERT && !step->touched && step->before.kind != NODE_FOLDER);
+    step->left = parent->left;
     if (step->left) {
         return 0;
     }
