@@ -14,7 +14,7 @@ static size_t add_step(struct plan *plan, char *path, size_t parent, struct node
 }
 
 /* Adds the change, after those of its folders that have no step yet. */
-static int add_change(struct plan *plan, const struct oid *from, const struct change *change,
+static int add_change(struct plan *plan, struct finder *from, const struct change *change,
                       struct err *e) {
     size_t parent = plan->count - 1;
 
@@ -28,7 +28,7 @@ static int add_change(struct plan *plan, const struct oid *from, const struct ch
     while ((slash = strchr(slash + 1, '/'))) {
         SCOPED(mem) char *path = xmemdup(change->path, (size_t)(slash - change->path));
         struct node folder;
-        if (tree_find(plan->vault, from, path, &folder, e) < 0) {
+        if (finder_find(from, path, &folder, e) < 0) {
             return e->code;
         }
         parent = add_step(plan, mem_take(&path), parent, folder, folder);
@@ -40,6 +40,7 @@ static int add_change(struct plan *plan, const struct oid *from, const struct ch
 int plan_make(struct vault *vault, const struct landing *landing, struct plan *plan,
               struct err *e) {
     SCOPED(changes) struct changes changes = {0};
+    SCOPED(finder) struct finder *from = finder_new(vault, &landing->from);
     const struct node project = {NODE_FOLDER};
     char to[OID_TEXT_SIZE];
 
@@ -59,7 +60,7 @@ int plan_make(struct vault *vault, const struct landing *landing, struct plan *p
     for (size_t i = 0; i < changes.count; i++) {
         const struct change *change = &changes.items[i];
         bool unknown = change->before.kind == NODE_OMITTED && change->after.kind == NODE_OMITTED;
-        if (!unknown && add_change(plan, &landing->from, change, e) < 0) {
+        if (!unknown && add_change(plan, from, change, e) < 0) {
             return e->code;
         }
     }
