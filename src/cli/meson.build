@@ -1,5 +1,6 @@
 cli_sources += files(
     'config.c',
+    'cp.c',
     'doctor.c',
     'exec.c',
     'help.c',

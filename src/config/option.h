@@ -121,6 +121,7 @@ enum option_group {
     OPTIONS_WORKSPACES = 1 << 14,
     OPTIONS_IMAGES = 1 << 15,
     OPTIONS_PRUNE = 1 << 16,
+    OPTIONS_PROJECT = 1 << 17,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */

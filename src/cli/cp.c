@@ -1,0 +1,134 @@
+#include "base/signals.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "config/settings.h"
+#include "core/mem.h"
+#include "front/console.h"
+#include "front/headless.h"
+#include "sandbox/transfer.h"
+#include "session/setup.h"
+
+#define FAILED 1
+
+struct errand {
+    char *name;
+    const char *inside, *outside;
+    bool goes_in;
+    struct console console;
+    struct notifier notifier;
+    struct cancel cancel;
+};
+
+static void errand_drop(struct errand *errand) {
+    free(errand->name);
+}
+
+/* As with scp, a slash before the first colon makes it a path on the host. */
+static const char *find_colon(const char *operand) {
+    const char *stop = operand + strcspn(operand, ":/");
+
+    return *stop == ':' && stop > operand ? stop : NULL;
+}
+
+static int read_errand(const struct strv *words, struct errand *errand, struct err *e) {
+    if (words->count != 3 || !*words->items[1] || !*words->items[2]) {
+        return err_set(e, -EINVAL, "write: hutch cp FILE NAME:PATH, or hutch cp NAME:PATH FILE");
+    }
+    const char *from = words->items[1], *to = words->items[2];
+    errand->goes_in = !find_colon(from);
+    if (errand->goes_in != (find_colon(to) != NULL)) {
+        return err_set(e, -EINVAL,
+                       "exactly one side must be in a workspace, written NAME:PATH. For a file "
+                       "here with a colon in its name, write ./FILE");
+    }
+    const char *remote = errand->goes_in ? to : from, *colon = find_colon(remote);
+    errand->name = xmemdup(remote, (size_t)(colon - remote));
+    errand->inside = colon + 1;
+    errand->outside = errand->goes_in ? from : to;
+    return 0;
+}
+
+/* The caller frees it. */
+static char *resolve_inside(const struct sandbox *sandbox, const char *path) {
+    const char *home = strv_getenv(&sandbox->guest.env, "HOME");
+
+    if (home && path[0] == '~' && (!path[1] || path[1] == '/')) {
+        return xasprintf("%s%s", home, path + 1);
+    }
+    return xasprintf("%s%s", *path == '/' ? "" : GUEST_WORKSPACE "/", path);
+}
+
+static int fail(struct errand *errand, const struct err *why, int exit_code) {
+    if (why->code == CANCEL_INTERRUPTED) {
+        return status_exit_code(STATUS_INTERRUPTED, signals_take(errand->cancel.fd));
+    }
+    console_error(&errand->console, why->msg);
+    return exit_code;
+}
+
+static int transfer(struct errand *errand, const struct sandbox *sandbox) {
+    SCOPED(mem) char *inside = resolve_inside(sandbox, errand->inside);
+    SCOPED(transfer_report) struct transfer_report report = {0};
+    struct err e;
+
+    int r = errand->goes_in
+                ? transfer_put(sandbox, errand->outside, inside, &report, &errand->cancel, &e)
+                : transfer_get(sandbox, inside, errand->outside, &report, &errand->cancel, &e);
+    for (size_t i = 0; i < report.left_out.count; i++) {
+        console_line(&errand->console, STYLE_ERROR, "hutch: left out %s", report.left_out.items[i]);
+    }
+    if (report.left_out_count > report.left_out.count) {
+        console_line(&errand->console, STYLE_ERROR, "hutch: and %zu more",
+                     (size_t)report.left_out_count - report.left_out.count);
+    }
+    if (r < 0) {
+        return fail(errand, &e,
+                    r == SANDBOX_LOST ? status_exit_code(STATUS_SANDBOX_ERROR, 0) : FAILED);
+    }
+    notify(&errand->notifier, NOTICE_DETAIL, "copied %s in %zu files, links and folders",
+           TEXT_SIZE(report.bytes), (size_t)report.count);
+    return report.left_out_count > 0 ? FAILED : 0;
+}
+
+static int run(const struct flags *flags, const struct settings *asked) {
+    SCOPED(errand)
+    struct errand errand = {.console = console_open(asked->verbose),
+                            .cancel = {signals_watch_endings(), CLOCK_NEVER}};
+    SCOPED(settings) struct settings settings = SETTINGS_INIT;
+    SCOPED(project) struct project project = {0};
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
+    struct err e;
+
+    errand.notifier = (struct notifier){console_notice, &errand.console};
+    if (read_errand(&flags->words, &errand, &e) < 0 || settings_load(flags, &settings, &e) < 0) {
+        return headless_refuse(&e, false, false);
+    }
+    settings.workspace = errand.name;
+    if (project_resolve(&settings, &errand.notifier, &project, &e) < 0) {
+        return headless_refuse(&e, false, false);
+    }
+    if (!project.workspace.exists) {
+        err_set(&e, -ENOENT, "there is no workspace %s in %s. See `hutch sandbox list --all`",
+                errand.name, project.path);
+        return fail(&errand, &e, FAILED);
+    }
+    if (settings.dry_run) {
+        return 0;
+    }
+    if (setup_start(&project, (struct observer){0}, &errand.notifier, &errand.cancel, &sandbox,
+                    &e) < 0) {
+        return fail(&errand, &e, status_exit_code(setup_status(e.code), 0));
+    }
+    return transfer(&errand, sandbox);
+}
+
+const struct command command_cp = {
+    .name = "cp",
+    .operands = "FROM TO",
+    .summary = "copy files into a workspace or out of it",
+    .details = "One side is NAME:PATH, where a relative PATH starts at /workspace. Folders are\n"
+               "copied whole, and links as links, as by `cp -a`.\n"
+               "Exit codes: 1 something was not copied; 2 usage_error; 125 sandbox_error.",
+    .groups = OPTIONS_PROJECT,
+    .run_unloaded = run,
+};
