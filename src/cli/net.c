@@ -7,6 +7,8 @@
 #include "front/console.h"
 #include "front/headless.h"
 #include "front/traffic.h"
+#include "workspace/post.h"
+#include "workspace/workspace.h"
 
 #define PATIENCE_MS 10000
 #define FAILED 1
@@ -95,6 +97,27 @@ static const struct running_sandbox *choose(struct console *console, const struc
     return NULL;
 }
 
+static const struct running_sandbox *choose_workspace(struct console *console,
+                                                      const struct running *running,
+                                                      const char *name, const char *folder) {
+    SCOPED(workspace) struct workspace workspace = {0};
+    struct err e;
+
+    if (workspace_find(folder, name, &workspace, &e) < 0) {
+        console_error(console, e.msg);
+        return NULL;
+    }
+    SCOPED(mem) char *address = post_find_keeper(workspace.folder);
+    for (size_t i = 0; address && i < running->count; i++) {
+        if (strcmp(running->items[i].socket_path, address) == 0) {
+            return &running->items[i];
+        }
+    }
+    console_line(console, STYLE_ERROR,
+                 "hutch: no workspace %s is running in %s. See `hutch sandbox list`", name, folder);
+    return NULL;
+}
+
 static int add_rules(struct console *console, const struct running_sandbox *sandbox,
                      const struct strv *rules, const struct cancel *cancel, struct err *e) {
     for (size_t i = 0; i < rules->count; i++) {
@@ -140,7 +163,10 @@ static int run(const struct flags *flags, const struct settings *asked) {
         console_error(&console, e.msg);
         return FAILED;
     }
-    const struct running_sandbox *sandbox = choose(&console, &running, asked->id, folder);
+    const struct running_sandbox *sandbox =
+        asked->workspace && !asked->id
+            ? choose_workspace(&console, &running, asked->workspace, folder)
+            : choose(&console, &running, asked->id, folder);
     struct cancel cancel = {-1, clock_deadline_ms(PATIENCE_MS)};
     if (sandbox && (rules.count > 0 ? add_rules(&console, sandbox, &rules, &cancel, &e)
                                     : traffic_print(sandbox, asked->json, &cancel, &e)) < 0) {
@@ -154,8 +180,9 @@ const struct command command_net = {
     .name = "net",
     .operands = "log|allow|deny [HOST...]",
     .summary = "see what a running sandbox tried to reach; let a host through, or cut it off",
-    .details = "Works on the one sandbox that is running in this project, or on that of --id.\n"
-               "A HOST is written as for --allow, and holds until the sandbox ends.",
+    .details =
+        "Works on the one sandbox that is running in this project, or on that of --id\n"
+        "or --workspace. A HOST is written as for --allow, and holds until the sandbox stops.",
     .groups = OPTIONS_RUNNING | OPTIONS_JSON,
     .run_unloaded = run,
 };

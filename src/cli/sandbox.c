@@ -132,6 +132,10 @@ static int start(struct errand *errand) {
     if (settings.dry_run) {
         return 0;
     }
+    if (flags_have(errand->flags, "env")) {
+        notify(&errand->notifier, NOTICE_INFO,
+               "--env is each client's own, so here only --setup gets it");
+    }
     errand->refusals.hindrance = project.network.hindrance;
     if (setup_start(&project, (struct observer){tell, NULL, errand}, &errand->notifier,
                     &errand->cancel, &sandbox, &e) < 0 ||

@@ -24,7 +24,7 @@ const struct option options[] = {
      OPTIONS_SANDBOX | OPTIONS_RUNNING | OPTIONS_STORED | OPTIONS_TRUST | OPTIONS_PROJECT,
      OPTION_TEXT, AT(working_dir), "DIR",
      .help = "the project, seen at /workspace (default: the current folder)"},
-    {"workspace", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(workspace), "NAME",
+    {"workspace", 0, OPTIONS_SANDBOX | OPTIONS_RUNNING, OPTION_TEXT, AT(workspace), "NAME",
      .keys = {"sandbox.workspace"}, .check = option_check_workspace,
      .help = "keep the sandbox's files under this name, and share it with whoever else names it"},
     {"mount", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(mount), "rw|ro|copy|none",

@@ -148,6 +148,14 @@ static void tell_of_break(struct session *session) {
         tell_change(session, "project", json_get_text(past, "project"), session->project.path);
 
     session->survey.max += KIB;
+    if (session->project.workspace.name) {
+        buf_printf(&session->survey,
+                   "This conversation was resumed in a sandbox that keeps its files, though it may "
+                   "not be the one you had, and others may have changed them. Lost: jobs, the "
+                   "current directory and exported variables.\n\n%s",
+                   survey);
+        return;
+    }
     buf_printf(&session->survey,
                "This conversation was resumed in a new sandbox. Lost: running processes and jobs, "
                "the current directory, exported variables, installed packages and %s\n\n%s",

@@ -142,7 +142,16 @@ static int hide(struct mounts *mounts, const char *folder, struct err *e) {
 static int refuse_store(const char *source, struct err *e) {
     SCOPED(mem) char *folder = paths_store();
     SCOPED(mem) char *store = real_or_intended(folder);
+    SCOPED(mem) char *workspaces = paths_workspaces();
+    SCOPED(mem) char *records = real_or_intended(workspaces);
 
+    if (path_within(source, records)) {
+        return err_set(
+            e, -EPERM,
+            "no sandbox may see %s, where workspaces are kept. To take files out of one, "
+            "use `hutch cp`",
+            source);
+    }
     if (!path_within(source, store)) {
         return 0;
     }

@@ -173,12 +173,13 @@ def test_the_network_is_that_of_the_run_and_no_joiner_gets_more_in_silence(hutch
         assert refused.verdict == ("usage_error", 2)
         assert difference in refused.json["error"]
 
-    assert hutch("net", "deny", "other.test").code == 0
+    assert hutch("net", "deny", "other.test", *DEV).code == 0
     joined = hutch.sh('echo $TOKEN; test -s "$SSL_CERT_FILE"', *DEV, "--deny=other.test")
     assert (joined.out[:13], joined.code) == ("hutch-secret-", 0)
     assert "is running with --net open --allow api.test --secret TOKEN@api.test" in joined.err
 
     assert hutch("sandbox", "stop", "dev").code == 0
+    assert "no workspace dev is running" in hutch("net", "log", *DEV).err
     assert hutch.sh("echo [$TOKEN]", *DEV, "--net=none").out == "[]\n"
     kept = [path for path in folders(hutch)[0].iterdir() if path.is_file()]
     assert not any(b"value-of" in path.read_bytes() for path in kept)
@@ -253,6 +254,7 @@ def test_a_later_record_is_left_alone_and_a_damaged_one_can_be_removed(hutch):
     assert hutch.sh("true", *DEV).code == 0
     record = folders(hutch)[0] / "record"
     text = record.read_text()
+    assert "no sandbox may see" in hutch.sh("true", f"--volume={record}:/record").err
 
     record.write_text(text.replace("workspace 1", "workspace 2"))
     for command in (("exec", *DEV, "--", "true"), ("sandbox", "stop", "dev", "--rm")):

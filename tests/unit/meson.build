@@ -31,6 +31,7 @@ unit_tests = [
     'walk',
     'walls',
     'wire',
+    'workspace',
 ]
 
 foreach name : unit_tests
