@@ -35,6 +35,15 @@ static bool is_worktree_of(const char *folder, const char *common, const char *d
            exists(common, "refs", O_DIRECTORY);
 }
 
+char *git_worktree_folder(const char *project) {
+    SCOPED(mem) char *dot_git = git_path_join(project, ".git");
+    SCOPED(mem) char *pointer = git_pointer_read(dot_git, "gitdir: ");
+    SCOPED(mem) char *folder = pointer ? git_path_join(project, pointer) : NULL;
+    SCOPED(mem) char *common = folder ? git_path_join(folder, "../..") : NULL;
+
+    return folder && is_worktree_of(folder, common, dot_git) ? mem_take(&folder) : NULL;
+}
+
 static bool is_needed_by_sandbox(const char *target) {
     static const char *const whole[] = {"/proc", "/sys", "/dev", GUEST_FOLDER, GUEST_WORKSPACE};
     static const char *const tops[] = {"/",    "/bin",  "/etc",  "/home", "/lib", "/lib64", "/opt",

@@ -9,6 +9,9 @@
 #include "base/notice.h"
 #include "runtime/mounts.h"
 
+/* If the project is a linked worktree, its git folder on the host, for the caller to free. */
+char *git_worktree_folder(const char *project);
+
 /* If the project is a linked worktree, adds a mount of this kind where git will look for the
  * repository, or says why not. Returns the project's git folder on the host, for the caller to
  * free. */

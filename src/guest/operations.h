@@ -5,6 +5,9 @@
 
 #include "guest/call.h"
 
+/* changes.c */
+int serve_scan(struct call *call, struct codec *request, struct err *e);
+
 /* exec.c */
 int serve_exec(struct call *call, struct codec *request, struct err *e);
 

@@ -67,6 +67,15 @@ bool put_request_code(struct codec *c, struct put_request *m) {
     return codec_text(c, &m->name);
 }
 
+bool scan_request_code(struct codec *c, struct scan_request *m) {
+    codec_text(c, &m->since);
+    codec_text(c, &m->name);
+    codec_text(c, &m->obsolete);
+    codec_bool(c, &m->is_first);
+    codec_strv(c, &m->globs);
+    return codec_strv(c, &m->paths);
+}
+
 bool edit_request_code(struct codec *c, struct edit_request *m) {
     codec_text(c, &m->path);
     codec_span(c, &m->old_text);

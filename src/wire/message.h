@@ -56,6 +56,7 @@ enum operation {
     OPERATION_VIGIL,    /* nothing, until the end of input; the keeper serves it: sandbox/vigil.h */
     OPERATION_PUT,      /* put_request; a parcel as input: parcel/parcel.h */
     OPERATION_GET,      /* file_request; a parcel as output */
+    OPERATION_SCAN,     /* scan_request; a parcel as input, and one as output */
     OPERATION_LIMIT
 };
 
@@ -107,6 +108,17 @@ struct put_request {
     const char *path, *name;
 };
 
+/* Scans the workspace as fs/scan.h does, and keeps an inventory under `name`. The input names more
+ * paths to count as stored or, if omitted, as large. The output is what differs from the inventory
+ * `since`, or -ESTALE if that is lost. What has changed to or from a folder is first gone. */
+struct scan_request {
+    const char *since; /* "" for an empty one */
+    const char *name;
+    const char *obsolete; /* an inventory to remove */
+    bool is_first;        /* the host has just put all of it there, and wants no output */
+    struct strv globs, paths;
+};
+
 struct edit_request {
     const char *path;
     struct span old_text, new_text;
@@ -148,6 +160,7 @@ bool exec_reply_code(struct codec *c, struct exec_reply *m);
 bool control_code(struct codec *c, struct control *m);
 bool file_request_code(struct codec *c, struct file_request *m);
 bool put_request_code(struct codec *c, struct put_request *m);
+bool scan_request_code(struct codec *c, struct scan_request *m);
 bool edit_request_code(struct codec *c, struct edit_request *m);
 bool edit_reply_code(struct codec *c, struct edit_reply *m);
 bool search_request_code(struct codec *c, struct search_request *m);

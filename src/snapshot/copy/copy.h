@@ -2,7 +2,8 @@
  * copy.h - a copy of the project in a sandbox: put it there, and take snapshots of it.
  *
  * Nothing that the sandbox says is trusted. Whatever it sends, a snapshot holds only valid paths,
- * keeps to the limits of one taken on the host, and never differs in an excluded path.
+ * keeps to the limits of one taken on the host, and stores nothing at a path that is excluded, or
+ * that the host has and does not store.
  */
 #pragma once
 

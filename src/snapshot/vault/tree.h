@@ -35,6 +35,10 @@ struct node {
 
 bool node_equal(const struct node *a, const struct node *b);
 
+static inline bool node_is_stored(const struct node *node) {
+    return node->kind != NODE_ABSENT && node->kind != NODE_OMITTED;
+}
+
 struct change {
     char *path;
     struct node before, after;

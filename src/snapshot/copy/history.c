@@ -1,0 +1,331 @@
+#include "snapshot/copy/history.h"
+
+#include <git2.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "base/library.h"
+#include "core/mem.h"
+#include "fs/walk.h"
+#include "git/config.h"
+#include "git/path.h"
+
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(git_index_entrycount) X(git_index_free) X(git_index_get_byindex) X(git_index_open) \
+    X(git_libgit2_init) X(git_odb_foreach) X(git_odb_free) X(git_odb_object_data) \
+    X(git_odb_object_free) X(git_odb_object_size) X(git_odb_open) X(git_odb_read) \
+    X(git_odb_read_header)
+/* clang-format on */
+
+/* Each tree counts once for every path that it has had. */
+#define MARKS_MAX ((size_t)4 * HISTORY_OBJECTS_MAX)
+#define OBJECT_BYTES_MAX (64 * MIB)
+
+static struct {
+    FUNCTIONS(LIBRARY_MEMBER)
+    struct err failure;
+} lib;
+
+/* A set of ids, by open addressing. The id of all zeros stands for a free slot. */
+struct marks {
+    struct oid *slots;
+    size_t size, count;
+};
+
+struct history {
+    struct marks named; /* commits and tags, and all that they and the index lead to */
+    char *common;
+};
+
+struct search {
+    const struct veil *veil;
+    const struct cancel *cancel;
+    struct history *history;
+    git_odb *objects;
+    struct marks visited; /* a tree's id, mixed with its path */
+    struct oid *ids;
+    size_t count;
+    struct buf path;
+};
+
+static void load(void) {
+#define SYMBOL(name) LIBRARY_SYMBOL(lib, name)
+    static const struct library_symbol symbols[] = {FUNCTIONS(SYMBOL)};
+
+    if (library_load("libgit2.so." LIBGIT2_SOVERSION, "libgit2-" LIBGIT2_SOVERSION, symbols,
+                     COUNT(symbols), &lib.failure) == 0) {
+        lib.git_libgit2_init();
+    }
+}
+
+static struct oid *find_slot(const struct marks *marks, const struct oid *id) {
+    size_t at;
+
+    memcpy(&at, id->bytes, sizeof at);
+    for (;; at++) {
+        struct oid *slot = &marks->slots[at % marks->size];
+        if (oid_equal(slot, id) || oid_equal(slot, &(struct oid){0})) {
+            return slot;
+        }
+    }
+}
+
+/* Returns whether it is new. */
+static bool mark(struct marks *marks, const struct oid *id) {
+    if (marks->count >= marks->size / 2) {
+        struct marks larger = {.size = MAX(2 * marks->size, 1024)};
+        larger.slots = xcalloc(larger.size, sizeof *larger.slots);
+        for (size_t i = 0; i < marks->size; i++) {
+            mark(&larger, &marks->slots[i]);
+        }
+        free(marks->slots);
+        *marks = larger;
+    }
+    struct oid *slot = find_slot(marks, id);
+    bool is_new = !oid_equal(slot, id);
+    *slot = *id;
+    marks->count += is_new;
+    return is_new;
+}
+
+static struct oid oid_from(const void *bytes) {
+    struct oid id;
+
+    memcpy(id.bytes, bytes, OID_SIZE);
+    return id;
+}
+
+static int unreadable(const char *part, struct err *e) {
+    return err_set(e, -EIO, "its %s cannot be searched for hidden paths", part);
+}
+
+static int too_large(struct err *e) {
+    return err_set(e, -EFBIG, "its history is too long to be searched for hidden paths");
+}
+
+static int revealed(const struct search *search, const char *part, struct err *e) {
+    return err_set(e, -EPERM, "its %s has the hidden %s", part, buf_text(&search->path));
+}
+
+static void object_drop(git_odb_object **object) {
+    lib.git_odb_object_free(*object);
+}
+
+static git_object_t type_of(const struct search *search, const git_oid *id, size_t *size) {
+    git_object_t type;
+
+    return lib.git_odb_read_header(size, &type, search->objects, id) < 0 ? GIT_OBJECT_INVALID
+                                                                         : type;
+}
+
+static git_oid convert(const struct oid *id) {
+    git_oid theirs = {0};
+
+    memcpy(theirs.id, id->bytes, OID_SIZE);
+    return theirs;
+}
+
+/* `out` points into the object. */
+static int read_object(const struct search *search, const struct oid *id, git_odb_object **object,
+                       struct span *out, struct err *e) {
+    git_oid theirs = convert(id);
+    size_t size;
+
+    if (type_of(search, &theirs, &size) == GIT_OBJECT_INVALID || size > OBJECT_BYTES_MAX ||
+        lib.git_odb_read(object, search->objects, &theirs) < 0) {
+        return unreadable("history", e);
+    }
+    *out = (struct span){lib.git_odb_object_data(*object), lib.git_odb_object_size(*object)};
+    return 0;
+}
+
+static bool is_first_visit(struct search *search, const struct oid *tree) {
+    uint64_t place = span_fnv1a(buf_span(&search->path));
+    struct oid mixed = *tree;
+
+    for (size_t i = 0; i < sizeof place; i++) {
+        mixed.bytes[i] ^= (uint8_t)(place >> 8 * i);
+    }
+    return mark(&search->visited, &mixed);
+}
+
+/* The search's path is the tree's, with a slash. An entry is "MODE NAME", a NUL and an id. */
+static int search_tree(struct search *search, const struct oid *id, int depth, struct err *e) {
+    SCOPED(object) git_odb_object *object = NULL;
+    size_t prefix_len = search->path.len;
+    struct span rest = span_of(""), mode, name;
+
+    if (!is_first_visit(search, id)) {
+        return 0;
+    }
+    if (MAX(search->visited.count, search->history->named.count) > MARKS_MAX ||
+        depth > WALK_DEPTH_MAX) {
+        return too_large(e);
+    }
+    mark(&search->history->named, id);
+    int r = read_object(search, id, &object, &rest, e);
+    while (r == 0 && span_split(&rest, ' ', &mode)) {
+        if (!span_split(&rest, '\0', &name) || rest.len < OID_SIZE ||
+            !buf_add(&search->path, name)) {
+            return unreadable("history", e);
+        }
+        struct oid entry = oid_from(span_shift(&rest, OID_SIZE).ptr);
+        if (veil_matches_glob(search->veil, search->path.ptr)) {
+            return revealed(search, "history", e);
+        }
+        mark(&search->history->named, &entry);
+        buf_add_char(&search->path, '/');
+        r = span_ends(mode, "40000") ? search_tree(search, &entry, depth + 1, e) : 0;
+        buf_truncate(&search->path, prefix_len);
+    }
+    return r;
+}
+
+static int search_object(struct search *search, const struct oid *id, struct err *e) {
+    SCOPED(object) git_odb_object *object = NULL;
+    git_oid theirs = convert(id);
+    git_object_t type = type_of(search, &theirs, &(size_t){0});
+    struct span text = span_of("");
+    struct oid tree;
+
+    if (type == GIT_OBJECT_BLOB || type == GIT_OBJECT_TREE) {
+        return 0;
+    }
+    mark(&search->history->named, id);
+    if (read_object(search, id, &object, &text, e) < 0 || type == GIT_OBJECT_TAG) {
+        return object ? 0 : e->code;
+    }
+    if (!span_skip(&text, "tree ") || !oid_parse(span_head(text, OID_TEXT_SIZE - 1), &tree)) {
+        return unreadable("history", e);
+    }
+    return search_tree(search, &tree, 0, e);
+}
+
+static int list_object(const git_oid *id, void *context) {
+    struct search *search = context;
+
+    search->ids = xgrow(search->ids, search->count, sizeof *search->ids);
+    search->ids[search->count++] = oid_from(id->id);
+    return search->count > HISTORY_OBJECTS_MAX;
+}
+
+/* libgit2 would pass over the objects of another hash function without a word. */
+static bool has_other_hash(const char *common) {
+    SCOPED(mem) char *path = git_path_join(common, "config");
+    SCOPED(buf) struct buf text = BUF_INIT(GIT_CONFIG_MAX);
+
+    git_path_read(path, &text);
+    return strcasestr(buf_text(&text), "objectformat") != NULL;
+}
+
+static int search_objects(struct search *search, const char *common, struct err *e) {
+    SCOPED(mem) char *folder = git_path_join(common, "objects");
+
+    int r = has_other_hash(common) ? -1 : lib.git_odb_open(&search->objects, folder);
+    if (r < 0 || lib.git_odb_foreach(search->objects, list_object, search) != 0) {
+        return search->count > HISTORY_OBJECTS_MAX ? too_large(e) : unreadable("history", e);
+    }
+    for (size_t i = 0; i < search->count; i++) {
+        if ((i % 256 == 0 && cancel_check(search->cancel, e) < 0) ||
+            search_object(search, &search->ids[i], e) < 0) {
+            return e->code;
+        }
+    }
+    return 0;
+}
+
+static void index_drop(git_index **index) {
+    lib.git_index_free(*index);
+}
+
+static int search_index(struct search *search, const char *folder, struct err *e) {
+    SCOPED(mem) char *path = git_path_join(folder, "index");
+    SCOPED(index) git_index *index = NULL;
+    size_t prefix_len = search->path.len;
+
+    if (lib.git_index_open(&index, path) < 0) {
+        return unreadable("index", e);
+    }
+    for (size_t i = 0; i < lib.git_index_entrycount(index); i++) {
+        const git_index_entry *entry = lib.git_index_get_byindex(index, i);
+        struct oid id = oid_from(entry->id.id);
+        if (!buf_add_text(&search->path, entry->path) ||
+            veil_hides(search->veil, search->path.ptr)) {
+            return revealed(search, "index", e);
+        }
+        mark(&search->history->named, &id);
+        buf_truncate(&search->path, prefix_len);
+    }
+    return 0;
+}
+
+static void search_drop(struct search *search) {
+    history_drop(&search->history);
+    lib.git_odb_free(search->objects);
+    free(search->visited.slots);
+    free(search->ids);
+    buf_drop(&search->path);
+}
+
+int history_search(const struct veil *veil, const char *prefix, const char *folder,
+                   const char *common, const struct cancel *cancel, struct history **out,
+                   struct err *e) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, load);
+    if (lib.failure.code < 0) {
+        *e = lib.failure;
+        return e->code;
+    }
+    SCOPED(search)
+    struct search search = {veil, cancel, xcalloc(1, sizeof **out), .path = BUF_INIT(MIB)};
+    search.history->common = xstrdup(common);
+    buf_add_text(&search.path, prefix);
+    if (search_index(&search, folder, e) < 0 || search_objects(&search, common, e) < 0) {
+        return e->code;
+    }
+    *out = mem_take(&search.history);
+    return 0;
+}
+
+void history_drop(struct history **history) {
+    if (*history) {
+        free((*history)->named.slots);
+        free((*history)->common);
+        free(mem_take(history));
+    }
+}
+
+static bool is_named(const struct history *history, struct span loose) {
+    SCOPED(mem) char *text = xasprintf("%.2s%s", loose.ptr, loose.ptr + strlen("xx/"));
+    struct oid id;
+
+    return history->named.size > 0 && oid_parse(span_of(text), &id) &&
+           oid_equal(find_slot(&history->named, &id), &id);
+}
+
+/* git keeps the objects that nothing leads to in a pack with a list of their times. */
+static bool is_cruft(const struct history *history, const char *path) {
+    const char *dot = strrchr(path, '.');
+    SCOPED(mem)
+    char *times = xasprintf("%s/%.*s.mtimes", history->common, dot ? (int)(dot - path) : 0, path);
+
+    return access(times, F_OK) == 0;
+}
+
+bool history_vouches_for(const struct history *history, const char *path) {
+    static const char *const unsearched[] = {"lost-found", "worktrees", "lfs",
+                                             "objects/pack/multi-pack-index"};
+    struct span rest = span_of(path);
+
+    for (size_t i = 0; i < COUNT(unsearched); i++) {
+        if (span_starts(rest, unsearched[i])) {
+            return false;
+        }
+    }
+    if (!span_skip(&rest, "objects/") || rest.len < strlen("xx/") || rest.ptr[2] != '/') {
+        return !span_starts(rest, "pack/") || !is_cruft(history, path);
+    }
+    return is_named(history, rest);
+}
