@@ -5,6 +5,8 @@
 
 #include "core/err.h"
 
+#define REFERENCE_HUB "docker.io"
+
 /* Starts zeroed. */
 struct reference {
     char *registry;   /* "docker.io" unless it names one */
@@ -15,7 +17,12 @@ struct reference {
 
 void reference_drop(struct reference *reference);
 
+/* Fails with -EINVAL. Each part of a name that passes is safe in a URL. */
 int reference_parse(const char *text, struct reference *out, struct err *e);
 
-/* The shortest name that means the same, with its tag: "debian:12". The caller frees it. */
+/* The shortest name that means the same, with its tag: "debian:12". Beside a digest a tag means
+ * nothing, and is left out. The caller frees it. */
 char *reference_format(const struct reference *reference);
+
+/* Both in one. */
+int reference_normalize(const char *text, char **out, struct err *e);

@@ -8,15 +8,20 @@
 #pragma once
 
 #include "base/cancel.h"
+#include "base/json.h"
 #include "base/notice.h"
 #include "core/strv.h"
 
+/* Of an image's own. The store may put one more on top: see mend.h. */
 #define IMAGE_LAYERS_MAX 127
+
+/* So many of its first digits will do for an id. */
+#define IMAGE_SHORT_ID_LEN 12
 
 struct image {
     char *id;           /* "sha256:" and the digest of its config */
     char *folder;       /* that holds the layers */
-    struct strv layers; /* their names in it, the lowest first; one may occur twice */
+    struct strv layers; /* their paths in it, 19 bytes each, the lowest first; one may occur twice */
     struct strv env;
     int hold; /* while this is open, nothing of the image is removed */
 };
@@ -29,41 +34,19 @@ void image_drop(struct image *image);
  * grow with the image's size, and it loads no library. */
 int image_open(const char *name, struct image *out, struct err *e);
 
-/* Keeps an image, even with no name, for as long as the folder `owner` exists. */
+/* Keeps an image, even with no name, for as long as the folder `owner` exists. An owner has one. */
 int image_pin(const struct image *image, const char *owner, struct err *e);
 
-/* Removes what no name, pin or hold needs, and what dead processes have left half made. */
+/* Adds to the array an object for each name, and for each image that is kept with none. */
+int image_list(json_t *images, struct err *e);
+
+/* Takes each name away, or for an id all of that image's, and collects. -ENOENT if one is not
+ * known, and then nothing is removed. */
+int image_remove(const struct strv *names, const struct notifier *notifier, struct err *e);
+
+/* Removes what no name, pin or hold needs, and what dead processes have left half made. Adds
+ * to `freed_bytes`, unless that is NULL. */
 int image_collect(uint64_t *freed_bytes, struct err *e);
-
-/* Bytes that are pulled, as by http_read(): 1 with a piece, or 0 at the end. */
-struct image_source {
-    int (*read)(void *context, struct span *out, struct err *e);
-    void *context;
-};
-
-/* An image on its way into the store. The layers that it has or adds stay until it is dropped. */
-struct intake;
-
-/* Takes the config's JSON. Fails if it is malformed, over a limit, or for another platform. */
-int intake_begin(struct span config, const struct notifier *notifier, struct intake **out,
-                 struct err *e);
-void intake_drop(struct intake **intake);
-
-size_t intake_layer_count(const struct intake *intake);
-
-/* Returns 1 if the caller must add that layer, or 0 if the store has it. While another process is
- * adding it, this waits. */
-int intake_claim_layer(struct intake *intake, size_t index, const struct cancel *cancel,
-                       struct err *e);
-
-/* Unpacks a tar, which may be in gzip or zstd. The layer enters the store only if the source has
- * been read to its end with no failure, and the tar has the digest that the config gives. After a
- * failure it may be tried again. */
-int intake_add_layer(struct intake *intake, size_t index, struct image_source source,
-                     const struct cancel *cancel, struct err *e);
-
-/* Gives the image this name, which another may have had. */
-int intake_finish(struct intake *intake, const char *name, struct err *e);
 
 /* From the output of `docker save`, an OCI layout as a tar or a folder, or a tar of a root. "-" is
  * standard input. */

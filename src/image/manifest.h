@@ -1,0 +1,45 @@
+/*
+ * manifest.h - from an index or a manifest, in OCI's form or Docker's, to the parts of the one image
+ * that runs here. None of it is trusted: whatever is fetched is held to its digest and size.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "image/digest.h"
+#include "image/source.h"
+
+struct descriptor {
+    char digest[DIGEST_SIZE];
+    uint64_t size;
+};
+
+struct manifest {
+    struct buf config;
+    struct descriptor *layers;
+    size_t count;
+};
+
+#define MANIFEST_INIT ((struct manifest){0})
+
+void manifest_drop(struct manifest *manifest);
+
+/* Where the documents are: a registry, or a folder. */
+struct fetcher {
+    int (*fetch)(void *context, const char *digest, bool is_manifest, struct buf *into,
+                 struct err *e);
+    void *context;
+};
+
+int manifest_resolve(const json_t *top, struct fetcher fetcher, struct manifest *out,
+                     struct err *e);
+
+/* A blob as it is read, which fails unless it is what its descriptor says. Zero the rest. */
+struct checked {
+    struct source inner;
+    const struct descriptor *descriptor;
+    struct hasher hasher;
+    uint64_t bytes;
+};
+
+struct source checked_source(struct checked *checked);
+void checked_drop(struct checked *checked);
