@@ -23,5 +23,5 @@ struct command {
 };
 
 extern const struct command command_tui, command_run, command_exec, command_session,
-    command_sandbox, command_cp, command_net, command_doctor, command_models, command_config,
-    command_trust;
+    command_sandbox, command_cp, command_net, command_image, command_doctor, command_models,
+    command_config, command_trust;

@@ -60,7 +60,8 @@ static bool print_table(struct console *console, const json_t *images) {
     for (size_t i = 0; i < json_array_size(images); i++) {
         width = MAX(width, (int)strlen(shown_name(json_array_get(images, i))));
     }
-    buf_printf(&table, "%-*s  %-*s  %8s  CREATED\n", width, "NAME", IMAGE_SHORT_ID_LEN, "ID", "SIZE");
+    buf_printf(&table, "%-*s  %-*s  %8s  CREATED\n", width, "NAME", IMAGE_SHORT_ID_LEN, "ID",
+               "SIZE");
     for (size_t i = 0; i < json_array_size(images); i++) {
         const json_t *image = json_array_get(images, i);
         const char *created = json_get_text(image, "created");

@@ -4,6 +4,7 @@ cli_sources += files(
     'doctor.c',
     'exec.c',
     'help.c',
+    'image.c',
     'main.c',
     'models.c',
     'net.c',

@@ -47,8 +47,8 @@ static bool is_unused(const struct depot *depot, const char *folder, const char 
 }
 
 /* Removes the record, or adds its layers to those that are needed. */
-static int judge_record(const struct depot *depot, const char *hex, bool is_wanted,
-                        json_t *needed, struct err *e) {
+static int judge_record(const struct depot *depot, const char *hex, bool is_wanted, json_t *needed,
+                        struct err *e) {
     SCOPED(mem) char *path = xasprintf("images/%s", hex);
     SCOPED(json) json_t *record = NULL;
 

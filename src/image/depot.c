@@ -42,9 +42,9 @@ static int check_version(const struct depot *depot, enum depot_access access, st
     if (r < 0 && r != -EBADMSG) {
         return err_wrap(e, "%s", depot->path);
     }
-    return version > 0 ? 0
-                       : err_set(e, -EBADMSG, "%s/" MARK " is damaged. Move that folder away",
-                                 depot->path);
+    return version > 0
+               ? 0
+               : err_set(e, -EBADMSG, "%s/" MARK " is damaged. Move that folder away", depot->path);
 }
 
 int depot_open(enum depot_access access, struct depot *depot, struct err *e) {

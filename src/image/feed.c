@@ -12,7 +12,8 @@ static int read_piece(void *context, struct span *out, struct err *e) {
     struct reading *reading = feed->reading;
 
     buf_clear(&feed->piece);
-    if (cancel_poll(reading->cancel, &(struct pollfd){feed->fd, POLLIN, 0}, 1, CLOCK_NEVER, e) < 0) {
+    if (cancel_poll(reading->cancel, &(struct pollfd){feed->fd, POLLIN, 0}, 1, CLOCK_NEVER, e) <
+        0) {
         return e->code;
     }
     ssize_t got = fd_read(feed->fd, &feed->piece, feed->piece.max);

@@ -61,7 +61,8 @@ int intake_begin(struct span config, size_t layer_count, struct intake **out, st
         return err_wrap(e, "its config");
     }
     intake->diff_ids = json_object_get(json_object_get(intake->config, "rootfs"), "diff_ids");
-    if (platform_check(intake->config, e) < 0 || check_layers(intake->diff_ids, layer_count, e) < 0 ||
+    if (platform_check(intake->config, e) < 0 ||
+        check_layers(intake->diff_ids, layer_count, e) < 0 ||
         digest_of(config, DIGEST_DEFAULT, intake->id, e) < 0) {
         return e->code;
     }

@@ -5,6 +5,7 @@
 
 #include "core/fd.h"
 #include "core/mem.h"
+#include "core/strv.h"
 #include "image/intake.h"
 #include "image/limits.h"
 #include "image/manifest.h"
@@ -222,7 +223,8 @@ static int measure(int folder, const struct strv *paths, uint64_t *total, struct
 
 static int add_layer(struct intake *intake, int folder, const struct parts *parts, size_t index,
                      struct reading *reading, struct err *e) {
-    SCOPED(feed) struct feed feed = FEED_INIT(open_within(folder, parts->paths.items[index], e), reading);
+    SCOPED(feed)
+    struct feed feed = FEED_INIT(open_within(folder, parts->paths.items[index], e), reading);
     SCOPED(checked) struct checked checked = {feed_source(&feed)};
     struct source source = checked.inner;
 
@@ -237,7 +239,7 @@ static int add_layer(struct intake *intake, int folder, const struct parts *part
 }
 
 int layout_import(int folder, const char *name, struct reading *reading, struct err *e) {
-    SCOPED(parts) struct parts parts = {MANIFEST_INIT};
+    SCOPED(parts) struct parts parts = {0};
     SCOPED(intake) struct intake *intake = NULL;
 
     /* Docker writes both. Its own index has just the platform whose layers are there. */

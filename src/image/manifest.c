@@ -11,7 +11,7 @@
 void manifest_drop(struct manifest *manifest) {
     buf_drop(&manifest->config);
     free(manifest->layers);
-    *manifest = MANIFEST_INIT;
+    *manifest = (struct manifest){0};
 }
 
 static int read_descriptor(const json_t *given, uint64_t size_max, struct descriptor *out,

@@ -1,6 +1,6 @@
 /*
- * manifest.h - from an index or a manifest, in OCI's form or Docker's, to the parts of the one image
- * that runs here. None of it is trusted: whatever is fetched is held to its digest and size.
+ * manifest.h - from an index or a manifest, in OCI's form or Docker's, to the parts of the one
+ * image that runs here. None of it is trusted: whatever is fetched is held to its digest and size.
  */
 #pragma once
 
@@ -13,13 +13,12 @@ struct descriptor {
     uint64_t size;
 };
 
+/* Starts zeroed. */
 struct manifest {
     struct buf config;
     struct descriptor *layers;
     size_t count;
 };
-
-#define MANIFEST_INIT ((struct manifest){0})
 
 void manifest_drop(struct manifest *manifest);
 

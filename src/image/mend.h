@@ -1,5 +1,6 @@
 /*
- * mend.h - a last layer, of folders alone, that gives back the modes which other layers have hidden.
+ * mend.h - a last layer, of folders alone, that gives back the modes which other layers have
+ * hidden.
  *
  * A tar may hold tmp/x and no tmp/. Its layer then needs that folder all the same, and overlayfs
  * shows the mode of the uppermost: 755, where the image means the 1777 of a layer below. The layer

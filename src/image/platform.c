@@ -3,7 +3,9 @@
 #include "core/mem.h"
 
 static bool is_our_architecture(struct span name) {
-    const char *usual = span_is(name, "x86_64") ? "amd64" : span_is(name, "aarch64") ? "arm64" : NULL;
+    const char *usual = span_is(name, "x86_64")    ? "amd64"
+                        : span_is(name, "aarch64") ? "arm64"
+                                                   : NULL;
 
     return span_is(usual ? span_of(usual) : name, PLATFORM_ARCHITECTURE);
 }

@@ -128,7 +128,8 @@ int reference_parse(const char *text, struct reference *out, struct err *e) {
 
 char *reference_format(const struct reference *reference) {
     const char *name = reference->repository;
-    bool is_implied = strcmp(reference->registry, REFERENCE_HUB) == 0 && !starts_with_registry(name);
+    bool is_implied =
+        strcmp(reference->registry, REFERENCE_HUB) == 0 && !starts_with_registry(name);
 
     if (is_implied && span_starts(span_of(name), OFFICIAL) &&
         !strchr(name + strlen(OFFICIAL), '/')) {

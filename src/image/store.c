@@ -95,7 +95,8 @@ int image_open(const char *name, struct image *out, struct err *e) {
 
 /* Relative to pins/ if both are in the data folder, which may then be moved. */
 static char *way_to(const struct depot *depot, const char *real_owner) {
-    SCOPED(mem) char *data = xmemdup(depot->path, (size_t)(strrchr(depot->path, '/') - depot->path));
+    SCOPED(mem)
+    char *data = xmemdup(depot->path, (size_t)(strrchr(depot->path, '/') - depot->path));
     const char *within = path_within(real_owner, data);
 
     return within ? xasprintf("../..%s", within) : xstrdup(real_owner);

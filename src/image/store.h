@@ -19,9 +19,10 @@
 #define IMAGE_SHORT_ID_LEN 12
 
 struct image {
-    char *id;           /* "sha256:" and the digest of its config */
-    char *folder;       /* that holds the layers */
-    struct strv layers; /* their paths in it, 19 bytes each, the lowest first; one may occur twice */
+    char *id;     /* "sha256:" and the digest of its config */
+    char *folder; /* that holds the layers */
+    struct strv
+        layers; /* their paths in it, 19 bytes each, the lowest first; one may occur twice */
     struct strv env;
     int hold; /* while this is open, nothing of the image is removed */
 };

@@ -186,7 +186,8 @@ int tar_next(struct tar *tar, struct tar_entry *out, struct err *e) {
         .target = target ? target : "",
         .is_hard_link = linked != NULL,
         .mode = libarchive.archive_entry_mode(entry),
-        .mtime = {libarchive.archive_entry_mtime(entry), libarchive.archive_entry_mtime_nsec(entry)},
+        .mtime = {libarchive.archive_entry_mtime(entry),
+                  libarchive.archive_entry_mtime_nsec(entry)},
         .size = tar->entry_size,
     };
     return spend(tar, 1, e) < 0 ? e->code : 1;
