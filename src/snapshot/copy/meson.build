@@ -1,8 +1,8 @@
 host_sources += files(
+    'audit.c',
     'bundle.c',
     'cargo.c',
     'copy.c',
-    'history.c',
     'intake.c',
     'repository.c',
     'veil.c',

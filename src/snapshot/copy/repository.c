@@ -7,7 +7,7 @@
 #include "git/config.h"
 #include "git/path.h"
 #include "git/worktree.h"
-#include "snapshot/copy/history.h"
+#include "snapshot/copy/audit.h"
 
 #define COMMON "common"
 #define REFS_MAX (64 * MIB)
@@ -26,19 +26,19 @@ struct repository {
     char *folder;       /* on the host */
     char *common;       /* what a linked worktree shares with others; or the same */
     bool is_moved;
-    struct history *history; /* if anything is hidden */
+    struct audit *audit; /* if anything is hidden */
 };
 
 /* Of a linked worktree's shared folder, which may hold other work trees too. */
-static const char *const shared_parts[] = {"HEAD",    "config",      "hooks",   "info",
-                                           "lfs",     "logs",        "objects", "packed-refs",
-                                           "refs",    "reftable",    "shallow"};
+static const char *const shared_parts[] = {"HEAD", "config",   "hooks",   "info",
+                                           "lfs",  "logs",     "objects", "packed-refs",
+                                           "refs", "reftable", "shallow"};
 
 static void repository_drop(struct repository *repository) {
     free(repository->as);
     free(repository->folder);
     free(repository->common);
-    history_drop(&repository->history);
+    audit_drop(&repository->audit);
 }
 
 static bool is_linked(const struct repository *repository) {
@@ -55,7 +55,7 @@ static bool is_wanted(const void *context, const char *path) {
         return false;
     }
     span_skip(&part, is_linked(repository) ? COMMON "/" : "");
-    return !repository->history || history_vouches_for(repository->history, part.ptr);
+    return !repository->audit || audit_vouches_for(repository->audit, part.ptr);
 }
 
 /* Lists a path on the host and its place in the copy, in turns. */
@@ -134,8 +134,8 @@ static int clear(struct shipment *shipment, struct repository *repository, const
     struct bulk all = {0};
 
     if (veil_has_globs(repository->veil) &&
-        history_search(repository->veil, repository->prefix, repository->folder, repository->common,
-                       shipment->cargo->cancel, &repository->history, e) < 0) {
+        audit_repository(repository->veil, repository->prefix, repository->folder,
+                         repository->common, shipment->cargo->cancel, &repository->audit, e) < 0) {
         return cancel_is_cause(e->code) ? e->code : 0;
     }
     for (size_t i = 0; i < parts->count; i += 2) {

@@ -1,4 +1,4 @@
-#include "snapshot/copy/history.h"
+#include "snapshot/copy/audit.h"
 
 #include <git2.h>
 #include <pthread.h>
@@ -19,7 +19,7 @@
 /* clang-format on */
 
 /* Each tree counts once for every path that it has had. */
-#define MARKS_MAX ((size_t)4 * HISTORY_OBJECTS_MAX)
+#define MARKS_MAX ((size_t)4 * AUDIT_OBJECTS_MAX)
 #define OBJECT_BYTES_MAX (64 * MIB)
 
 static struct {
@@ -33,7 +33,7 @@ struct marks {
     size_t size, count;
 };
 
-struct history {
+struct audit {
     struct marks named; /* commits and tags, and all that they and the index lead to */
     char *common;
 };
@@ -41,7 +41,7 @@ struct history {
 struct search {
     const struct veil *veil;
     const struct cancel *cancel;
-    struct history *history;
+    struct audit *audit;
     git_odb *objects;
     struct marks visited; /* a tree's id, mixed with its path */
     struct oid *ids;
@@ -159,11 +159,11 @@ static int search_tree(struct search *search, const struct oid *id, int depth, s
     if (!is_first_visit(search, id)) {
         return 0;
     }
-    if (MAX(search->visited.count, search->history->named.count) > MARKS_MAX ||
+    if (MAX(search->visited.count, search->audit->named.count) > MARKS_MAX ||
         depth > WALK_DEPTH_MAX) {
         return too_large(e);
     }
-    mark(&search->history->named, id);
+    mark(&search->audit->named, id);
     int r = read_object(search, id, &object, &rest, e);
     while (r == 0 && span_split(&rest, ' ', &mode)) {
         if (!span_split(&rest, '\0', &name) || rest.len < OID_SIZE ||
@@ -174,7 +174,7 @@ static int search_tree(struct search *search, const struct oid *id, int depth, s
         if (veil_matches_glob(search->veil, search->path.ptr)) {
             return revealed(search, "history", e);
         }
-        mark(&search->history->named, &entry);
+        mark(&search->audit->named, &entry);
         buf_add_char(&search->path, '/');
         r = span_ends(mode, "40000") ? search_tree(search, &entry, depth + 1, e) : 0;
         buf_truncate(&search->path, prefix_len);
@@ -192,7 +192,7 @@ static int search_object(struct search *search, const struct oid *id, struct err
     if (type == GIT_OBJECT_BLOB || type == GIT_OBJECT_TREE) {
         return 0;
     }
-    mark(&search->history->named, id);
+    mark(&search->audit->named, id);
     if (read_object(search, id, &object, &text, e) < 0 || type == GIT_OBJECT_TAG) {
         return object ? 0 : e->code;
     }
@@ -207,7 +207,7 @@ static int list_object(const git_oid *id, void *context) {
 
     search->ids = xgrow(search->ids, search->count, sizeof *search->ids);
     search->ids[search->count++] = oid_from(id->id);
-    return search->count > HISTORY_OBJECTS_MAX;
+    return search->count > AUDIT_OBJECTS_MAX;
 }
 
 /* libgit2 would pass over the objects of another hash function without a word. */
@@ -224,7 +224,7 @@ static int search_objects(struct search *search, const char *common, struct err 
 
     int r = has_other_hash(common) ? -1 : lib.git_odb_open(&search->objects, folder);
     if (r < 0 || lib.git_odb_foreach(search->objects, list_object, search) != 0) {
-        return search->count > HISTORY_OBJECTS_MAX ? too_large(e) : unreadable("history", e);
+        return search->count > AUDIT_OBJECTS_MAX ? too_large(e) : unreadable("history", e);
     }
     for (size_t i = 0; i < search->count; i++) {
         if ((i % 256 == 0 && cancel_check(search->cancel, e) < 0) ||
@@ -254,23 +254,23 @@ static int search_index(struct search *search, const char *folder, struct err *e
             veil_hides(search->veil, search->path.ptr)) {
             return revealed(search, "index", e);
         }
-        mark(&search->history->named, &id);
+        mark(&search->audit->named, &id);
         buf_truncate(&search->path, prefix_len);
     }
     return 0;
 }
 
 static void search_drop(struct search *search) {
-    history_drop(&search->history);
+    audit_drop(&search->audit);
     lib.git_odb_free(search->objects);
     free(search->visited.slots);
     free(search->ids);
     buf_drop(&search->path);
 }
 
-int history_search(const struct veil *veil, const char *prefix, const char *folder,
-                   const char *common, const struct cancel *cancel, struct history **out,
-                   struct err *e) {
+int audit_repository(const struct veil *veil, const char *prefix, const char *folder,
+                     const char *common, const struct cancel *cancel, struct audit **out,
+                     struct err *e) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, load);
@@ -280,41 +280,41 @@ int history_search(const struct veil *veil, const char *prefix, const char *fold
     }
     SCOPED(search)
     struct search search = {veil, cancel, xcalloc(1, sizeof **out), .path = BUF_INIT(MIB)};
-    search.history->common = xstrdup(common);
+    search.audit->common = xstrdup(common);
     buf_add_text(&search.path, prefix);
     if (search_index(&search, folder, e) < 0 || search_objects(&search, common, e) < 0) {
         return e->code;
     }
-    *out = mem_take(&search.history);
+    *out = mem_take(&search.audit);
     return 0;
 }
 
-void history_drop(struct history **history) {
-    if (*history) {
-        free((*history)->named.slots);
-        free((*history)->common);
-        free(mem_take(history));
+void audit_drop(struct audit **audit) {
+    if (*audit) {
+        free((*audit)->named.slots);
+        free((*audit)->common);
+        free(mem_take(audit));
     }
 }
 
-static bool is_named(const struct history *history, struct span loose) {
+static bool is_named(const struct audit *audit, struct span loose) {
     SCOPED(mem) char *text = xasprintf("%.2s%s", loose.ptr, loose.ptr + strlen("xx/"));
     struct oid id;
 
-    return history->named.size > 0 && oid_parse(span_of(text), &id) &&
-           oid_equal(find_slot(&history->named, &id), &id);
+    return audit->named.size > 0 && oid_parse(span_of(text), &id) &&
+           oid_equal(find_slot(&audit->named, &id), &id);
 }
 
 /* git keeps the objects that nothing leads to in a pack with a list of their times. */
-static bool is_cruft(const struct history *history, const char *path) {
+static bool is_cruft(const struct audit *audit, const char *path) {
     const char *dot = strrchr(path, '.');
     SCOPED(mem)
-    char *times = xasprintf("%s/%.*s.mtimes", history->common, dot ? (int)(dot - path) : 0, path);
+    char *times = xasprintf("%s/%.*s.mtimes", audit->common, dot ? (int)(dot - path) : 0, path);
 
     return access(times, F_OK) == 0;
 }
 
-bool history_vouches_for(const struct history *history, const char *path) {
+bool audit_vouches_for(const struct audit *audit, const char *path) {
     static const char *const unsearched[] = {"lost-found", "worktrees", "lfs",
                                              "objects/pack/multi-pack-index"};
     struct span rest = span_of(path);
@@ -325,7 +325,7 @@ bool history_vouches_for(const struct history *history, const char *path) {
         }
     }
     if (!span_skip(&rest, "objects/") || rest.len < strlen("xx/") || rest.ptr[2] != '/') {
-        return !span_starts(rest, "pack/") || !is_cruft(history, path);
+        return !span_starts(rest, "pack/") || !is_cruft(audit, path);
     }
-    return is_named(history, rest);
+    return is_named(audit, rest);
 }
