@@ -1,0 +1,301 @@
+#include "core/file.h"
+#include "session/checkpoints_private.h"
+#include "snapshot/move.h"
+#include "snapshot/narrow.h"
+#include "snapshot/present.h"
+#include "snapshot/prune.h"
+#include "snapshot/tally.h"
+
+/* Only another command holds a ledger for a while, or a second run that is not stored. */
+#define HOLD_PATIENCE_MS 60000
+
+int checkpoints_init(struct checkpoints *checkpoints, const struct settings *settings,
+                     const struct project *project, const char *id, const struct notifier *notifier,
+                     struct err *e) {
+    *checkpoints = (struct checkpoints){
+        project, notifier, id,
+        .is_refused = settings->no_snapshot || strcmp(settings->snapshot, "off") == 0};
+    if (checkpoints->is_refused && (settings->patch || project->is_copied)) {
+        return err_set(e, -EINVAL, "%s is made from snapshots; leave out %s",
+                       settings->patch ? "--patch" : "a copy of the project",
+                       settings->no_snapshot ? "--no-snapshot"
+                                             : "the setting that turns them off, or pass --snapshot on");
+    }
+    return 0;
+}
+
+/* On a live mount. A cancel is passed on, and any other failure is the end of undo. */
+static int go_on_without(struct checkpoints *checkpoints, const struct err *e) {
+    if (cancel_is_cause(e->code) || checkpoints->project->is_copied) {
+        return e->code;
+    }
+    notify(checkpoints->notifier, NOTICE_INFO,
+           "undo is off from here on, since no snapshot can be kept: %s. To do without, pass "
+           "--no-snapshot",
+           e->msg);
+    checkpoints->failure = *e;
+    checkpoints->watches = false;
+    return 0;
+}
+
+static void warn_of_stub(const struct checkpoints *checkpoints) {
+    struct err e;
+
+    if (move_check(checkpoints->studio.vault, &e) < 0) {
+        notify(checkpoints->notifier, NOTICE_INFO, "%s", e.msg);
+    }
+}
+
+/* A failure comes up again when a snapshot is needed. */
+static void open_past(struct checkpoints *checkpoints) {
+    struct vault **vault = &checkpoints->studio.vault;
+    struct err ignored;
+
+    if (vault_open(checkpoints->project->path, VAULT_EXISTING, vault, &ignored) == 0 &&
+        ledger_open(*vault, checkpoints->id, VAULT_EXISTING, &checkpoints->ledger, &ignored) == 0 &&
+        ledger_hold(checkpoints->ledger, 0, NULL, &ignored) == 0) {
+        present_settle(*vault, checkpoints->ledger, NULL, &ignored);
+    }
+    if (checkpoints->ledger) {
+        ledger_release(checkpoints->ledger);
+        checkpoints->run_start = checkpoints->turn_start = checkpoints->ledger->count;
+    }
+}
+
+void checkpoints_start(struct checkpoints *checkpoints, enum checkpoints_use use) {
+    const struct project *project = checkpoints->project;
+
+    checkpoints->watches = use != CHECKPOINTS_COPY_ONLY && !checkpoints->is_refused &&
+                           !project->is_copied && strcmp(project->mount, "rw") == 0;
+    if (use == CHECKPOINTS_RESUMED && project->spec.project) {
+        open_past(checkpoints);
+    }
+    if (checkpoints->watches || project->is_copied) {
+        studio_start(&checkpoints->studio, project->path, &project->exclusions);
+    }
+}
+
+int checkpoints_get_ready(struct checkpoints *checkpoints, const struct cancel *cancel,
+                          struct err *e) {
+    struct studio *studio = &checkpoints->studio;
+
+    if (checkpoints->is_ready) {
+        return 0;
+    }
+    studio_start(studio, checkpoints->project->path, &checkpoints->project->exclusions);
+    if (studio_wait(studio, checkpoints->notifier, cancel, e) < 0) {
+        return e->code;
+    }
+    const struct ledger_entry *step =
+        checkpoints->ledger ? ledger_latest(checkpoints->ledger, RECORD_STEP) : NULL;
+    checkpoints->last = step ? step->record.difference.after : studio->first.tree;
+    checkpoints->is_ready = true;
+    warn_of_stub(checkpoints);
+    checkpoints_tell_left_out(checkpoints, &studio->first.left_out);
+    return 0;
+}
+
+int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e) {
+    struct ledger **ledger = &checkpoints->ledger;
+
+    if (!*ledger &&
+        ledger_open(checkpoints->studio.vault, checkpoints->id, VAULT_CREATE, ledger, e) < 0) {
+        return e->code;
+    }
+    return ledger_hold(*ledger, clock_deadline_ms(HOLD_PATIENCE_MS), cancel, e);
+}
+
+static int record_turn(struct checkpoints *checkpoints, struct err *e) {
+    struct record turn = {RECORD_TURN, .message = checkpoints->message,
+                          .exclusions = checkpoints->project->exclusions};
+
+    return ledger_add(checkpoints->ledger, &turn, e);
+}
+
+/* A live mount. */
+
+static int take(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e) {
+    SCOPED(shot) struct shot shot = {0};
+
+    if (camera_take(checkpoints->studio.camera, &checkpoints->last, 1, cancel, &shot, e) < 0) {
+        return e->code;
+    }
+    checkpoints->last = shot.tree;
+    return 0;
+}
+
+/* It is on record before the first call runs, for the sake of whoever comes after a kill. */
+static int open_stretch(struct checkpoints *checkpoints, const struct cancel *cancel,
+                        struct err *e) {
+    if (checkpoints_get_ready(checkpoints, cancel, e) < 0 || take(checkpoints, cancel, e) < 0 ||
+        (!checkpoints->ledger &&
+         (checkpoints_hold(checkpoints, NULL, e) < 0 || record_turn(checkpoints, e) < 0))) {
+        return e->code;
+    }
+    struct record begin = {RECORD_BEGIN, .difference = {checkpoints->last, checkpoints->last}};
+    return ledger_add(checkpoints->ledger, &begin, e);
+}
+
+static int close_stretch(struct checkpoints *checkpoints, struct err *e) {
+    struct record step = {RECORD_STEP, .difference.before = checkpoints->last};
+    struct difference *difference = &step.difference;
+
+    if (take(checkpoints, NULL, e) < 0) {
+        return e->code;
+    }
+    difference->after = checkpoints->last;
+    if (!checkpoints->writes_anywhere && !difference_is_empty(difference) &&
+        narrow_step(checkpoints->studio.vault, &checkpoints->written, difference, e) < 0) {
+        return e->code;
+    }
+    return ledger_add(checkpoints->ledger, &step, e);
+}
+
+/* Both kinds. */
+
+static int begin(void *context, const char *path, const struct cancel *cancel, struct err *e) {
+    struct checkpoints *checkpoints = context;
+    const char *rest = path ? path_within(path, GUEST_WORKSPACE) : NULL;
+
+    if (checkpoints->watches && !checkpoints->is_in_stretch &&
+        open_stretch(checkpoints, cancel, e) < 0) {
+        return go_on_without(checkpoints, e);
+    }
+    checkpoints->is_in_stretch = true;
+    checkpoints->has_unsaved = checkpoints->copy != NULL;
+    if (rest && *rest) {
+        strv_add(&checkpoints->written, rest + 1);
+    } else {
+        checkpoints->writes_anywhere = true;
+    }
+    return 0;
+}
+
+static void end(void *context, const struct cancel *cancel) {
+    struct checkpoints *checkpoints = context;
+    struct err e;
+
+    if (!checkpoints->is_in_stretch) {
+        return;
+    }
+    if (checkpoints->watches && close_stretch(checkpoints, &e) < 0) {
+        go_on_without(checkpoints, &e);
+    }
+    if (checkpoints->copy && checkpoints_save_copy(checkpoints, cancel, &e) < 0 &&
+        e.code != SANDBOX_LOST) {
+        notify(checkpoints->notifier, NOTICE_INFO, "the latest changes are only in the sandbox: %s",
+               e.msg);
+    }
+    checkpoints->is_in_stretch = checkpoints->writes_anywhere = false;
+    strv_drop(&checkpoints->written);
+}
+
+struct checkpointer checkpoints_checkpointer(struct checkpoints *checkpoints) {
+    return (struct checkpointer){begin, end, checkpoints};
+}
+
+static int open_turn(struct checkpoints *checkpoints, struct buf *news, const struct cancel *cancel,
+                     struct err *e) {
+    if (checkpoints_hold(checkpoints, cancel, e) < 0 ||
+        checkpoints_describe_moves(checkpoints, news, e) < 0 || record_turn(checkpoints, e) < 0) {
+        return e->code;
+    }
+    return checkpoints->copy && checkpoints->project->applies_itself
+               ? checkpoints_refresh_copy(checkpoints, cancel, e)
+               : 0;
+}
+
+int checkpoints_begin_turn(struct checkpoints *checkpoints, uint64_t message, struct buf *news,
+                           const struct cancel *cancel, struct err *e) {
+    checkpoints->message = message;
+    if (!checkpoints->ledger || checkpoints->failure.code < 0) {
+        return 0;
+    }
+    return open_turn(checkpoints, news, cancel, e) < 0 ? go_on_without(checkpoints, e) : 0;
+}
+
+/* What is only there because a job wrote it is not worth a run's failure. */
+static int close_turn(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e) {
+    struct err later;
+    int r = 0;
+
+    if (checkpoints->copy && checkpoints_save_copy(checkpoints, cancel, e) < 0 &&
+        checkpoints->has_unsaved) {
+        r = err_wrap(e, "the latest changes in the copy could not be saved");
+    }
+    if (checkpoints->copy && checkpoints->project->applies_itself &&
+        checkpoints_apply_copy(checkpoints, r == 0 ? e : &later) < 0) {
+        r = e->code;
+    }
+    if (checkpoints_tell_changes(checkpoints, &later) < 0) {
+        notify(checkpoints->notifier, NOTICE_INFO, "%s", later.msg);
+    }
+    return r;
+}
+
+int checkpoints_end_turn(struct checkpoints *checkpoints, const struct cancel *cancel,
+                         struct err *e) {
+    if (!checkpoints->ledger || !checkpoints->ledger->is_held) {
+        return 0;
+    }
+    int r = close_turn(checkpoints, cancel, e);
+    ledger_release(checkpoints->ledger);
+    return r;
+}
+
+/* Jobs may have written since the last turn, and with no turn at all there is --setup. */
+static int finish_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
+                       struct err *e) {
+    struct err later;
+
+    if (checkpoints_hold(checkpoints, NULL, e) < 0 ||
+        (checkpoints->ledger->count == checkpoints->run_start && record_turn(checkpoints, e) < 0)) {
+        return e->code;
+    }
+    int r = checkpoints_end_turn(checkpoints, cancel, e);
+    return checkpoints_save_commits(checkpoints, cancel, r == 0 ? e : &later) < 0 ? e->code : r;
+}
+
+static int sum_up(struct checkpoints *checkpoints, struct err *e) {
+    const struct ledger *ledger = checkpoints->ledger;
+    SCOPED(indices)
+    struct indices steps =
+        ledger_steps(ledger, checkpoints->run_start, PLACES(PLACE_LANDED) | PLACES(PLACE_WAITING));
+
+    return tally_changes(checkpoints->studio.vault, ledger, &steps, NULL, &checkpoints->changes, e);
+}
+
+int checkpoints_finish(struct checkpoints *checkpoints, const struct cancel *cancel,
+                       struct err *e) {
+    struct err later;
+
+    studio_stop(&checkpoints->studio);
+    if (checkpoints->studio.vault && !checkpoints->is_ready) {
+        warn_of_stub(checkpoints);
+    }
+    if (!checkpoints->ledger) {
+        return 0;
+    }
+    int r = checkpoints->copy ? finish_copy(checkpoints, cancel, e) : 0;
+    if (!checkpoints->project->is_copied && ledger_is_waiting(checkpoints->ledger)) {
+        notify(checkpoints->notifier, NOTICE_INFO,
+               "what this conversation did in a copy is still not applied; see `hutch diff %s`",
+               checkpoints->id);
+    }
+    return sum_up(checkpoints, r == 0 ? e : &later) < 0 ? e->code : r;
+}
+
+void checkpoints_drop(struct checkpoints *checkpoints) {
+    studio_stop(&checkpoints->studio);
+    bool had_vault = checkpoints->studio.vault;
+
+    changes_drop(&checkpoints->changes);
+    strv_drop(&checkpoints->written);
+    copy_drop(&checkpoints->copy);
+    ledger_drop(&checkpoints->ledger);
+    studio_drop(&checkpoints->studio);
+    if (had_vault) {
+        prune_if_due(checkpoints->notifier);
+    }
+    *checkpoints = (struct checkpoints){0};
+}

@@ -1,0 +1,192 @@
+#include <unistd.h>
+
+#include "core/mem.h"
+#include "session/checkpoints_private.h"
+#include "snapshot/merge/merge.h"
+#include "snapshot/move.h"
+#include "snapshot/tally.h"
+
+/* For what is saved once the run has been interrupted, or has run out of time. */
+#define GRACE_MS 60000
+
+static bool is_kept(const struct checkpoints *checkpoints) {
+    return strcmp(checkpoints->project->mount, "ro") != 0;
+}
+
+static int carry(struct checkpoints *checkpoints, struct difference difference, bool force,
+                 struct oid *tree, struct err *e) {
+    SCOPED(merge_report) struct merge_report report = {0};
+    struct merge merge = {difference.before, difference.after, *tree, .force = force};
+    struct vault *vault = checkpoints->studio.vault;
+
+    if (difference_is_empty(&difference)) {
+        return 0;
+    }
+    return merge_trees(vault, &merge, tree, &report, e) < 0 ? e->code : vault_flush(vault, e);
+}
+
+/* The project as it is, with the work that the conversation has waiting. Where the two conflict
+ * the model goes on from its own, and the conflict is left for the apply. */
+static int compose(struct checkpoints *checkpoints, struct err *e) {
+    const struct ledger *ledger = checkpoints->ledger;
+    SCOPED(indices) struct indices waiting = {0};
+    struct difference work = {0};
+
+    checkpoints->last = checkpoints->brought = checkpoints->studio.first.tree;
+    if (ledger) {
+        waiting = ledger_steps(ledger, 0, PLACES(PLACE_WAITING));
+    }
+    if (tally_rest(checkpoints->studio.vault, ledger, &waiting, &work, e) < 0) {
+        return e->code;
+    }
+    return carry(checkpoints, work, true, &checkpoints->last, e);
+}
+
+static int prepare(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e) {
+    if (checkpoints->is_refused) {
+        return err_set(e, -EINVAL,
+                       "this sandbox cannot mount the project, and a copy is made from snapshots; "
+                       "turn them on, or pass --mount none");
+    }
+    checkpoints->watches = false;
+    if (checkpoints_get_ready(checkpoints, cancel, e) < 0 || compose(checkpoints, e) < 0 ||
+        (is_kept(checkpoints) && checkpoints_hold(checkpoints, cancel, e) < 0)) {
+        return cancel_is_cause(e->code) ? e->code : err_wrap(e, "cannot copy the project");
+    }
+    if (checkpoints->ledger) {
+        ledger_release(checkpoints->ledger);
+    }
+    return 0;
+}
+
+int checkpoints_furnish(struct checkpoints *checkpoints, const struct sandbox *sandbox,
+                        const struct cancel *cancel, struct err *e) {
+    const struct project *project = checkpoints->project;
+    SCOPED(copy) struct copy *copy = NULL;
+
+    if (!project->is_copied) {
+        return 0;
+    }
+    if ((!checkpoints->is_ready && prepare(checkpoints, cancel, e) < 0) ||
+        copy_put(checkpoints->studio.vault, &project->exclusions, &checkpoints->last, sandbox,
+                 cancel, &copy, e) < 0) {
+        return e->code;
+    }
+    if (checkpoints->has_unsaved) {
+        notify(checkpoints->notifier, NOTICE_INFO,
+               "what the last calls changed in the copy was lost with the sandbox");
+    }
+    checkpoints->has_unsaved = checkpoints->is_cut_off = false;
+    copy_drop(&checkpoints->copy);
+    checkpoints->copy = is_kept(checkpoints) ? mem_take(&copy) : NULL;
+    return 0;
+}
+
+static int take(struct checkpoints *checkpoints, const struct cancel *cancel, struct shot *shot,
+                struct err *e) {
+    if (checkpoints->is_cut_off) {
+        return err_set(e, SANDBOX_LOST, "the sandbox is gone, or does not answer");
+    }
+    int r = cancel_check(cancel, e) < 0 ? e->code : copy_take(checkpoints->copy, cancel, shot, e);
+    if (cancel_is_cause(r)) {
+        r = copy_take(checkpoints->copy, &(struct cancel){-1, clock_deadline_ms(GRACE_MS)}, shot, e);
+    }
+    checkpoints->is_cut_off = r == SANDBOX_LOST || cancel_is_cause(r);
+    return r;
+}
+
+/* Only the sandbox writes in a copy, so each step starts where the last one ended. */
+int checkpoints_save_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
+                          struct err *e) {
+    SCOPED(shot) struct shot shot = {0};
+
+    if (take(checkpoints, cancel, &shot, e) < 0) {
+        return e->code;
+    }
+    struct record step = {RECORD_STEP, RECORD_IN_COPY, .difference = {checkpoints->last, shot.tree}};
+    if (!difference_is_empty(&step.difference) && ledger_add(checkpoints->ledger, &step, e) < 0) {
+        return e->code;
+    }
+    checkpoints->last = shot.tree;
+    checkpoints->has_unsaved = false;
+    return 0;
+}
+
+/* A sandbox that turns out to be lost gets the new tree when it is replaced. */
+int checkpoints_refresh_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
+                             struct err *e) {
+    SCOPED(shot) struct shot now = {0};
+
+    if (camera_take(checkpoints->studio.camera, &checkpoints->brought, 1, cancel, &now, e) < 0) {
+        return e->code;
+    }
+    struct difference edits = {checkpoints->brought, now.tree};
+    if (difference_is_empty(&edits)) {
+        return 0;
+    }
+    int r = checkpoints_save_copy(checkpoints, cancel, e);
+    struct oid tree = checkpoints->last;
+    if ((r < 0 && r != SANDBOX_LOST) || carry(checkpoints, edits, false, &tree, e) < 0) {
+        return e->code;
+    }
+    r = r < 0 ? r : copy_update(checkpoints->copy, &tree, cancel, e);
+    if (r < 0 && r != SANDBOX_LOST) {
+        return cancel_is_cause(r) ? r : err_wrap(e, "bring your edits into the copy");
+    }
+    checkpoints->last = tree;
+    checkpoints->brought = now.tree;
+    return 0;
+}
+
+/* What could not be applied is tried again only along with something new. */
+int checkpoints_apply_copy(struct checkpoints *checkpoints, struct err *e) {
+    SCOPED(move_result) struct move_result result = {0};
+    SCOPED(buf) struct buf names = BUF_INIT(4 * KIB);
+    SCOPED(indices)
+    struct indices fresh =
+        ledger_steps(checkpoints->ledger, checkpoints->turn_start, PLACES(PLACE_WAITING));
+    struct move move = {RECORD_APPLY, .is_automatic = true};
+
+    if (fresh.count == 0) {
+        return 0;
+    }
+    if (move_make(checkpoints->studio.vault, checkpoints->ledger, &move, NULL, &result, e) < 0) {
+        tally_name_some(result.conflicts.count > 0 ? &result.conflicts : &result.obeyed, &names);
+        return err_set(e, e->code, "the changes are kept, but were not applied: %s%s%s", e->msg,
+                       names.len > 0 ? ": " : "", buf_text(&names));
+    }
+    if (result.obeyed.count > 0) {
+        tally_name_some(&result.obeyed, &names);
+        notify(checkpoints->notifier, NOTICE_INFO,
+               "git or hutch will obey these on this machine, so read them first: %s",
+               buf_text(&names));
+    }
+    return carry(checkpoints, result.difference, true, &checkpoints->brought, e);
+}
+
+static char *name_bundle(const struct ledger *ledger) {
+    for (unsigned number = 1;; number++) {
+        SCOPED(mem) char *path = xasprintf("%s/commits-%u.bundle", ledger->folder, number);
+        if (access(path, F_OK) < 0) {
+            return mem_take(&path);
+        }
+    }
+}
+
+int checkpoints_save_commits(struct checkpoints *checkpoints, const struct cancel *cancel,
+                             struct err *e) {
+    SCOPED(mem) char *path = name_bundle(checkpoints->ledger);
+    struct cancel grace = {-1, clock_deadline_ms(GRACE_MS)};
+
+    if (checkpoints->is_cut_off) {
+        return 0;
+    }
+    int r = copy_bundle(checkpoints->copy, path, cancel_check(cancel, e) < 0 ? &grace : cancel, e);
+    if (r > 0) {
+        notify(checkpoints->notifier, NOTICE_INFO,
+               "commits were made in the copy. To get them: git fetch '%s' "
+               "'refs/heads/*:refs/remotes/hutch-%s/*'",
+               path, checkpoints->id);
+    }
+    return r < 0 ? err_wrap(e, "the commits that were made in the copy could not be saved") : 0;
+}

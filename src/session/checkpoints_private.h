@@ -1,0 +1,36 @@
+/*
+ * checkpoints_private.h - what the parts of checkpoints.h share.
+ */
+#pragma once
+
+#include "session/checkpoints.h"
+
+/* checkpoints.c */
+
+/* Waits for the first snapshot. */
+int checkpoints_get_ready(struct checkpoints *checkpoints, const struct cancel *cancel,
+                          struct err *e);
+
+/* Makes the ledger if need be, and holds it. */
+int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e);
+
+/* checkpoints_copy.c */
+
+int checkpoints_save_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
+                          struct err *e);
+int checkpoints_refresh_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
+                             struct err *e);
+int checkpoints_apply_copy(struct checkpoints *checkpoints, struct err *e);
+int checkpoints_save_commits(struct checkpoints *checkpoints, const struct cancel *cancel,
+                             struct err *e);
+
+/* checkpoints_news.c */
+
+void checkpoints_tell_left_out(const struct checkpoints *checkpoints, const struct strv *paths);
+
+/* Of the steps since it was last called. */
+int checkpoints_tell_changes(struct checkpoints *checkpoints, struct err *e);
+
+/* For the model: what the user has taken back or brought back since the last turn began. */
+int checkpoints_describe_moves(const struct checkpoints *checkpoints, struct buf *out,
+                               struct err *e);

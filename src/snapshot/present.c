@@ -1,0 +1,69 @@
+#include "snapshot/present.h"
+
+#include "core/mem.h"
+
+/* Each snapshot of a run tracks the one before it, so the ends of a run stand for all of it. */
+#define TRACKED_ENDS 4
+
+int present_take(struct vault *vault, const struct ledger *ledger, const struct indices *of,
+                 const struct cancel *cancel, struct oid *out, struct err *e) {
+    const struct record *turn = &ledger_latest(ledger, RECORD_TURN)->record;
+    SCOPED(camera) struct camera *camera = NULL;
+    SCOPED(shot) struct shot shot = {0};
+    struct oid tracked[4 * TRACKED_ENDS];
+    size_t count = 0;
+
+    for (size_t i = 0; i < of->count; i++) {
+        if (i < TRACKED_ENDS || of->count - i <= TRACKED_ENDS) {
+            const struct difference *difference = &ledger->entries[of->items[i]].record.difference;
+            tracked[count++] = difference->before;
+            tracked[count++] = difference->after;
+        }
+    }
+    if (camera_new(vault, &turn->exclusions, &camera, e) < 0 ||
+        camera_take(camera, tracked, count, cancel, &shot, e) < 0) {
+        return e->code;
+    }
+    *out = shot.tree;
+    return 0;
+}
+
+/* Looks for a snapshot of the project that is later than `since_ms`, and earlier than `next`. */
+static void find_next(const struct ledger *ledger, int64_t since_ms, struct record *next) {
+    for (size_t i = 0; i < ledger->count; i++) {
+        const struct record *record = &ledger->entries[i].record;
+        if ((record->kind == RECORD_BEGIN || record_is_move(record)) &&
+            record->time_ms > since_ms && (!next->time_ms || record->time_ms < next->time_ms)) {
+            next->time_ms = record->time_ms;
+            next->difference.after = record->difference.before;
+        }
+    }
+}
+
+int present_settle(struct vault *vault, struct ledger *ledger, const struct cancel *cancel,
+                   struct err *e) {
+    SCOPED(strv) struct strv ids = {0};
+    size_t last = ledger->count - 1;
+
+    if (ledger->count == 0 || ledger->entries[last].record.kind != RECORD_BEGIN) {
+        return 0;
+    }
+    const struct record *begin = &ledger->entries[last].record;
+    struct record step = {RECORD_STEP, RECORD_UNSURE, .difference = begin->difference};
+    if (ledger_list(vault, &ids, e) < 0) {
+        return e->code;
+    }
+    for (size_t i = 0; i < ids.count; i++) {
+        SCOPED(ledger) struct ledger *other = NULL;
+        struct err ignored;
+        if (ledger_open(vault, ids.items[i], VAULT_EXISTING, &other, &ignored) == 0) {
+            find_next(other, begin->time_ms, &step);
+        }
+    }
+    if (!step.time_ms && present_take(vault, ledger, &(struct indices){&last, 1}, cancel,
+                                      &step.difference.after, e) < 0) {
+        return e->code;
+    }
+    step.time_ms = begin->time_ms; /* this makes it no later a conversation */
+    return ledger_add(ledger, &step, e);
+}

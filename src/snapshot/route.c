@@ -1,0 +1,275 @@
+#include "snapshot/route.h"
+
+#include "core/mem.h"
+#include "snapshot/merge/merge.h"
+#include "snapshot/present.h"
+#include "snapshot/tally.h"
+
+struct route {
+    struct vault *vault;
+    const struct ledger *ledger;
+    const struct move *move;
+    struct record *record;
+    struct move_result *result;
+    struct difference *legs; /* to carry over to the project, one after the other */
+    size_t length;
+};
+
+static void route_drop(struct route *route) {
+    free(route->legs);
+}
+
+static void add_leg(struct route *route, struct oid from, struct oid to) {
+    route->legs = xgrow(route->legs, route->length, sizeof *route->legs);
+    route->legs[route->length++] = (struct difference){from, to};
+}
+
+static void add_way_back(struct route *route) {
+    const struct indices *of = &route->record->of;
+
+    for (size_t i = of->count; i-- > 0;) {
+        const struct record *record = &route->ledger->entries[of->items[i]].record;
+        add_leg(route, record->difference.after, record->difference.before);
+    }
+}
+
+/* Undo. */
+
+static bool can_be_undone(const struct ledger_entry *entry) {
+    return entry->stands && entry->record.kind != RECORD_UNDO;
+}
+
+static struct indices undoable_from(const struct ledger *ledger, size_t first) {
+    struct indices found = {0};
+
+    for (size_t i = first; i < ledger->count; i++) {
+        if (can_be_undone(&ledger->entries[i])) {
+            indices_add(&found, i);
+        }
+    }
+    return found;
+}
+
+/* The last turn or move, and the one before it for as long as they come to nothing. */
+static int choose_latest(struct route *route, struct err *e) {
+    struct indices *of = &route->record->of;
+    struct difference sum = {0};
+
+    for (size_t i = route->ledger->count; i-- > 0 && difference_is_empty(&sum);) {
+        const struct ledger_entry *entry = &route->ledger->entries[i];
+        if (can_be_undone(entry)) {
+            i = entry->record.kind == RECORD_STEP ? entry->turn : i;
+            indices_drop(of);
+            *of = undoable_from(route->ledger, i);
+            if (tally_steps(route->vault, route->ledger, of, &sum, e) < 0) {
+                return e->code;
+            }
+        }
+    }
+    return 0;
+}
+
+static int explain_no_undo(const struct ledger *ledger, struct err *e) {
+    return err_set(e, MOVE_NOTHING, "there is nothing to undo: conversation %s %s", ledger->id,
+                   ledger_is_waiting(ledger) ? "worked on a copy, and that is not applied"
+                   : ledger_latest(ledger, RECORD_UNDO) ? "has been undone"
+                                                        : "changed nothing");
+}
+
+static int choose_undo(struct route *route, struct err *e) {
+    const struct ledger_entry *entries = route->ledger->entries;
+    const struct indices *of = &route->record->of;
+
+    if (route->move->all) {
+        route->record->of = undoable_from(route->ledger, 0);
+    } else if (choose_latest(route, e) < 0) {
+        return e->code;
+    }
+    if (of->count == 0) {
+        return explain_no_undo(route->ledger, e);
+    }
+    for (size_t i = 0; i < of->count; i++) {
+        route->result->is_unsure |= (entries[of->items[i]].record.flags & RECORD_UNSURE) != 0;
+    }
+    const struct ledger_entry *first = &entries[*of->items];
+    if (first->record.flags & RECORD_AUTOMATIC) {
+        first = &entries[*first->record.of.items];
+    }
+    route->result->is_of_turns = first->record.kind == RECORD_STEP;
+    route->result->message = entries[first->turn].record.message;
+    add_way_back(route);
+    return 0;
+}
+
+/* Redo. */
+
+static int choose_redo(struct route *route, struct err *e) {
+    for (size_t i = route->ledger->count; i-- > 0;) {
+        const struct ledger_entry *entry = &route->ledger->entries[i];
+        if (entry->stands && entry->record.kind == RECORD_UNDO) {
+            indices_add(&route->record->of, i);
+            add_way_back(route);
+            return 0;
+        }
+    }
+    return err_set(e, MOVE_NOTHING, "there is no undo of conversation %s to take back",
+                   route->ledger->id);
+}
+
+/* Apply. */
+
+static int check_paths(struct route *route, struct err *e) {
+    const struct strv *paths = route->move->paths;
+    SCOPED(changes) struct changes changes = {0};
+    SCOPED(indices) struct indices steps = ledger_steps(route->ledger, 0, ~PLACES(PLACE_NONE));
+
+    if (tally_changes(route->vault, route->ledger, &steps, paths, &changes, e) < 0) {
+        return e->code;
+    }
+    for (size_t i = 0; i < paths->count; i++) {
+        size_t k = 0;
+        while (k < changes.count && !tally_is_within(changes.items[k].path, paths->items[i])) {
+            k++;
+        }
+        if (k == changes.count) {
+            return err_set(e, -ENOENT,
+                           "conversation %s changed nothing at %s, so nothing was written. See "
+                           "`hutch diff --stat %s`",
+                           route->ledger->id, paths->items[i], route->ledger->id);
+        }
+    }
+    return 0;
+}
+
+static int narrow(struct route *route, struct difference *work, struct err *e) {
+    SCOPED(merge_report) struct merge_report report = {0};
+    struct merge chosen = {work->before, work->after, work->before, route->move->paths};
+    struct difference *part = &route->record->part;
+
+    part->before = work->before;
+    if (merge_trees(route->vault, &chosen, &part->after, &report, e) < 0) {
+        return e->code;
+    }
+    SCOPED(changes) struct changes rest = {0};
+    if (tree_compare(route->vault, &part->after, &work->after, &rest, e) < 0) {
+        return e->code;
+    }
+    for (size_t i = 0; i < rest.count; i++) {
+        if (rest.items[i].before.kind != NODE_OMITTED && rest.items[i].after.kind != NODE_OMITTED) {
+            route->record->flags |= RECORD_PARTIAL;
+        }
+    }
+    return 0;
+}
+
+static int choose_apply(struct route *route, struct err *e) {
+    const struct move *move = route->move;
+    struct record *record = route->record;
+    struct difference work;
+
+    record->flags |= move->is_automatic ? RECORD_AUTOMATIC : 0;
+    record->of = ledger_steps(
+        route->ledger, 0, PLACES(PLACE_WAITING) | (move->is_automatic ? 0 : PLACES(PLACE_UNDONE)));
+    if (move->paths && check_paths(route, e) < 0) {
+        return e->code;
+    }
+    if (record->of.count == 0) {
+        return err_set(e, MOVE_NOTHING, "there is nothing to apply: conversation %s %s",
+                       route->ledger->id,
+                       ledger_latest(route->ledger, RECORD_STEP)
+                           ? "has no changes that are not in the project"
+                           : "changed nothing");
+    }
+    if (tally_rest(route->vault, route->ledger, &record->of, &work, e) < 0 ||
+        (move->paths && narrow(route, &work, e) < 0)) {
+        return e->code;
+    }
+    add_leg(route, work.before, work.after);
+    return 0;
+}
+
+/* All three. */
+
+static void add_distinct(struct strv *out, struct strv *paths) {
+    strv_sort(paths);
+    for (size_t i = 0; i < paths->count; i++) {
+        if (i == 0 || strcmp(paths->items[i - 1], paths->items[i]) != 0) {
+            strv_add(out, paths->items[i]);
+        }
+    }
+}
+
+/* Leg by leg, so that what the user did between two steps stays. */
+static int travel(struct route *route, bool force, struct merge_report *report, struct err *e) {
+    struct difference *made = &route->record->difference;
+
+    made->after = made->before;
+    for (size_t i = 0; i < route->length; i++) {
+        struct merge merge = {route->legs[i].before, route->legs[i].after, made->after,
+                              route->move->paths, force};
+        if (merge_trees(route->vault, &merge, &made->after, report, e) < 0) {
+            return e->code;
+        }
+    }
+    return 0;
+}
+
+/* A path that is already as the last leg would leave it was in conflict only on the way. */
+static int find_overwritten(struct route *route, struct strv *conflicts, struct err *e) {
+    const struct difference *made = &route->record->difference;
+    SCOPED(strv) struct strv overwritten = {0};
+
+    for (size_t i = 0; i < conflicts->count; i++) {
+        struct node before, after;
+        if (tree_find(route->vault, &made->before, conflicts->items[i], &before, e) < 0 ||
+            tree_find(route->vault, &made->after, conflicts->items[i], &after, e) < 0) {
+            return e->code;
+        }
+        if (!node_equal(&before, &after) || before.kind == NODE_FOLDER) {
+            strv_add(&overwritten, conflicts->items[i]);
+        }
+    }
+    add_distinct(&route->result->overwritten, &overwritten);
+    return 0;
+}
+
+static int merge_all(struct route *route, struct err *e) {
+    SCOPED(merge_report) struct merge_report gentle = {0};
+    SCOPED(merge_report) struct merge_report forced = {0};
+    struct move_result *result = route->result;
+
+    if (travel(route, false, &gentle, e) < 0 ||
+        (gentle.conflicts.count > 0 &&
+         (travel(route, true, &forced, e) < 0 || find_overwritten(route, &gentle.conflicts, e) < 0))) {
+        return e->code;
+    }
+    if (!route->move->force && result->overwritten.count + forced.conflicts.count > 0) {
+        strv_add_all(&forced.conflicts, &result->overwritten);
+        strv_drop(&result->overwritten);
+        add_distinct(&result->conflicts, &forced.conflicts);
+        return err_set(e, MOVE_CONFLICT, "the project has other changes in the same places");
+    }
+    strv_add_all(&gentle.skipped, &forced.conflicts);
+    add_distinct(&result->skipped, &gentle.skipped);
+    route->record->flags |= result->overwritten.count > 0 ? RECORD_FORCED : 0;
+    return 0;
+}
+
+int route_plan(struct vault *vault, const struct ledger *ledger, const struct move *move,
+              const struct cancel *cancel, struct record *record, struct move_result *result,
+              struct err *e) {
+    SCOPED(route) struct route route = {vault, ledger, move, record, result};
+    struct difference *made = &record->difference;
+
+    record->kind = move->kind;
+    record->time_ms = clock_wall_ms();
+    int r = move->kind == RECORD_APPLY  ? choose_apply(&route, e)
+            : move->kind == RECORD_UNDO ? choose_undo(&route, e)
+                                        : choose_redo(&route, e);
+    if (r < 0 || present_take(vault, ledger, &record->of, cancel, &made->before, e) < 0 ||
+        merge_all(&route, e) < 0) {
+        return e->code;
+    }
+    result->difference = *made;
+    return tree_compare(vault, &made->before, &made->after, &result->changes, e);
+}

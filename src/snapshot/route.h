@@ -1,0 +1,12 @@
+/*
+ * route.h - works out what a move would do. Only the vault is touched.
+ */
+#pragma once
+
+#include "snapshot/move.h"
+
+/* Fills in the move's record, which starts zeroed, and all of the result that is known beforehand.
+ * Fails with MOVE_NOTHING or MOVE_CONFLICT. */
+int route_plan(struct vault *vault, const struct ledger *ledger, const struct move *move,
+              const struct cancel *cancel, struct record *record, struct move_result *result,
+              struct err *e);
