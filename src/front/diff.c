@@ -1,0 +1,187 @@
+#include "front/diff.h"
+
+#include <unistd.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "core/mem.h"
+#include "snapshot/merge/patch.h"
+#include "snapshot/tally.h"
+
+#define LINE_BYTES_MAX (SIZE_MAX / 16) /* it is made of what is in memory already */
+#define LISTED_MAX 40
+
+static int put(struct span bytes, struct err *e) {
+    return fwrite(bytes.ptr, 1, bytes.len, stdout) == bytes.len ? 0 : err_sys(e, "write to stdout");
+}
+
+static int flush(struct err *e) {
+    return fflush(stdout) == 0 ? 0 : err_sys(e, "write to stdout");
+}
+
+static int write_exact(void *context, enum patch_part part, struct span line, struct err *e) {
+    (void)context;
+    (void)part;
+    return put(line, e);
+}
+
+/* The newline is kept apart, so that a carriage return before it shows. */
+static int write_readable(void *has_colours, enum patch_part part, struct span line,
+                          struct err *e) {
+    static const char *const codes[PATCH_BINARY + 1] = {[PATCH_HEADER] = "\033[1m",
+                                                        [PATCH_HUNK] = "\033[36m",
+                                                        [PATCH_ADDED] = "\033[32m",
+                                                        [PATCH_REMOVED] = "\033[31m"};
+    SCOPED(buf) struct buf out = BUF_INIT(LINE_BYTES_MAX);
+    const char *code = *(const bool *)has_colours ? codes[part] : NULL;
+
+    buf_add_text(&out, code ? code : "");
+    text_add_printable(&out, span_head(line, line.len - span_ends(line, "\n")));
+    buf_add_text(&out, code ? "\033[m\n" : "\n");
+    return put(buf_span(&out), e);
+}
+
+int diff_print(const struct changes_view *view, bool colours, struct err *e) {
+    const char *kind = paths_getenv("TERM");
+    bool is_for_reading = colours || isatty(STDOUT_FILENO);
+    struct patch_sink sink = {is_for_reading ? write_readable : write_exact, &colours};
+
+    colours |= kind && strcmp(kind, "dumb") != 0 && !paths_getenv("NO_COLOR");
+    if (view->changes.count > 0 &&
+        patch_write(view->vault, &view->changes, is_for_reading ? PATCH_NAME_BINARIES : 0, sink, e) <
+            0) {
+        return e->code;
+    }
+    return flush(e);
+}
+
+/* On one line, whatever it holds. The caller frees it. */
+static char *show_path(const char *path) {
+    struct buf out = BUF_INIT(LINE_BYTES_MAX);
+    struct span rest = span_of(path), part;
+
+    while (span_split(&rest, '\n', &part)) {
+        text_add_printable(&out, part);
+        buf_add_text(&out, part.ptr[part.len] ? "^J" : "");
+    }
+    return buf_take(&out);
+}
+
+static int count_line(void *counts, enum patch_part part, struct span line, struct err *e) {
+    (void)line;
+    (void)e;
+    ((size_t *)counts)[part]++;
+    return 0;
+}
+
+static int print_row(struct vault *vault, struct change *change, struct err *e) {
+    size_t counts[PATCH_BINARY + 1] = {0};
+
+    if (patch_write(vault, &(struct changes){change, 1}, PATCH_NAME_BINARIES,
+                    (struct patch_sink){count_line, counts}, e) < 0) {
+        return e->code;
+    }
+    SCOPED(mem) char *path = show_path(change->path);
+    SCOPED(mem)
+    char *size = counts[PATCH_BINARY] > 0 ? xstrdup("binary")
+                 : change->before.kind == NODE_OMITTED || change->after.kind == NODE_OMITTED
+                     ? xstrdup("not stored")
+                     : xasprintf("+%zu -%zu", counts[PATCH_ADDED], counts[PATCH_REMOVED]);
+    SCOPED(mem) char *row = xasprintf("%-8s  %-11s  %s\n", tally_kind(change), size, path);
+    return put(span_of(row), e);
+}
+
+int diff_print_summary(const struct changes_view *view, struct err *e) {
+    for (size_t i = 0; i < view->changes.count; i++) {
+        struct change *change = &view->changes.items[i];
+        if (tally_kind(change) && print_row(view->vault, change, e) < 0) {
+            return e->code;
+        }
+    }
+    return flush(e);
+}
+
+static void tell_paths(struct console *console, enum style style, const char *lead,
+                       const struct strv *paths, size_t most) {
+    if (paths->count > 0) {
+        console_line(console, style, "hutch: %s:", lead);
+    }
+    for (size_t i = 0; i < MIN(paths->count, most); i++) {
+        SCOPED(mem) char *path = show_path(paths->items[i]);
+        console_line(console, STYLE_PLAIN, "  %s", path);
+    }
+    if (paths->count > most) {
+        console_line(console, STYLE_DIM, "  and %zu more; --json lists all", paths->count - most);
+    }
+}
+
+static void tell_changes(struct console *console, const struct changes *changes) {
+    SCOPED(strv) struct strv rows = {0};
+
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *kind = tally_kind(&changes->items[i]);
+        if (kind) {
+            strv_push(&rows, xasprintf("%-8s  %s", kind, changes->items[i].path));
+        }
+    }
+    tell_paths(console, STYLE_DIM, "in the project", &rows, LISTED_MAX);
+}
+
+static void tell_done(struct console *console, const struct move *move,
+                      const struct move_result *result) {
+    SCOPED(buf) struct buf summary = BUF_INIT(KIB);
+    const char *deed = result->kind == RECORD_APPLY  ? "applied"
+                       : result->kind == RECORD_REDO ? "took back the last undo of"
+                       : move->all                   ? "undid all of"
+                       : result->is_of_turns         ? "undid the last turn of"
+                                                     : "took back the last apply of";
+
+    if (!tally_describe(&result->changes, &summary)) {
+        buf_add_text(&summary, "no file had to change");
+    }
+    if (move->dry_run) {
+        console_line(console, STYLE_PLAIN, "hutch: a dry run, so nothing was written: %s",
+                     buf_text(&summary));
+    } else if (result->way != MOVE_MADE) {
+        console_line(console, STYLE_PLAIN, "hutch: %s the interrupted %s of conversation %s",
+                     result->way == MOVE_FINISHED ? "finished" : "took back",
+                     record_kind_name(result->kind), result->id);
+    } else {
+        console_line(console, STYLE_PLAIN,
+                     "hutch: %s conversation %s: %s. To take that back: hutch undo%s", deed,
+                     result->id, buf_text(&summary), result->kind == RECORD_UNDO ? " --redo" : "");
+    }
+}
+
+void diff_tell_move(struct console *console, const struct move *move,
+                    const struct move_result *result, const struct err *failure) {
+    if (failure && result->conflicts.count > 0) {
+        tell_paths(console, STYLE_ERROR, "conflict", &result->conflicts, SIZE_MAX);
+        console_line(console, STYLE_ERROR, "hutch: %s. Nothing was written. %s", failure->msg,
+                     move->force ? "Put that right, and run this again"
+                     : result->way != MOVE_MADE
+                         ? "--force goes on, and leaves these as they are"
+                         : "--force overwrites them, and can be undone");
+        return;
+    }
+    if (failure) {
+        console_error(console, failure->msg);
+        return;
+    }
+    tell_changes(console, &result->changes);
+    tell_paths(console, STYLE_BOLD, "overwritten by --force", &result->overwritten, LISTED_MAX);
+    tell_paths(console, STYLE_BOLD,
+               result->way != MOVE_MADE
+                   ? "left as they are"
+                   : "left as they are, since snapshots do not hold what is ignored or too large",
+               &result->skipped, LISTED_MAX);
+    tell_paths(console, STYLE_ERROR,
+               "warning: git or hutch will obey these on this machine, so read them first",
+               &result->obeyed, SIZE_MAX);
+    if (result->is_unsure) {
+        console_line(console, STYLE_BOLD,
+                     "hutch: that conversation was killed in the middle of a command, so any edit "
+                     "of yours since then is among these. `hutch undo --redo` brings all back");
+    }
+    tell_done(console, move, result);
+}
