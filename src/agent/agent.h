@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "agent/checkpointer.h"
 #include "agent/consent.h"
 #include "agent/gauge.h"
 #include "agent/history.h"
@@ -35,6 +36,7 @@ struct agent {
     struct reviewer reviewer; /* zeroed to accept any answer */
     struct replacer replacer; /* zeroed to end the run with its sandbox */
     struct recorder recorder;
+    struct checkpointer checkpointer;
     struct event_sink sink;
     uint64_t max_turns; /* for one prompt; 0 for no limit */
     struct consent consent;

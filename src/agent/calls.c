@@ -109,20 +109,35 @@ static void start_ahead(struct batch *batch, size_t index) {
     }
 }
 
+static int announce_change(const struct slot *slot, const struct tool *tool, struct err *e) {
+    const struct agent *agent = slot->run->agent;
+    const char *given = json_get_text(slot->call.arguments, "path");
+
+    if (!tool || tool->is_read_only) {
+        return 0;
+    }
+    SCOPED(mem) char *path = tool->writes_path ? shell_resolve(agent->shell, given) : NULL;
+    return checkpointer_begin(&agent->checkpointer, path, slot->run->cancel, e);
+}
+
 /* The user is asked first, so that the event tells of what really runs. */
 static void run_alone(struct batch *batch) {
     struct agent *agent = batch->run->agent;
     struct slot *slot = begin(batch);
+    const struct tool *tool = tools_find(agent->tools, slot->call.name);
 
     if (slot->call.flaw) {
         slot->result = err_set(&slot->error, -EINVAL, "%s", slot->call.flaw);
-    } else if (consent_is_needed(&agent->consent, tools_find(agent->tools, slot->call.name),
-                                 slot->call.arguments)) {
+    } else if (consent_is_needed(&agent->consent, tool, slot->call.arguments)) {
+        checkpointer_end(&agent->checkpointer, batch->run->cancel);
         slot->result = consent_ask(&agent->consent, &agent->sink, &slot->call, &slot->edited,
                                    batch->run->cancel, &slot->error);
         slot->call.arguments = slot->edited ? slot->edited : slot->call.arguments;
     }
     EMIT(&agent->sink, EVENT_TOOL_CALL, .call = &slot->call);
+    if (slot->result == 0) {
+        slot->result = announce_change(slot, tool, &slot->error);
+    }
     if (slot->result == 0) {
         slot->context.progress = on_progress;
         work(slot);
@@ -157,6 +172,7 @@ static int follow_up(struct batch *batch, const struct slot *slot, struct buf *t
     for (size_t i = 0; i < THREADS_MAX; i++) {
         join(&batch->slots[i]); /* they hold the old sandbox */
     }
+    checkpointer_end(&batch->run->agent->checkpointer, batch->run->cancel);
     return run_replace_sandbox(batch->run, text, e) < 0 ? e->code : SANDBOX_REPLACED;
 }
 
@@ -229,5 +245,6 @@ int calls_run(struct run *run, const struct tool_call *calls, size_t count, stru
         r = r == 0 ? cancel_check(run->cancel, e) : r;
         r = r == 0 ? run_call(&batch, i, e) : skip_call(&batch, i, r, e);
     }
+    checkpointer_end(&run->agent->checkpointer, run->cancel);
     return MIN(r, 0);
 }

@@ -86,9 +86,9 @@ static int run_move(const struct command *command, const struct flags *flags,
         return headless_refuse(&e, false, false);
     }
     struct move move = {
-        .kind = command == &command_apply ? RECORD_APPLY
-                : asked->redo             ? RECORD_REDO
-                                          : RECORD_UNDO,
+        .kind = command == &command_apply ? DEED_APPLY
+                : asked->redo             ? DEED_REDO
+                                          : DEED_UNDO,
         .all = asked->all || errand.request.id,
         .paths = paths_of(&errand),
         .force = asked->force,
@@ -101,7 +101,7 @@ static int run_move(const struct command *command, const struct flags *flags,
         report_print(json);
     }
     /* What an apply is asked for may well be so already. */
-    return r == 0 || (r == MOVE_NOTHING && move.kind == RECORD_APPLY) ? 0 : FAILED;
+    return r == 0 || (r == MOVE_NOTHING && move.kind == DEED_APPLY) ? 0 : FAILED;
 }
 
 static int run_apply(const struct flags *flags, const struct settings *asked) {

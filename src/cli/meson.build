@@ -1,4 +1,5 @@
 cli_sources += files(
+    'changes.c',
     'config.c',
     'cp.c',
     'doctor.c',

@@ -6,6 +6,7 @@
 #include "front/console.h"
 #include "front/headless.h"
 #include "front/report.h"
+#include "snapshot/prune.h"
 #include "store/catalog.h"
 #include "store/chronicle.h"
 #include "store/hold.h"
@@ -133,25 +134,37 @@ static int export(struct errand *errand, struct err *e) {
     return print_chronicle(errand, "markdown", e);
 }
 
+/* One that was not stored may still have snapshots. */
+static int find_and_hold(struct errand *errand, const char *prefix, char **id, struct err *e) {
+    SCOPED(json) json_t *summary = NULL;
+
+    int r = errand->store ? catalog_find(errand->store, prefix, NULL, &summary, e) : -ENOENT;
+    if (r < 0) {
+        return r == -ENOENT ? changes_find_id(errand->project, prefix, id, e) : r;
+    }
+    *id = xstrdup(json_get_text(summary, "id"));
+    return hold_take(errand->store, *id, e);
+}
+
 /* One wrong id, or one that is in use, and nothing is removed. */
 static int remove_all(struct errand *errand, struct err *e) {
     SCOPED(strv) struct strv ids = {0};
 
     for (size_t i = 0; i < errand->ids.count; i++) {
-        SCOPED(json) json_t *summary = NULL;
-        if (catalog_find(errand->store, errand->ids.items[i], NULL, &summary, e) < 0 ||
-            hold_take(errand->store, json_get_text(summary, "id"), e) < 0) {
+        SCOPED(mem) char *id = NULL;
+        if (find_and_hold(errand, errand->ids.items[i], &id, e) < 0) {
             return e->code;
         }
-        strv_add(&ids, json_get_text(summary, "id"));
+        strv_add(&ids, id);
     }
     for (size_t i = 0; i < ids.count; i++) {
-        if (catalog_remove(errand->store, ids.items[i], e) < 0) {
+        if (prune_conversation(ids.items[i], e) < 0 ||
+            (errand->store && catalog_remove(errand->store, ids.items[i], e) < 0)) {
             return e->code;
         }
         console_line(&errand->console, STYLE_PLAIN, "hutch: removed %s", ids.items[i]);
     }
-    return catalog_purge(errand->store, e) < 0
+    return errand->store && catalog_purge(errand->store, e) < 0
                ? err_wrap(e, "traces may be left in the file until the next `hutch session rm`")
                : 0;
 }
@@ -218,7 +231,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
     }
     signal(SIGPIPE, SIG_DFL); /* as any program that is read through `head` */
     int r = store_open(verb->access, NULL, &notifier, &errand.store, &e);
-    if (r == 0 || (r == -ENOENT && verb->run == list)) {
+    if (r == 0 || (r == -ENOENT && (verb->run == list || verb->run == remove_all))) {
         r = verb->run(&errand, &e);
     }
     if (r == 0) {

@@ -90,6 +90,7 @@ int flags_parse(char *const argv[], const char *opaque_command, struct flags *fl
     while (*argv) {
         if (options_ended || !looks_like_option(*argv)) {
             strv_add(&flags->words, *argv++);
+            flags->literal_count += options_ended;
             options_ended |=
                 flags->words.count > 1 && strcmp(flags->words.items[0], opaque_command) == 0;
         } else if (strcmp(*argv, "--") == 0) {

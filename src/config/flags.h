@@ -14,6 +14,7 @@ struct flags {
     struct flag *items;
     size_t count;
     struct strv words;
+    size_t literal_count; /* how many of those came once the options had ended */
 };
 
 void flags_drop(struct flags *flags);

@@ -16,6 +16,13 @@ static inline int64_t clock_now_ms(void) {
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* The one exception: the calendar's time, for what is stored. */
+static inline int64_t clock_wall_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 /* The deadline of a time limit, where 0 means no limit. */
 static inline int64_t clock_deadline_ms(int64_t limit_ms) {
     return limit_ms > 0 ? clock_now_ms() + limit_ms : CLOCK_NEVER;

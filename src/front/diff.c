@@ -130,8 +130,8 @@ static void tell_changes(struct console *console, const struct changes *changes)
 static void tell_done(struct console *console, const struct move *move,
                       const struct move_result *result) {
     SCOPED(buf) struct buf summary = BUF_INIT(KIB);
-    const char *deed = result->kind == RECORD_APPLY  ? "applied"
-                       : result->kind == RECORD_REDO ? "took back the last undo of"
+    const char *deed = result->kind == DEED_APPLY  ? "applied"
+                       : result->kind == DEED_REDO ? "took back the last undo of"
                        : move->all                   ? "undid all of"
                        : result->is_of_turns         ? "undid the last turn of"
                                                      : "took back the last apply of";
@@ -145,11 +145,11 @@ static void tell_done(struct console *console, const struct move *move,
     } else if (result->way != MOVE_MADE) {
         console_line(console, STYLE_PLAIN, "hutch: %s the interrupted %s of conversation %s",
                      result->way == MOVE_FINISHED ? "finished" : "took back",
-                     record_kind_name(result->kind), result->id);
+                     deed_kind_name(result->kind), result->id);
     } else {
         console_line(console, STYLE_PLAIN,
                      "hutch: %s conversation %s: %s. To take that back: hutch undo%s", deed,
-                     result->id, buf_text(&summary), result->kind == RECORD_UNDO ? " --redo" : "");
+                     result->id, buf_text(&summary), result->kind == DEED_UNDO ? " --redo" : "");
     }
 }
 

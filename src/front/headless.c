@@ -128,7 +128,7 @@ int headless_run(const struct settings *settings, const struct strv *words) {
     headless.narrator =
         NARRATOR_INIT(&headless.console, headless.console.is_terminal ? STDERR_FILENO : -1);
     work(&headless, settings, words, &cancel, &session, &outcome);
-    session_end(&session); /* it may have notices yet, and the result comes last */
+    session_end(&session, &cancel, &outcome); /* it may have notices yet, and the result is last */
     bool printed = print_result(&headless, &session, &outcome, clock_now_ms() - began_ms);
     narrator_drop(&headless.narrator);
     if (!printed || headless.stdout_broken) {

@@ -1,6 +1,7 @@
 host_sources += files(
     'approval.c',
     'console.c',
+    'diff.c',
     'doctor.c',
     'finding.c',
     'headless.c',

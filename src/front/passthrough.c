@@ -160,6 +160,31 @@ static void warn_of_secrets(struct console *console, const struct project *proje
     }
 }
 
+/* The program is one turn of one call. A failure to keep its work outweighs its own status. */
+static int run_and_keep(struct passthrough *passthrough, struct checkpoints *checkpoints,
+                        const struct sandbox *sandbox, const struct strv *argv) {
+    const struct checkpointer checkpointer = checkpoints_checkpointer(checkpoints);
+    const struct cancel *cancel = &passthrough->cancel;
+    SCOPED(exec_result) struct exec_result result = {0};
+    SCOPED(buf) struct buf no_news = BUF_INIT(0);
+    struct err e;
+
+    if (checkpoints_begin_turn(checkpoints, 0, &no_news, cancel, &e) < 0 ||
+        checkpointer_begin(&checkpointer, NULL, cancel, &e) < 0) {
+        return exit_code(passthrough, false, &result, &e);
+    }
+    int r = run_program(passthrough, sandbox, argv, &result, &e);
+    int code = r < 0 ? exit_code(passthrough, true, &result, &e) : (int)(result.reply.status & 0xff);
+    if (r == 0 && *result.reply.exhausted) {
+        console_error(&passthrough->console, result.reply.exhausted);
+    }
+    if (checkpoints_finish(checkpoints, cancel, &e) < 0) {
+        console_error(&passthrough->console, e.msg);
+        return PASSTHROUGH_OWN_FAILURE;
+    }
+    return code;
+}
+
 int passthrough_run(const struct settings *settings, const struct strv *argv) {
     struct passthrough passthrough = {
         {signals_watch_endings(), clock_deadline_ms(settings->timeout_ms)},
@@ -169,25 +194,22 @@ int passthrough_run(const struct settings *settings, const struct strv *argv) {
     struct logbook logbook = {{tell, question_is_possible() ? ask : NULL, &passthrough}};
     SCOPED(project) struct project project = {0};
     SCOPED(sandbox) struct sandbox *sandbox = NULL;
-    SCOPED(exec_result) struct exec_result result = {0};
+    SCOPED(checkpoints) struct checkpoints checkpoints = {0};
     struct err e;
 
-    int r = project_resolve(settings, &notifier, &project, &e);
-    if (r == 0) {
-        warn_of_secrets(&passthrough.console, &project, argv);
+    if (project_resolve(settings, &notifier, &project, &e) < 0 ||
+        checkpoints_init(&checkpoints, settings, &project, NULL, &notifier, &e) < 0) {
+        return exit_code(&passthrough, false, &(struct exec_result){0}, &e);
     }
-    if (r == 0 && settings->dry_run) {
+    warn_of_secrets(&passthrough.console, &project, argv);
+    if (settings->dry_run) {
         return 0;
     }
     passthrough.refusals.hindrance = project.network.hindrance;
-    if (r < 0 ||
-        setup_start(&project, logbook_observer(&logbook), &notifier, &passthrough.cancel, &sandbox,
-                    &e) < 0 ||
-        run_program(&passthrough, sandbox, argv, &result, &e) < 0) {
-        return exit_code(&passthrough, sandbox, &result, &e);
+    checkpoints_start(&checkpoints, CHECKPOINTS_COPY_ONLY);
+    if (setup_start(&project, &checkpoints, logbook_observer(&logbook), &notifier,
+                    &passthrough.cancel, &sandbox, &e) < 0) {
+        return exit_code(&passthrough, false, &(struct exec_result){0}, &e);
     }
-    if (*result.reply.exhausted) {
-        console_error(&passthrough.console, result.reply.exhausted);
-    }
-    return (int)(result.reply.status & 0xff);
+    return run_and_keep(&passthrough, &checkpoints, sandbox, argv);
 }

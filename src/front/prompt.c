@@ -128,7 +128,7 @@ int prompt_run(const struct settings *settings) {
     SCOPED(session) struct session session = {0};
     struct cancel cancel = begin_turn(&prompt);
     struct event_sink sink = narrator_sink(&narrator);
-    struct err e;
+    struct err e = {0};
 
     enum status status = session_open(&session, settings, sink, &cancel, &e);
     if (status == STATUS_DONE && !settings->dry_run) {
@@ -137,9 +137,11 @@ int prompt_run(const struct settings *settings) {
         }
         status = converse(&prompt, &session, &e);
     }
-    if (status != STATUS_DONE) {
-        console_error(&console, e.msg);
+    struct outcome outcome = {status, e};
+    session_end(&session, &(struct cancel){prompt.signals, CLOCK_NEVER}, &outcome);
+    if (outcome.status != STATUS_DONE) {
+        console_error(&console, outcome.error.msg);
     }
     int latest = signals_take(prompt.signals);
-    return status_exit_code(status, latest ? latest : prompt.signal_number);
+    return status_exit_code(outcome.status, latest ? latest : prompt.signal_number);
 }

@@ -1,6 +1,7 @@
 #include "front/report.h"
 
 #include "core/fd.h"
+#include "snapshot/tally.h"
 
 static json_t *count(uint64_t number) {
     return json_integer((json_int_t)number);
@@ -133,6 +134,48 @@ static json_t *report_blocked(const struct logbook *logbook) {
     return blocked;
 }
 
+static json_t *report_changes(const struct changes *changes) {
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *kind = tally_kind(&changes->items[i]);
+        if (kind) {
+            json_array_append_new(array, json_pack("{s:o, s:s}", "path",
+                                                   json_text_of(changes->items[i].path), "kind", kind));
+        }
+    }
+    return array;
+}
+
+static json_t *report_paths(const struct strv *paths) {
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < paths->count; i++) {
+        json_array_append_new(array, json_text_of(paths->items[i]));
+    }
+    return array;
+}
+
+json_t *report_view(const struct changes_view *view) {
+    return json_pack("{s:o, s:o, s:b}", "session", json_text_of(view->id), "changes",
+                     report_changes(&view->changes), "unapplied", view->is_waiting);
+}
+
+json_t *report_move(const struct move_result *result, const struct err *failure) {
+    /* clang-format off */
+    return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+        "status", !failure ? "done" : result->conflicts.count > 0 ? "conflict"
+                  : failure->code == MOVE_NOTHING ? "nothing" : "error",
+        "error", json_text_of(failure ? failure->msg : NULL),
+        "session", json_text_of(result->id),
+        "changes", failure ? json_array() : report_changes(&result->changes),
+        "conflicts", report_paths(&result->conflicts),
+        "overwritten", report_paths(&result->overwritten),
+        "skipped", report_paths(&result->skipped),
+        "obeyed", report_paths(&result->obeyed));
+    /* clang-format on */
+}
+
 json_t *report_result(const struct session *session, const struct outcome *outcome,
                       int64_t duration_ms) {
     const struct model *model = session->agent.model;
@@ -151,6 +194,7 @@ json_t *report_result(const struct session *session, const struct outcome *outco
         "sandbox", sandbox ? report_sandbox(sandbox->started.runtime, sandbox->started.image)
                            : json_null());
     /* clang-format on */
+    json_object_set_new(result, "changes", report_changes(&session->checkpoints.changes));
     json_object_set_new(result, "blocked", report_blocked(&session->logbook));
     add_review(result, &session->review);
     return result;

@@ -92,6 +92,7 @@ static int add(void *context, const struct message *message, const struct usage 
     struct archive *archive = context;
     SCOPED(json) json_t *stored = to_stored(archive, message);
 
+    archive->messages++;
     return scribe_add(&archive->scribe, stored, usage, e);
 }
 
@@ -178,6 +179,7 @@ int archive_attach(struct session *session, struct err *e) {
                              restore, &session->agent.history, e) < 0) {
             return e->code;
         }
+        archive->messages = json_get_count(archive->past, "messages");
         tell_of_break(session);
     }
     if (archive->is_kept) {

@@ -18,6 +18,7 @@ struct archive {
     bool is_kept;
     json_t *past; /* the summary of the conversation that is resumed, or NULL */
     struct matcher *hidden;
+    uint64_t messages; /* how many are stored */
 };
 
 /* Once the project is known, and before anything slow: finds and holds the conversation, and sets

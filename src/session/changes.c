@@ -27,11 +27,11 @@ static int open_vault(const char *project, struct subject *subject, struct strv 
     return r == -ENOENT ? 0 : r < 0 ? r : ledger_list(subject->vault, ids, e);
 }
 
-static int find_stored(const char *prefix, const char *project, json_t **summary, struct err *e) {
+static int find_stored(const struct changes_request *request, json_t **summary, struct err *e) {
     SCOPED(store) struct store *store = NULL;
 
-    int r = store_open(STORE_READ, NULL, NULL, &store, e);
-    return r < 0 ? r : catalog_find(store, prefix, project, summary, e);
+    int r = store_open(STORE_READ, NULL, request->notifier, &store, e);
+    return r < 0 ? r : catalog_find(store, request->id, request->project, summary, e);
 }
 
 /* By id. */
@@ -101,7 +101,7 @@ static int find_named(const struct changes_request *request, struct subject *sub
     if (subject->id) {
         return ledger_open(subject->vault, subject->id, VAULT_EXISTING, &subject->ledger, e);
     }
-    int r = find_stored(request->id, NULL, &summary, e);
+    int r = find_stored(request, &summary, e);
     if (r == -ENOENT) {
         return err_set(e, r,
                        "no conversation has the id \"%.60s\". See `hutch session list --all`; "
@@ -122,15 +122,15 @@ static int find_named(const struct changes_request *request, struct subject *sub
 /* The latest. */
 
 /* When the conversation last did something. A move counts only for the one that takes it back. */
-static int64_t recency_ms(const struct ledger *ledger, enum record_kind purpose) {
+static int64_t recency_ms(const struct ledger *ledger, enum deed_kind purpose) {
     for (size_t i = ledger->count; i-- > 0;) {
         const struct ledger_entry *entry = &ledger->entries[i];
-        bool is_undo = entry->record.kind == RECORD_UNDO;
+        bool is_undo = entry->deed.kind == DEED_UNDO;
 
-        if (purpose == RECORD_REDO ? is_undo && entry->stands
-            : record_is_move(&entry->record) ? purpose == RECORD_UNDO && !is_undo && entry->stands
+        if (purpose == DEED_REDO ? is_undo && entry->stands
+            : deed_is_move(&entry->deed) ? purpose == DEED_UNDO && !is_undo && entry->stands
                                              : true) {
-            return entry->record.time_ms;
+            return entry->deed.time_ms;
         }
     }
     return 0;
@@ -144,11 +144,11 @@ static int64_t parse_time_ms(const char *iso) {
 }
 
 /* One that changed nothing has no ledger, and must not pass for the one before it. */
-static int prefer_stored(const char *project, int64_t latest_ms, struct subject *subject,
+static int prefer_stored(const struct changes_request *request, int64_t latest_ms, struct subject *subject,
                          struct err *e) {
     SCOPED(json) json_t *summary = NULL;
 
-    if (find_stored(NULL, project, &summary, e) < 0 ||
+    if (find_stored(request, &summary, e) < 0 ||
         parse_time_ms(json_get_text(summary, "updated")) < latest_ms) {
         return 0;
     }
@@ -160,12 +160,12 @@ static int prefer_stored(const char *project, int64_t latest_ms, struct subject 
     return r == -ENOENT ? 0 : r;
 }
 
-static int find_latest(const char *project, enum record_kind purpose, struct subject *subject,
+static int find_latest(const struct changes_request *request, enum deed_kind purpose, struct subject *subject,
                        struct err *e) {
     SCOPED(strv) struct strv ids = {0};
     int64_t latest_ms = 0;
 
-    if (open_vault(project, subject, &ids, e) < 0) {
+    if (open_vault(request->project, subject, &ids, e) < 0) {
         return e->code;
     }
     for (size_t i = 0; i < ids.count; i++) {
@@ -180,20 +180,19 @@ static int find_latest(const char *project, enum record_kind purpose, struct sub
             subject->ledger = mem_take(&ledger);
         }
     }
-    if ((purpose != RECORD_REDO || !subject->id) && prefer_stored(project, latest_ms, subject, e) < 0) {
+    if ((purpose != DEED_REDO || !subject->id) && prefer_stored(request, latest_ms, subject, e) < 0) {
         return e->code;
     }
     return subject->id ? 0
                        : err_set(e, -ENOENT,
                                  "no conversation is known for %s. Run this in the project's "
-                                 "folder, or name that with -w",
-                                 project);
+                                 "folder, or name that with -w", request->project);
 }
 
-static int find(const struct changes_request *request, enum record_kind purpose,
+static int find(const struct changes_request *request, enum deed_kind purpose,
                 struct subject *subject, struct err *e) {
     int r = request->id ? find_named(request, subject, e)
-                        : find_latest(request->project, purpose, subject, e);
+                        : find_latest(request, purpose, subject, e);
 
     if (r == 0 && subject->ledger && strcmp(vault_project(subject->vault), request->project) != 0) {
         notify(request->notifier, NOTICE_INFO, "conversation %s is of %s", subject->id,
@@ -224,7 +223,7 @@ int changes_show(const struct changes_request *request, const struct strv *paths
     SCOPED(subject) struct subject subject = {0};
     unsigned places = PLACES(PLACE_LANDED) | PLACES(PLACE_WAITING);
 
-    if (find(request, RECORD_STEP, &subject, e) < 0 || (subject.ledger && settle(&subject, e) < 0)) {
+    if (find(request, DEED_STEP, &subject, e) < 0 || (subject.ledger && settle(&subject, e) < 0)) {
         return e->code;
     }
     if (subject.vault && move_check(subject.vault, e) < 0) {
@@ -260,7 +259,7 @@ int changes_move(const struct changes_request *request, const struct move *move,
     if (r > 0) {
         /* These may be other paths than the ones that it was applying. */
         notify(request->notifier, NOTICE_INFO, "the interrupted %s is %s",
-               record_kind_name(result->kind),
+               deed_kind_name(result->kind),
                result->way == MOVE_FINISHED ? "finished" : "taken back");
         changes_drop(&result->changes);
         free(mem_take(&result->id));
@@ -271,7 +270,7 @@ int changes_move(const struct changes_request *request, const struct move *move,
         return err_set(e, MOVE_NOTHING,
                        "there is nothing to %s: conversation %s changed nothing, or its snapshots "
                        "were turned off or pruned",
-                       record_kind_name(move->kind), subject.id);
+                       deed_kind_name(move->kind), subject.id);
     }
     return move_make(subject.vault, subject.ledger, move, NULL, result, e);
 }

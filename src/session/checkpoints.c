@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "core/file.h"
 #include "session/checkpoints_private.h"
 #include "snapshot/move.h"
@@ -13,8 +14,13 @@ int checkpoints_init(struct checkpoints *checkpoints, const struct settings *set
                      const struct project *project, const char *id, const struct notifier *notifier,
                      struct err *e) {
     *checkpoints = (struct checkpoints){
-        project, notifier, id,
+        project, notifier,
         .is_refused = settings->no_snapshot || strcmp(settings->snapshot, "off") == 0};
+    if (id) {
+        snprintf(checkpoints->id, sizeof checkpoints->id, "%s", id);
+    } else {
+        text_random_id(checkpoints->id, sizeof checkpoints->id);
+    }
     if (checkpoints->is_refused && (settings->patch || project->is_copied)) {
         return err_set(e, -EINVAL, "%s is made from snapshots; leave out %s",
                        settings->patch ? "--patch" : "a copy of the project",
@@ -65,14 +71,26 @@ static void open_past(struct checkpoints *checkpoints) {
 void checkpoints_start(struct checkpoints *checkpoints, enum checkpoints_use use) {
     const struct project *project = checkpoints->project;
 
+    checkpoints->use = use;
     checkpoints->watches = use != CHECKPOINTS_COPY_ONLY && !checkpoints->is_refused &&
                            !project->is_copied && strcmp(project->mount, "rw") == 0;
     if (use == CHECKPOINTS_RESUMED && project->spec.project) {
         open_past(checkpoints);
     }
-    if (checkpoints->watches || project->is_copied) {
+    /* Until a workspace has been entered, another client may yet change what it excludes. */
+    if ((checkpoints->watches || project->is_copied) && !project->workspace.name) {
         studio_start(&checkpoints->studio, project->path, &project->exclusions);
     }
+}
+
+int checkpoints_furnish(struct checkpoints *checkpoints, const struct sandbox *sandbox,
+                        const struct cancel *cancel, struct err *e) {
+    const struct project *project = checkpoints->project;
+
+    if (checkpoints->watches) {
+        studio_start(&checkpoints->studio, project->path, &project->exclusions);
+    }
+    return project->is_copied ? checkpoints_put_copy(checkpoints, sandbox, cancel, e) : 0;
 }
 
 int checkpoints_get_ready(struct checkpoints *checkpoints, const struct cancel *cancel,
@@ -87,8 +105,8 @@ int checkpoints_get_ready(struct checkpoints *checkpoints, const struct cancel *
         return e->code;
     }
     const struct ledger_entry *step =
-        checkpoints->ledger ? ledger_latest(checkpoints->ledger, RECORD_STEP) : NULL;
-    checkpoints->last = step ? step->record.difference.after : studio->first.tree;
+        checkpoints->ledger ? ledger_latest(checkpoints->ledger, DEED_STEP) : NULL;
+    checkpoints->last = step ? step->deed.difference.after : studio->first.tree;
     checkpoints->is_ready = true;
     warn_of_stub(checkpoints);
     checkpoints_tell_left_out(checkpoints, &studio->first.left_out);
@@ -105,8 +123,8 @@ int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cance
     return ledger_hold(*ledger, clock_deadline_ms(HOLD_PATIENCE_MS), cancel, e);
 }
 
-static int record_turn(struct checkpoints *checkpoints, struct err *e) {
-    struct record turn = {RECORD_TURN, .message = checkpoints->message,
+static int add_turn(struct checkpoints *checkpoints, struct err *e) {
+    struct deed turn = {DEED_TURN, .message = checkpoints->message,
                           .exclusions = checkpoints->project->exclusions};
 
     return ledger_add(checkpoints->ledger, &turn, e);
@@ -124,20 +142,20 @@ static int take(struct checkpoints *checkpoints, const struct cancel *cancel, st
     return 0;
 }
 
-/* It is on record before the first call runs, for the sake of whoever comes after a kill. */
+/* It is in the ledger before the first call runs, for the sake of whoever comes after a kill. */
 static int open_stretch(struct checkpoints *checkpoints, const struct cancel *cancel,
                         struct err *e) {
     if (checkpoints_get_ready(checkpoints, cancel, e) < 0 || take(checkpoints, cancel, e) < 0 ||
         (!checkpoints->ledger &&
-         (checkpoints_hold(checkpoints, NULL, e) < 0 || record_turn(checkpoints, e) < 0))) {
+         (checkpoints_hold(checkpoints, NULL, e) < 0 || add_turn(checkpoints, e) < 0))) {
         return e->code;
     }
-    struct record begin = {RECORD_BEGIN, .difference = {checkpoints->last, checkpoints->last}};
+    struct deed begin = {DEED_BEGIN, .difference = {checkpoints->last, checkpoints->last}};
     return ledger_add(checkpoints->ledger, &begin, e);
 }
 
 static int close_stretch(struct checkpoints *checkpoints, struct err *e) {
-    struct record step = {RECORD_STEP, .difference.before = checkpoints->last};
+    struct deed step = {DEED_STEP, .difference.before = checkpoints->last};
     struct difference *difference = &step.difference;
 
     if (take(checkpoints, NULL, e) < 0) {
@@ -160,6 +178,10 @@ static int begin(void *context, const char *path, const struct cancel *cancel, s
     if (checkpoints->watches && !checkpoints->is_in_stretch &&
         open_stretch(checkpoints, cancel, e) < 0) {
         return go_on_without(checkpoints, e);
+    }
+    if (checkpoints->copy && checkpoints->project->workspace.name && !checkpoints->is_in_stretch &&
+        checkpoints_save_copy(checkpoints, cancel, e) < 0 && cancel_check(cancel, e) < 0) {
+        return e->code;
     }
     checkpoints->is_in_stretch = true;
     checkpoints->has_unsaved = checkpoints->copy != NULL;
@@ -197,7 +219,7 @@ struct checkpointer checkpoints_checkpointer(struct checkpoints *checkpoints) {
 static int open_turn(struct checkpoints *checkpoints, struct buf *news, const struct cancel *cancel,
                      struct err *e) {
     if (checkpoints_hold(checkpoints, cancel, e) < 0 ||
-        checkpoints_describe_moves(checkpoints, news, e) < 0 || record_turn(checkpoints, e) < 0) {
+        checkpoints_describe_moves(checkpoints, news, e) < 0 || add_turn(checkpoints, e) < 0) {
         return e->code;
     }
     return checkpoints->copy && checkpoints->project->applies_itself
@@ -249,11 +271,18 @@ static int finish_copy(struct checkpoints *checkpoints, const struct cancel *can
     struct err later;
 
     if (checkpoints_hold(checkpoints, NULL, e) < 0 ||
-        (checkpoints->ledger->count == checkpoints->run_start && record_turn(checkpoints, e) < 0)) {
+        (checkpoints->ledger->count == checkpoints->run_start && add_turn(checkpoints, e) < 0)) {
         return e->code;
     }
     int r = checkpoints_end_turn(checkpoints, cancel, e);
-    return checkpoints_save_commits(checkpoints, cancel, r == 0 ? e : &later) < 0 ? e->code : r;
+    int commits = checkpoints_save_commits(checkpoints, cancel, r == 0 ? e : &later);
+
+    /* As on a live mount, a command that changed nothing is not to pass for the latest one. */
+    if (checkpoints->use == CHECKPOINTS_COPY_ONLY && checkpoints->project->applies_itself &&
+        commits <= 0 && !ledger_latest(checkpoints->ledger, DEED_STEP)) {
+        ledger_remove(checkpoints->studio.vault, checkpoints->id, NULL, &later);
+    }
+    return commits < 0 ? e->code : r;
 }
 
 static int sum_up(struct checkpoints *checkpoints, struct err *e) {

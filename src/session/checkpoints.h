@@ -12,11 +12,18 @@
 #include "snapshot/ledger.h"
 #include "snapshot/studio.h"
 
+enum checkpoints_use {
+    CHECKPOINTS_COPY_ONLY,
+    CHECKPOINTS_NEW,
+    CHECKPOINTS_RESUMED,
+};
+
 /* Starts zeroed, which takes none, and must not move. */
 struct checkpoints {
     const struct project *project;
     const struct notifier *notifier;
-    const char *id;
+    char id[7];
+    enum checkpoints_use use;
     bool is_refused; /* by --no-snapshot */
     bool watches;    /* a live mount */
     struct err failure; /* that put an end to that */
@@ -24,9 +31,9 @@ struct checkpoints {
     struct studio studio;
     bool is_ready;
     struct ledger *ledger; /* NULL until there is something to note; held during a turn */
-    size_t run_start;      /* the index of this run's first record, */
+    size_t run_start;      /* the index of this run's first deed, */
     size_t turn_start;     /* and of the first that the user has not heard of */
-    uint64_t message;      /* as in struct record */
+    uint64_t message;      /* as in struct deed */
     struct oid last;       /* the latest snapshot of what the sandbox sees */
 
     bool is_in_stretch;
@@ -41,13 +48,8 @@ struct checkpoints {
     struct changes changes; /* of this run, once it is finished */
 };
 
-enum checkpoints_use {
-    CHECKPOINTS_COPY_ONLY,
-    CHECKPOINTS_NEW,
-    CHECKPOINTS_RESUMED,
-};
-
-/* Any failure is a usage error. All that is given must outlive them. */
+/* Any failure is a usage error. The project and the notifier must outlive them. With no `id`
+ * one is drawn. */
 int checkpoints_init(struct checkpoints *checkpoints, const struct settings *settings,
                      const struct project *project, const char *id, const struct notifier *notifier,
                      struct err *e);
@@ -61,7 +63,7 @@ int checkpoints_furnish(struct checkpoints *checkpoints, const struct sandbox *s
 
 struct checkpointer checkpoints_checkpointer(struct checkpoints *checkpoints);
 
-/* Around each prompt. `message` is as in struct record. What the model should know of an undo is
+/* Around each prompt. `message` is as in struct deed. What the model should know of an undo is
  * added to `news`. The end tells the user what has changed, and applies a copy that applies itself.
  * Both fail only for a copy, or a cancel. */
 int checkpoints_begin_turn(struct checkpoints *checkpoints, uint64_t message, struct buf *news,

@@ -2,6 +2,7 @@
 
 #include "core/mem.h"
 #include "session/checkpoints_private.h"
+#include "snapshot/bookmark.h"
 #include "snapshot/merge/merge.h"
 #include "snapshot/move.h"
 #include "snapshot/tally.h"
@@ -25,63 +26,6 @@ static int carry(struct checkpoints *checkpoints, struct difference difference, 
     return merge_trees(vault, &merge, tree, &report, e) < 0 ? e->code : vault_flush(vault, e);
 }
 
-/* The project as it is, with the work that the conversation has waiting. Where the two conflict
- * the model goes on from its own, and the conflict is left for the apply. */
-static int compose(struct checkpoints *checkpoints, struct err *e) {
-    const struct ledger *ledger = checkpoints->ledger;
-    SCOPED(indices) struct indices waiting = {0};
-    struct difference work = {0};
-
-    checkpoints->last = checkpoints->brought = checkpoints->studio.first.tree;
-    if (ledger) {
-        waiting = ledger_steps(ledger, 0, PLACES(PLACE_WAITING));
-    }
-    if (tally_rest(checkpoints->studio.vault, ledger, &waiting, &work, e) < 0) {
-        return e->code;
-    }
-    return carry(checkpoints, work, true, &checkpoints->last, e);
-}
-
-static int prepare(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e) {
-    if (checkpoints->is_refused) {
-        return err_set(e, -EINVAL,
-                       "this sandbox cannot mount the project, and a copy is made from snapshots; "
-                       "turn them on, or pass --mount none");
-    }
-    checkpoints->watches = false;
-    if (checkpoints_get_ready(checkpoints, cancel, e) < 0 || compose(checkpoints, e) < 0 ||
-        (is_kept(checkpoints) && checkpoints_hold(checkpoints, cancel, e) < 0)) {
-        return cancel_is_cause(e->code) ? e->code : err_wrap(e, "cannot copy the project");
-    }
-    if (checkpoints->ledger) {
-        ledger_release(checkpoints->ledger);
-    }
-    return 0;
-}
-
-int checkpoints_furnish(struct checkpoints *checkpoints, const struct sandbox *sandbox,
-                        const struct cancel *cancel, struct err *e) {
-    const struct project *project = checkpoints->project;
-    SCOPED(copy) struct copy *copy = NULL;
-
-    if (!project->is_copied) {
-        return 0;
-    }
-    if ((!checkpoints->is_ready && prepare(checkpoints, cancel, e) < 0) ||
-        copy_put(checkpoints->studio.vault, &project->exclusions, &checkpoints->last, sandbox,
-                 cancel, &copy, e) < 0) {
-        return e->code;
-    }
-    if (checkpoints->has_unsaved) {
-        notify(checkpoints->notifier, NOTICE_INFO,
-               "what the last calls changed in the copy was lost with the sandbox");
-    }
-    checkpoints->has_unsaved = checkpoints->is_cut_off = false;
-    copy_drop(&checkpoints->copy);
-    checkpoints->copy = is_kept(checkpoints) ? mem_take(&copy) : NULL;
-    return 0;
-}
-
 static int take(struct checkpoints *checkpoints, const struct cancel *cancel, struct shot *shot,
                 struct err *e) {
     if (checkpoints->is_cut_off) {
@@ -95,16 +39,19 @@ static int take(struct checkpoints *checkpoints, const struct cancel *cancel, st
     return r;
 }
 
-/* Only the sandbox writes in a copy, so each step starts where the last one ended. */
+/* All that happens in a copy is the conversation's, so each step starts where the last one ended.
+ * In a workspace, what happens between its calls may be another's. */
 int checkpoints_save_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
                           struct err *e) {
     SCOPED(shot) struct shot shot = {0};
+    bool is_ours = checkpoints->has_unsaved || !checkpoints->project->workspace.name;
 
     if (take(checkpoints, cancel, &shot, e) < 0) {
         return e->code;
     }
-    struct record step = {RECORD_STEP, RECORD_IN_COPY, .difference = {checkpoints->last, shot.tree}};
-    if (!difference_is_empty(&step.difference) && ledger_add(checkpoints->ledger, &step, e) < 0) {
+    struct deed step = {DEED_STEP, DEED_IN_COPY, .difference = {checkpoints->last, shot.tree}};
+    if (is_ours && !difference_is_empty(&step.difference) &&
+        ledger_add(checkpoints->ledger, &step, e) < 0) {
         return e->code;
     }
     checkpoints->last = shot.tree;
@@ -112,30 +59,136 @@ int checkpoints_save_copy(struct checkpoints *checkpoints, const struct cancel *
     return 0;
 }
 
-/* A sandbox that turns out to be lost gets the new tree when it is replaced. */
-int checkpoints_refresh_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
-                             struct err *e) {
-    SCOPED(shot) struct shot now = {0};
-
-    if (camera_take(checkpoints->studio.camera, &checkpoints->brought, 1, cancel, &now, e) < 0) {
-        return e->code;
-    }
-    struct difference edits = {checkpoints->brought, now.tree};
-    if (difference_is_empty(&edits)) {
+/* What conflicts stays as the copy has it. */
+static int bring_in(struct checkpoints *checkpoints, struct difference difference,
+                    const struct cancel *cancel, struct err *e) {
+    if (difference_is_empty(&difference)) {
         return 0;
     }
     int r = checkpoints_save_copy(checkpoints, cancel, e);
     struct oid tree = checkpoints->last;
-    if ((r < 0 && r != SANDBOX_LOST) || carry(checkpoints, edits, false, &tree, e) < 0) {
+    if ((r < 0 && r != SANDBOX_LOST) || carry(checkpoints, difference, false, &tree, e) < 0) {
         return e->code;
     }
     r = r < 0 ? r : copy_update(checkpoints->copy, &tree, cancel, e);
-    if (r < 0 && r != SANDBOX_LOST) {
-        return cancel_is_cause(r) ? r : err_wrap(e, "bring your edits into the copy");
+    /* A new sandbox gets the new tree, but a workspace comes back as it was. */
+    if (r < 0 && (r != SANDBOX_LOST || checkpoints->project->workspace.name)) {
+        return cancel_is_cause(r) ? r : err_wrap(e, "bring the copy up to date");
     }
     checkpoints->last = tree;
-    checkpoints->brought = now.tree;
     return 0;
+}
+
+static void recall_brought(struct checkpoints *checkpoints) {
+    const char *name = checkpoints->project->workspace.name;
+
+    if (name) {
+        bookmark_read(checkpoints->studio.vault, name, &checkpoints->brought);
+    }
+}
+
+static int note_brought(struct checkpoints *checkpoints, struct oid tree, struct err *e) {
+    const struct project *project = checkpoints->project;
+
+    checkpoints->brought = tree;
+    return project->workspace.name && project->applies_itself
+               ? bookmark_write(checkpoints->studio.vault, project->workspace.name, &tree, e)
+               : 0;
+}
+
+int checkpoints_refresh_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
+                             struct err *e) {
+    SCOPED(shot) struct shot now = {0};
+
+    recall_brought(checkpoints);
+    if (camera_take(checkpoints->studio.camera, &checkpoints->brought, 1, cancel, &now, e) < 0) {
+        return e->code;
+    }
+    int r = bring_in(checkpoints, (struct difference){checkpoints->brought, now.tree}, cancel, e);
+    return r == SANDBOX_LOST ? 0 : r < 0 ? r : note_brought(checkpoints, now.tree, e);
+}
+
+/* Gives the work that a resumed conversation has waiting. */
+static int prepare(struct checkpoints *checkpoints, const struct cancel *cancel,
+                   struct difference *work, struct err *e) {
+    SCOPED(indices) struct indices waiting = {0};
+
+    if (checkpoints->is_refused) {
+        return err_set(e, -EINVAL,
+                       "this sandbox cannot mount the project, and a copy is made from snapshots; "
+                       "turn them on, or pass --mount none");
+    }
+    checkpoints->watches = false;
+    if (checkpoints_get_ready(checkpoints, cancel, e) < 0 ||
+        (is_kept(checkpoints) && checkpoints_hold(checkpoints, cancel, e) < 0)) {
+        return cancel_is_cause(e->code) ? e->code : err_wrap(e, "cannot copy the project");
+    }
+    if (checkpoints->ledger) {
+        ledger_release(checkpoints->ledger);
+        waiting = ledger_steps(checkpoints->ledger, 0, PLACES(PLACE_WAITING));
+    }
+    return tally_rest(checkpoints->studio.vault, checkpoints->ledger, &waiting, work, e);
+}
+
+static int attach(struct checkpoints *checkpoints, const struct sandbox *sandbox,
+                  const struct cancel *cancel, struct err *e) {
+    const struct project *project = checkpoints->project;
+    struct vault *vault = checkpoints->studio.vault;
+    SCOPED(copy) struct copy *copy = NULL;
+
+    if ((project->workspace.exists
+             ? copy_join(vault, &project->exclusions, sandbox, cancel, &copy, e)
+             : copy_put(vault, &project->exclusions, &checkpoints->last, sandbox, cancel, &copy,
+                        e)) < 0) {
+        return e->code;
+    }
+    copy_drop(&checkpoints->copy);
+    checkpoints->copy = is_kept(checkpoints) ? mem_take(&copy) : NULL;
+    checkpoints->is_cut_off = false;
+    return 0;
+}
+
+/* Where the waiting work conflicts with the project the model goes on from its own, and the
+ * conflict is left for the apply. */
+static int fill(struct checkpoints *checkpoints, struct difference work,
+                const struct sandbox *sandbox, const struct cancel *cancel, struct err *e) {
+    checkpoints->last = checkpoints->studio.first.tree;
+    if (note_brought(checkpoints, checkpoints->last, e) < 0 ||
+        carry(checkpoints, work, true, &checkpoints->last, e) < 0 ||
+        attach(checkpoints, sandbox, cancel, e) < 0) {
+        return e->code;
+    }
+    checkpoints->has_unsaved = checkpoints->copy && checkpoints->project->setup;
+    return 0;
+}
+
+/* Without a bookmark, all in which the copy differs from the project counts as out of date. */
+static int join(struct checkpoints *checkpoints, struct difference work,
+                const struct sandbox *sandbox, const struct cancel *cancel, struct err *e) {
+    if (attach(checkpoints, sandbox, cancel, e) < 0 ||
+        (checkpoints->copy && checkpoints_save_copy(checkpoints, cancel, e) < 0)) {
+        return e->code;
+    }
+    checkpoints->brought = checkpoints->last;
+    return checkpoints->copy ? bring_in(checkpoints, work, cancel, e) : 0;
+}
+
+int checkpoints_put_copy(struct checkpoints *checkpoints, const struct sandbox *sandbox,
+                         const struct cancel *cancel, struct err *e) {
+    bool has_files = checkpoints->project->workspace.exists;
+    struct difference work;
+
+    if (!checkpoints->is_ready) {
+        return prepare(checkpoints, cancel, &work, e) < 0
+                   ? e->code
+                   : (has_files ? join : fill)(checkpoints, work, sandbox, cancel, e);
+    }
+    if (checkpoints->has_unsaved && !has_files) {
+        notify(checkpoints->notifier, NOTICE_INFO,
+               "what the last calls changed in the copy was lost with the sandbox");
+        checkpoints->has_unsaved = false;
+    }
+    return attach(checkpoints, sandbox, cancel, e);
 }
 
 /* What could not be applied is tried again only along with something new. */
@@ -145,7 +198,7 @@ int checkpoints_apply_copy(struct checkpoints *checkpoints, struct err *e) {
     SCOPED(indices)
     struct indices fresh =
         ledger_steps(checkpoints->ledger, checkpoints->turn_start, PLACES(PLACE_WAITING));
-    struct move move = {RECORD_APPLY, .is_automatic = true};
+    struct move move = {DEED_APPLY, .is_automatic = true};
 
     if (fresh.count == 0) {
         return 0;
@@ -161,7 +214,11 @@ int checkpoints_apply_copy(struct checkpoints *checkpoints, struct err *e) {
                "git or hutch will obey these on this machine, so read them first: %s",
                buf_text(&names));
     }
-    return carry(checkpoints, result.difference, true, &checkpoints->brought, e);
+    recall_brought(checkpoints);
+    struct oid brought = checkpoints->brought;
+    return carry(checkpoints, result.difference, true, &brought, e) < 0
+               ? e->code
+               : note_brought(checkpoints, brought, e);
 }
 
 static char *name_bundle(const struct ledger *ledger) {
@@ -188,5 +245,5 @@ int checkpoints_save_commits(struct checkpoints *checkpoints, const struct cance
                "'refs/heads/*:refs/remotes/hutch-%s/*'",
                path, checkpoints->id);
     }
-    return r < 0 ? err_wrap(e, "the commits that were made in the copy could not be saved") : 0;
+    return r < 0 ? err_wrap(e, "the commits that were made in the copy could not be saved") : r;
 }

@@ -16,11 +16,15 @@ int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cance
 
 /* checkpoints_copy.c */
 
+int checkpoints_put_copy(struct checkpoints *checkpoints, const struct sandbox *sandbox,
+ const struct cancel *cancel, struct err *e);
 int checkpoints_save_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
                           struct err *e);
 int checkpoints_refresh_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
                              struct err *e);
 int checkpoints_apply_copy(struct checkpoints *checkpoints, struct err *e);
+
+/* Returns 1 if there were any. */
 int checkpoints_save_commits(struct checkpoints *checkpoints, const struct cancel *cancel,
                              struct err *e);
 

@@ -10,6 +10,7 @@ struct review {
     const struct settings *settings;
     const struct sandbox *sandbox; /* set this before the first review */
     const struct notifier *notifier;
+    struct checkpointer checkpointer; /* and this */
     json_t *schema;
 
     json_t *result; /* the last answer, if it fitted the schema */

@@ -1,6 +1,7 @@
 #include "session/session.h"
 
 #include "base/text.h"
+#include "core/mem.h"
 #include "model/client.h"
 #include "session/briefing.h"
 #include "session/setup.h"
@@ -36,7 +37,7 @@ static void adopt(struct session *session, struct sandbox *sandbox) {
 static int start_sandbox(struct session *session, const struct cancel *cancel, struct err *e) {
     struct sandbox *sandbox;
 
-    if (setup_start(&session->project, logbook_observer(&session->logbook), &session->notifier,
+    if (setup_start(&session->project, &session->checkpoints, logbook_observer(&session->logbook), &session->notifier,
                     cancel, &sandbox, e) < 0) {
         return e->code;
     }
@@ -66,6 +67,7 @@ static int start_again(struct session *session, const struct cancel *cancel, str
                        struct err *e) {
     const struct gate_spec *network = project_network(&session->project, session->sandbox);
     SCOPED(tenancy) struct tenancy tenancy = TENANCY_INIT;
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
     SCOPED(strv) struct strv rules = {0};
     struct project same = session->project;
 
@@ -75,10 +77,12 @@ static int start_again(struct session *session, const struct cancel *cancel, str
     same.spec.gate.mode = network->mode;
     same.spec.runtime = session->sandbox->started.runtime;
     if (tenancy_resume(&tenancy, &same, &session->notifier, cancel, e) < 0 ||
-        project_start(&same, &session->notifier, cancel, out, e) < 0) {
+        project_start(&same, &session->notifier, cancel, &sandbox, e) < 0 ||
+        checkpoints_furnish(&session->checkpoints, sandbox, cancel, e) < 0) {
         return e->code;
     }
-    tenancy_admit(&same, *out);
+    tenancy_admit(&same, sandbox);
+    *out = mem_take(&sandbox);
     return 0;
 }
 
@@ -91,7 +95,8 @@ static void tell_of_losses(const struct project *project, struct buf *news) {
             news,
             "You now have a new sandbox. Lost: jobs and other processes, exported variables, "
             "installed packages and %s.",
-            project->spec.project ? "all files outside the project" : "all files");
+            project->is_copied ? "all files outside the project or ignored in it, commits, and what the last calls changed"
+            : project->spec.project ? "all files outside the project" : "all files");
     }
     buf_add_text(news, " The directory is " GUEST_WORKSPACE " again. What was running may have run "
                        "in part, and was not repeated.");
@@ -130,6 +135,7 @@ static void assemble(struct session *session, const struct settings *settings,
                             .command_timeout_ms = settings->command_timeout_ms,
                             .reviewer = review_reviewer(&session->review),
                             .replacer = {replace_sandbox, session},
+                            .checkpointer = checkpoints_checkpointer(&session->checkpoints),
                             .sink = sink,
                             .max_turns = settings->max_turns};
     history_init(&agent->history, briefing_system_prompt);
@@ -148,12 +154,20 @@ static enum status prepare(struct session *session, const struct settings *setti
             0) {
         return status_of_failure(e->code, STATUS_USAGE_ERROR);
     }
-    return archive_open(session, settings, cancel, e);
+    session->review.checkpointer = agent->checkpointer;
+    enum status status = archive_open(session, settings, cancel, e);
+    if (status == STATUS_DONE &&
+        (checkpoints_init(&session->checkpoints, settings, &session->project, session->id, notifier, e) < 0 ||
+         patch_file_open(&session->patch, settings, &session->project, e) < 0)) {
+        return STATUS_USAGE_ERROR;
+    }
+    return status;
 }
 
 static enum status start(struct session *session, const struct cancel *cancel, struct err *e) {
     struct agent *agent = &session->agent;
 
+    checkpoints_start(&session->checkpoints, session->archive.past ? CHECKPOINTS_RESUMED : CHECKPOINTS_NEW);
     if (start_sandbox(session, cancel, e) < 0) {
         return setup_status(e->code);
     }
@@ -203,29 +217,66 @@ static int tell_preface(struct session *session, struct err *e) {
     return agent_tell(&session->agent, &survey, e);
 }
 
+/* The first failure is the outcome, and a later one is still worth knowing. */
+static void add_failure(struct session *session, struct outcome *outcome, const struct err *e) {
+    if (outcome->status != STATUS_DONE) {
+        notify(&session->notifier, NOTICE_INFO, "%s", e->msg);
+        return;
+    }
+    outcome->error = *e;
+    outcome->status =
+        e->code == SANDBOX_LOST ? STATUS_SANDBOX_ERROR : status_of_failure(e->code, STATUS_STORE_ERROR);
+}
+
+static enum status begin_turn(struct session *session, const struct cancel *cancel, struct err *e) {
+    SCOPED(buf) struct buf news = BUF_INIT(SURVEY_MAX);
+
+    if (checkpoints_begin_turn(&session->checkpoints, session->archive.messages, &news, cancel, e) < 0) {
+        return status_of_failure(e->code, STATUS_SANDBOX_ERROR);
+    }
+    if (news.len > 0 &&
+        agent_tell(&session->agent, &(struct message){ROLE_USER, buf_take(&news)}, e) < 0) {
+        return STATUS_STORE_ERROR;
+    }
+    return tell_preface(session, e) < 0 ? STATUS_STORE_ERROR : STATUS_DONE;
+}
+
 void session_ask(struct session *session, const char *prompt, const struct cancel *cancel,
                  struct outcome *outcome) {
     SCOPED(buf) struct buf text = BUF_INIT(SIZE_MAX / 2); /* each part has had its own limit */
+    struct err failure;
 
     buf_add_text(&text, prompt);
     review_brief(&session->review, &text);
     archive_begin(&session->archive, prompt, cancel);
-    if (tell_preface(session, &outcome->error) < 0) {
-        outcome->status = STATUS_STORE_ERROR;
-    } else {
+    outcome->status = begin_turn(session, cancel, &outcome->error);
+    if (outcome->status == STATUS_DONE) {
         agent_run(&session->agent, buf_text(&text), cancel, outcome);
         kit_explain(&session->kit, session->agent.model, outcome);
+    }
+    if (checkpoints_end_turn(&session->checkpoints, cancel, &failure) < 0) {
+        add_failure(session, outcome, &failure);
     }
     archive_end(&session->archive, outcome);
 }
 
-void session_end(struct session *session) {
+void session_end(struct session *session, const struct cancel *cancel, struct outcome *outcome) {
+    struct err failure;
+
     servers_stop(&session->kit.servers, true);
+    if (session->sandbox && checkpoints_finish(&session->checkpoints, cancel, &failure) < 0) {
+        add_failure(session, outcome, &failure);
+    }
     sandbox_end(session->sandbox);
+    if (session->sandbox && patch_file_write(&session->patch, &session->checkpoints, &failure) < 0) {
+        add_failure(session, outcome, &failure);
+    }
 }
 
 void session_drop(struct session *session) {
     kit_drop(&session->kit);
+    patch_file_drop(&session->patch);
+    checkpoints_drop(&session->checkpoints);
     sandbox_stop(session->sandbox);
     if (session->agent.model) {
         session->agent.model->free(session->agent.model);

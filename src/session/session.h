@@ -8,8 +8,10 @@
 #include "agent/agent.h"
 #include "session/archive.h"
 #include "session/attachment.h"
+#include "session/checkpoints.h"
 #include "session/kit.h"
 #include "session/logbook.h"
+#include "session/patch_file.h"
 #include "session/project.h"
 #include "session/review.h"
 
@@ -19,6 +21,8 @@ struct session {
     struct project project;
     struct logbook logbook;
     struct archive archive;
+    struct checkpoints checkpoints;
+    struct patch_file patch;
     struct review review;
     struct kit kit;
     struct attachments attachments;
@@ -37,8 +41,9 @@ enum status session_open(struct session *session, const struct settings *setting
 void session_ask(struct session *session, const char *prompt, const struct cancel *cancel,
                  struct outcome *outcome);
 
-/* Ends the MCP servers, then the sandbox. What the session knows can still be read. */
-void session_end(struct session *session);
+/* Ends the MCP servers, saves a copy's last changes, ends the sandbox and writes --patch. If that
+ * fails, an outcome that was done is no longer. What the session knows can still be read. */
+void session_end(struct session *session, const struct cancel *cancel, struct outcome *outcome);
 
 /* Returns once the sandbox is gone. */
 void session_drop(struct session *session);

@@ -5,12 +5,12 @@
 #pragma once
 
 #include "agent/status.h"
-#include "session/project.h"
+#include "session/checkpoints.h"
 
 /* As project_start(). It hands over only a sandbox whose setup has succeeded, and whose network has
- * closed again. The observer is the sandbox's from the start. A workspace is set up when it is
- * made, and never again. */
-int setup_start(struct project *project, struct observer observer, const struct notifier *notifier,
+ * closed again. The observer is the sandbox's from the start. A copy is filled first. A
+ * workspace is set up when it is made, and never again. */
+int setup_start(struct project *project, struct checkpoints *checkpoints, struct observer observer, const struct notifier *notifier,
                 const struct cancel *cancel, struct sandbox **out, struct err *e);
 
 /* What a failure of that comes to. */

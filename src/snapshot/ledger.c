@@ -13,17 +13,17 @@
 #define LEDGER_MAX (256 * MIB)
 #define RETRY_MS 10
 
-/* Playing the records. */
+/* Playing the deeds. */
 
 static void set_landed(struct ledger *ledger, size_t index, bool is_landed) {
     struct ledger_entry *entry = &ledger->entries[index];
-    const struct record *record = &entry->record;
+    const struct deed *deed = &entry->deed;
 
     if (entry->place != PLACE_NONE) {
         entry->place = is_landed ? PLACE_LANDED : entry->fallback;
     }
-    for (size_t i = 0; i < record->of.count && !(record->flags & RECORD_PARTIAL); i++) {
-        set_landed(ledger, record->of.items[i], is_landed);
+    for (size_t i = 0; i < deed->of.count && !(deed->flags & DEED_PARTIAL); i++) {
+        set_landed(ledger, deed->of.items[i], is_landed);
     }
 }
 
@@ -35,7 +35,7 @@ static void set_standing(struct ledger *ledger, const struct indices *which, boo
 }
 
 static void play_step(struct ledger *ledger, struct ledger_entry *step) {
-    bool is_in_copy = step->record.flags & RECORD_IN_COPY;
+    bool is_in_copy = step->deed.flags & DEED_IN_COPY;
 
     for (struct ledger_entry *earlier = ledger->entries; earlier < step; earlier++) {
         earlier->place = earlier->place == PLACE_UNDONE ? PLACE_ABANDONED : earlier->place;
@@ -49,55 +49,55 @@ static void play_step(struct ledger *ledger, struct ledger_entry *step) {
  * gives that back. */
 static void play_move(struct ledger *ledger, size_t index) {
     struct ledger_entry *move = &ledger->entries[index];
-    const struct record *record = &move->record;
+    const struct deed *deed = &move->deed;
 
-    move->stands = record->kind != RECORD_REDO || (record->flags & RECORD_FORCED);
-    if (record->kind == RECORD_UNDO) {
-        set_standing(ledger, &record->of, false);
+    move->stands = deed->kind != DEED_REDO || (deed->flags & DEED_FORCED);
+    if (deed->kind == DEED_UNDO) {
+        set_standing(ledger, &deed->of, false);
         return;
     }
     set_landed(ledger, index, true);
-    for (size_t i = 0; i < record->of.count; i++) {
-        struct ledger_entry *subject = &ledger->entries[record->of.items[i]];
-        if (record->kind == RECORD_REDO) {
+    for (size_t i = 0; i < deed->of.count; i++) {
+        struct ledger_entry *subject = &ledger->entries[deed->of.items[i]];
+        if (deed->kind == DEED_REDO) {
             subject->stands = false;
         }
         if (!move->stands) {
-            set_standing(ledger, &subject->record.of, true);
+            set_standing(ledger, &subject->deed.of, true);
         }
-        if (record->flags & RECORD_AUTOMATIC) {
+        if (deed->flags & DEED_AUTOMATIC) {
             subject->fallback = PLACE_UNDONE;
         }
     }
 }
 
-static bool fits(const struct ledger *ledger, const struct record *record) {
-    for (size_t i = 0; i < record->of.count; i++) {
-        if (record->of.items[i] >= ledger->count) {
+static bool fits(const struct ledger *ledger, const struct deed *deed) {
+    for (size_t i = 0; i < deed->of.count; i++) {
+        if (deed->of.items[i] >= ledger->count) {
             return false;
         }
     }
-    return ledger->count > 0 || record->kind == RECORD_TURN;
+    return ledger->count > 0 || deed->kind == DEED_TURN;
 }
 
 static bool play(struct ledger *ledger, const json_t *json) {
-    struct record record = {0};
+    struct deed deed = {0};
     size_t index = ledger->count;
 
-    if (!record_from_json(json, &record) || !fits(ledger, &record)) {
-        record_drop(&record);
+    if (!deed_from_json(json, &deed) || !fits(ledger, &deed)) {
+        deed_drop(&deed);
         return false;
     }
     ledger->entries = xgrow(ledger->entries, ledger->count++, sizeof *ledger->entries);
     struct ledger_entry *entry = &ledger->entries[index];
-    *entry = (struct ledger_entry){record, record.kind == RECORD_TURN ? index : entry[-1].turn};
-    if (record.kind == RECORD_TURN) {
+    *entry = (struct ledger_entry){deed, deed.kind == DEED_TURN ? index : entry[-1].turn};
+    if (deed.kind == DEED_TURN) {
         for (size_t i = 0; i < index; i++) {
             ledger->entries[i].at_turn = ledger->entries[i].place;
         }
-    } else if (record_is_move(&record)) {
+    } else if (deed_is_move(&deed)) {
         play_move(ledger, index);
-    } else if (record.kind == RECORD_STEP && !difference_is_empty(&record.difference)) {
+    } else if (deed.kind == DEED_STEP && !difference_is_empty(&deed.difference)) {
         play_step(ledger, entry);
     }
     return true;
@@ -124,7 +124,7 @@ static int read_heading(const struct ledger *ledger, struct span line, struct er
     return 0;
 }
 
-static int read_record(struct ledger *ledger, struct span line, struct err *e) {
+static int read_deed(struct ledger *ledger, struct span line, struct err *e) {
     SCOPED(json) json_t *json = NULL;
 
     return json_parse(line, &json, e) == 0 && play(ledger, json) ? 0 : blame_damage(ledger, e);
@@ -142,7 +142,7 @@ static int read_on(struct ledger *ledger, struct err *e) {
     }
     for (struct span rest = buf_span(&text); memchr(rest.ptr, '\n', rest.len);) {
         span_split(&rest, '\n', &line);
-        r = ledger->read_bytes == 0 ? read_heading(ledger, line, e) : read_record(ledger, line, e);
+        r = ledger->read_bytes == 0 ? read_heading(ledger, line, e) : read_deed(ledger, line, e);
         if (r < 0) {
             return r;
         }
@@ -198,7 +198,7 @@ void ledger_drop(struct ledger **ledger) {
 
     if (gone) {
         for (size_t i = 0; i < gone->count; i++) {
-            record_drop(&gone->entries[i].record);
+            deed_drop(&gone->entries[i].deed);
         }
         fd_drop(&gone->fd);
         free(gone->entries);
@@ -236,13 +236,13 @@ void ledger_release(struct ledger *ledger) {
     ledger->is_held = false;
 }
 
-int ledger_add(struct ledger *ledger, const struct record *record, struct err *e) {
+int ledger_add(struct ledger *ledger, const struct deed *deed, struct err *e) {
     SCOPED(buf) struct buf text = BUF_INIT(LEDGER_MAX);
-    struct record dated = *record;
+    struct deed dated = *deed;
 
     assert(ledger->is_held);
-    dated.time_ms = record->time_ms ? record->time_ms : clock_wall_ms();
-    SCOPED(json) json_t *json = record_to_json(&dated);
+    dated.time_ms = deed->time_ms ? deed->time_ms : clock_wall_ms();
+    SCOPED(json) json_t *json = deed_to_json(&dated);
     if (ledger->read_bytes == 0) {
         buf_printf(&text, HEADING "%d\n", VERSION);
     }
@@ -252,7 +252,7 @@ int ledger_add(struct ledger *ledger, const struct record *record, struct err *e
                 ? -errno
                 : fd_write_all(ledger->fd, buf_span(&text));
     /* A move's journal is closed next, and must not go before this has come. */
-    if (r == 0 && record_is_move(record) && fdatasync(ledger->fd) < 0) {
+    if (r == 0 && deed_is_move(deed) && fdatasync(ledger->fd) < 0) {
         r = -errno;
     }
     return r < 0 ? err_set(e, r, "write %s/ledger: %s", ledger->folder, strerror(-r))
@@ -272,9 +272,9 @@ struct indices ledger_steps(const struct ledger *ledger, size_t first, unsigned 
     return steps;
 }
 
-const struct ledger_entry *ledger_latest(const struct ledger *ledger, enum record_kind kind) {
+const struct ledger_entry *ledger_latest(const struct ledger *ledger, enum deed_kind kind) {
     for (size_t i = ledger->count; i-- > 0;) {
-        if (ledger->entries[i].record.kind == kind) {
+        if (ledger->entries[i].deed.kind == kind) {
             return &ledger->entries[i];
         }
     }
@@ -288,5 +288,5 @@ bool ledger_is_waiting(const struct ledger *ledger) {
 }
 
 int64_t ledger_time_ms(const struct ledger *ledger) {
-    return ledger->count > 0 ? ledger->entries[ledger->count - 1].record.time_ms : 0;
+    return ledger->count > 0 ? ledger->entries[ledger->count - 1].deed.time_ms : 0;
 }

@@ -1,12 +1,12 @@
 /*
  * ledger.h - what one conversation did to a project, and what has become of that since.
  *
- * It is a file of records in the vault's folder, and only ever grows. All else follows from playing
+ * It is a file of deeds in the vault's folder, and only ever grows. All else follows from playing
  * them in order. Anyone may read it; whoever adds to it must hold it.
  */
 #pragma once
 
-#include "snapshot/record.h"
+#include "snapshot/deed.h"
 
 /* Where a step's changes are. */
 enum place {
@@ -20,7 +20,7 @@ enum place {
 #define PLACES(place) (1U << (place))
 
 struct ledger_entry {
-    struct record record;
+    struct deed deed;
     size_t turn;         /* the index of the latest turn up to here */
     bool stands;         /* it changed the project, and has not been taken back */
     enum place place;    /* the rest is for steps */
@@ -54,17 +54,17 @@ int ledger_hold(struct ledger *ledger, int64_t deadline_ms, const struct cancel 
                 struct err *e);
 void ledger_release(struct ledger *ledger);
 
-/* Its snapshots must have been flushed. A record with no time gets the present. */
-int ledger_add(struct ledger *ledger, const struct record *record, struct err *e);
+/* Its snapshots must have been flushed. A deed with no time gets the present. */
+int ledger_add(struct ledger *ledger, const struct deed *deed, struct err *e);
 
 /* The steps from `first` on that are in one of these PLACES(). */
 struct indices ledger_steps(const struct ledger *ledger, size_t first, unsigned places);
 
 /* The latest of this kind, or NULL. */
-const struct ledger_entry *ledger_latest(const struct ledger *ledger, enum record_kind kind);
+const struct ledger_entry *ledger_latest(const struct ledger *ledger, enum deed_kind kind);
 
 /* Whether a copy has work that exists nowhere else. */
 bool ledger_is_waiting(const struct ledger *ledger);
 
-/* Of its last record; 0 if it has none. */
+/* Of its last deed; 0 if it has none. */
 int64_t ledger_time_ms(const struct ledger *ledger);

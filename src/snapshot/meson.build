@@ -1,11 +1,12 @@
 host_sources += files(
+    'bookmark.c',
+    'deed.c',
     'ledger.c',
     'move.c',
     'narrow.c',
     'obeyed.c',
     'present.c',
     'prune.c',
-    'record.c',
     'route.c',
     'studio.c',
     'tally.c',

@@ -20,22 +20,22 @@ void move_result_drop(struct move_result *result) {
     *result = (struct move_result){0};
 }
 
-/* A move that was cut short. The journal's note has the record that it was going to add. */
+/* A move that was cut short. The journal's note has the deed that it was going to add. */
 struct stub {
     char *id;
-    struct record record;
+    struct deed deed;
     struct ledger *ledger; /* NULL if it has been removed since */
 };
 
 static void stub_drop(struct stub *stub) {
     free(stub->id);
-    record_drop(&stub->record);
+    deed_drop(&stub->deed);
     ledger_drop(&stub->ledger);
 }
 
-static char *note_of(const struct ledger *ledger, const struct record *record) {
+static char *note_of(const struct ledger *ledger, const struct deed *deed) {
     struct buf text = BUF_INIT(SIZE_MAX / 2);
-    SCOPED(json) json_t *json = record_to_json(record);
+    SCOPED(json) json_t *json = deed_to_json(deed);
 
     json_object_set_new(json, "conversation", json_text_of(ledger->id));
     json_write(&text, json);
@@ -44,9 +44,9 @@ static char *note_of(const struct ledger *ledger, const struct record *record) {
 
 static bool is_recorded(const struct stub *stub) {
     for (size_t i = 0; stub->ledger && i < stub->ledger->count; i++) {
-        const struct record *record = &stub->ledger->entries[i].record;
-        if (record->kind == stub->record.kind && record->time_ms == stub->record.time_ms &&
-            oid_equal(&record->difference.after, &stub->record.difference.after)) {
+        const struct deed *deed = &stub->ledger->entries[i].deed;
+        if (deed->kind == stub->deed.kind && deed->time_ms == stub->deed.time_ms &&
+            oid_equal(&deed->difference.after, &stub->deed.difference.after)) {
             return true;
         }
     }
@@ -63,7 +63,7 @@ static int find_stub(struct vault *vault, struct stub *stub, struct err *e) {
         return r;
     }
     if (!landing.note || json_parse(span_of(landing.note), &json, e) < 0 ||
-        !record_from_json(json, &stub->record)) {
+        !deed_from_json(json, &stub->deed)) {
         return err_set(e, -EBADMSG, "the journal in %s is damaged", vault_folder(vault));
     }
     stub->id = xstrdup(json_get_text(json, "conversation"));
@@ -76,14 +76,14 @@ static int find_stub(struct vault *vault, struct stub *stub, struct err *e) {
 
 static int explain_stub(const struct stub *stub, struct err *e) {
     static const char *const commands[] = {
-        [RECORD_APPLY] = "apply", [RECORD_UNDO] = "undo", [RECORD_REDO] = "undo --redo"};
-    enum record_kind kind = stub->record.kind;
+        [DEED_APPLY] = "apply", [DEED_UNDO] = "undo", [DEED_REDO] = "undo --redo"};
+    enum deed_kind kind = stub->deed.kind;
 
     return err_set(e, -EINPROGRESS,
                    "`hutch %s` of conversation %s was interrupted, so the project is half changed. "
                    "`hutch %s` finishes it, and `hutch %s` takes it back",
                    commands[kind], stub->id, commands[kind],
-                   commands[kind == RECORD_UNDO ? RECORD_REDO : RECORD_UNDO]);
+                   commands[kind == DEED_UNDO ? DEED_REDO : DEED_UNDO]);
 }
 
 static int refuse_stub(struct vault *vault, struct err *e) {
@@ -114,7 +114,7 @@ static int hold(struct vault *vault, struct ledger *ledger, const struct cancel 
 
 static int resume(struct vault *vault, const struct stub *stub, bool force,
                   struct move_result *result, struct err *e) {
-    const struct difference *meant = &stub->record.difference;
+    const struct difference *meant = &stub->deed.difference;
     bool finishes = result->way == MOVE_FINISHED;
 
     result->difference = finishes ? *meant : (struct difference){meant->after, meant->before};
@@ -123,10 +123,10 @@ static int resume(struct vault *vault, const struct stub *stub, bool force,
                      e) < 0 ||
         landing_resume(vault, finishes ? LANDING_FINISH : LANDING_TAKE_BACK, force,
                        force ? &result->skipped : &result->conflicts, e) < 0 ||
-        (finishes && stub->ledger && ledger_add(stub->ledger, &stub->record, e) < 0)) {
+        (finishes && stub->ledger && ledger_add(stub->ledger, &stub->deed, e) < 0)) {
         return e->code;
     }
-    if (finishes && stub->record.kind != RECORD_UNDO) {
+    if (finishes && stub->deed.kind != DEED_UNDO) {
         obeyed_find(vault_project(vault), &result->changes, &result->obeyed);
     }
     return landing_close(vault, e);
@@ -144,22 +144,22 @@ int move_resume(struct vault *vault, const char *id, const struct move *move,
     if (move->dry_run || (id && !span_starts(span_of(stub.id), id))) {
         return explain_stub(&stub, e);
     }
-    bool is_same_way = (move->kind == RECORD_UNDO) == (stub.record.kind == RECORD_UNDO);
+    bool is_same_way = (move->kind == DEED_UNDO) == (stub.deed.kind == DEED_UNDO);
     result->id = xstrdup(stub.id);
-    result->kind = stub.record.kind;
+    result->kind = stub.deed.kind;
     result->way = is_same_way ? MOVE_FINISHED : MOVE_TAKEN_BACK;
     return resume(vault, &stub, move->force, result, e) < 0 ? e->code : 1;
 }
 
-static int land(struct vault *vault, struct ledger *ledger, const struct record *record,
+static int land(struct vault *vault, struct ledger *ledger, const struct deed *deed,
                 struct move_result *result, struct err *e) {
     SCOPED(landing)
-    struct landing landing = {record->difference.before, record->difference.after,
-                              note_of(ledger, record)};
+    struct landing landing = {deed->difference.before, deed->difference.after,
+                              note_of(ledger, deed)};
     struct err stub;
 
     if (vault_flush(vault, e) == 0 && landing_run(vault, &landing, &result->conflicts, e) == 0 &&
-        ledger_add(ledger, record, e) == 0) {
+        ledger_add(ledger, deed, e) == 0) {
         return landing_close(vault, e);
     }
     return refuse_stub(vault, &stub) == -EINPROGRESS
@@ -169,10 +169,10 @@ static int land(struct vault *vault, struct ledger *ledger, const struct record 
 
 static int make(struct vault *vault, struct ledger *ledger, const struct move *move,
                 const struct cancel *cancel, struct move_result *result, struct err *e) {
-    SCOPED(record) struct record record = {0};
-    bool brings = move->kind != RECORD_UNDO;
+    SCOPED(deed) struct deed deed = {0};
+    bool brings = move->kind != DEED_UNDO;
 
-    if (route_plan(vault, ledger, move, cancel, &record, result, e) < 0) {
+    if (route_plan(vault, ledger, move, cancel, &deed, result, e) < 0) {
         return e->code;
     }
     if (brings) {
@@ -184,7 +184,7 @@ static int make(struct vault *vault, struct ledger *ledger, const struct move *m
     if (move->dry_run) {
         return 0;
     }
-    if (land(vault, ledger, &record, result, e) < 0) {
+    if (land(vault, ledger, &deed, result, e) < 0) {
         return e->code;
     }
     if (brings) {

@@ -3,7 +3,7 @@
  * project.
  *
  * Each takes a snapshot of the project, works out the result in the vault, lands that at once, and
- * adds a record. So each can be taken back in turn, with whatever it overwrote.
+ * adds a deed. So each can be taken back in turn, with whatever it overwrote.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #define MOVE_NOTHING (-EALREADY) /* there is nothing to apply, to undo or to redo */
 
 struct move {
-    enum record_kind kind;    /* RECORD_APPLY, RECORD_UNDO or RECORD_REDO */
+    enum deed_kind kind;    /* DEED_APPLY, DEED_UNDO or DEED_REDO */
     bool all;                 /* an undo: of all, and not just of the last turn or apply */
     const struct strv *paths; /* an apply: of only these and what they hold; or NULL */
     bool is_automatic;        /* an apply: of waiting work only, and not if git would obey it */
@@ -25,7 +25,7 @@ struct move {
 /* Starts zeroed. */
 struct move_result {
     char *id; /* of the conversation */
-    enum record_kind kind;
+    enum deed_kind kind;
     enum {
         MOVE_MADE,
         MOVE_FINISHED, /* these two: an earlier move of that kind, which had been cut short */
@@ -40,7 +40,7 @@ struct move_result {
     struct strv obeyed;      /* as in obeyed.h */
 
     /* Of an undo. */
-    bool is_unsure;   /* see RECORD_UNSURE */
+    bool is_unsure;   /* see DEED_UNSURE */
     bool is_of_turns; /* rather than of an apply that the user asked for */
     uint64_t message; /* then: how many stored messages precede the first one's prompt */
 };

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "snapshot/record.h"
+#include "snapshot/deed.h"
 
 /* Takes out of `step` all but the changes to these paths, and flushes the vault. It stays whole if
  * a write could have gone elsewhere, through a link of either kind. */

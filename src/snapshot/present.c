@@ -7,7 +7,7 @@
 
 int present_take(struct vault *vault, const struct ledger *ledger, const struct indices *of,
                  const struct cancel *cancel, struct oid *out, struct err *e) {
-    const struct record *turn = &ledger_latest(ledger, RECORD_TURN)->record;
+    const struct deed *turn = &ledger_latest(ledger, DEED_TURN)->deed;
     SCOPED(camera) struct camera *camera = NULL;
     SCOPED(shot) struct shot shot = {0};
     struct oid tracked[4 * TRACKED_ENDS];
@@ -15,7 +15,7 @@ int present_take(struct vault *vault, const struct ledger *ledger, const struct 
 
     for (size_t i = 0; i < of->count; i++) {
         if (i < TRACKED_ENDS || of->count - i <= TRACKED_ENDS) {
-            const struct difference *difference = &ledger->entries[of->items[i]].record.difference;
+            const struct difference *difference = &ledger->entries[of->items[i]].deed.difference;
             tracked[count++] = difference->before;
             tracked[count++] = difference->after;
         }
@@ -29,13 +29,13 @@ int present_take(struct vault *vault, const struct ledger *ledger, const struct 
 }
 
 /* Looks for a snapshot of the project that is later than `since_ms`, and earlier than `next`. */
-static void find_next(const struct ledger *ledger, int64_t since_ms, struct record *next) {
+static void find_next(const struct ledger *ledger, int64_t since_ms, struct deed *next) {
     for (size_t i = 0; i < ledger->count; i++) {
-        const struct record *record = &ledger->entries[i].record;
-        if ((record->kind == RECORD_BEGIN || record_is_move(record)) &&
-            record->time_ms > since_ms && (!next->time_ms || record->time_ms < next->time_ms)) {
-            next->time_ms = record->time_ms;
-            next->difference.after = record->difference.before;
+        const struct deed *deed = &ledger->entries[i].deed;
+        if ((deed->kind == DEED_BEGIN || deed_is_move(deed)) &&
+            deed->time_ms > since_ms && (!next->time_ms || deed->time_ms < next->time_ms)) {
+            next->time_ms = deed->time_ms;
+            next->difference.after = deed->difference.before;
         }
     }
 }
@@ -45,11 +45,11 @@ int present_settle(struct vault *vault, struct ledger *ledger, const struct canc
     SCOPED(strv) struct strv ids = {0};
     size_t last = ledger->count - 1;
 
-    if (ledger->count == 0 || ledger->entries[last].record.kind != RECORD_BEGIN) {
+    if (ledger->count == 0 || ledger->entries[last].deed.kind != DEED_BEGIN) {
         return 0;
     }
-    const struct record *begin = &ledger->entries[last].record;
-    struct record step = {RECORD_STEP, RECORD_UNSURE, .difference = begin->difference};
+    const struct deed *begin = &ledger->entries[last].deed;
+    struct deed step = {DEED_STEP, DEED_UNSURE, .difference = begin->difference};
     if (ledger_list(vault, &ids, e) < 0) {
         return e->code;
     }

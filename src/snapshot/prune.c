@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "core/fd.h"
 #include "core/mem.h"
+#include "snapshot/bookmark.h"
 #include "snapshot/ledger.h"
 #include "snapshot/merge/landing.h"
 
@@ -65,8 +66,8 @@ static int read_ledgers(struct sweep *sweep, struct err *e) {
     return 0;
 }
 
-static bool is_old(int64_t time_ms) {
-    return time_ms < clock_wall_ms() - PRUNE_DAYS * DAY_MS;
+static int64_t oldest_kept_ms(void) {
+    return clock_wall_ms() - PRUNE_DAYS * DAY_MS;
 }
 
 static int choose(struct sweep *sweep, struct err *e) {
@@ -83,7 +84,7 @@ static int choose(struct sweep *sweep, struct err *e) {
         const struct ledger *ledger = sweep->ledgers[i];
         SCOPED(indices) struct indices steps = ledger_steps(ledger, 0, ~PLACES(PLACE_NONE));
         bool is_due =
-            sweep->order.all || is_old(ledger_time_ms(ledger)) || later >= PRUNE_CONVERSATIONS;
+            sweep->order.all || ledger_time_ms(ledger) < oldest_kept_ms() || later >= PRUNE_CONVERSATIONS;
 
         later += steps.count > 0;
         if (is_due && !sweep->order.unapplied && ledger_is_waiting(ledger)) {
@@ -106,21 +107,34 @@ static void keep(struct sweep *sweep, const struct difference *difference) {
     }
 }
 
+static void keep_bookmarks(struct sweep *sweep) {
+    SCOPED(strv) struct strv names = {0};
+    struct oid tree;
+
+    bookmark_sweep(sweep->vault, sweep->order.all ? INT64_MAX : oldest_kept_ms(), &names);
+    for (size_t i = 0; i < names.count; i++) {
+        if (bookmark_read(sweep->vault, names.items[i], &tree)) {
+            keep(sweep, &(struct difference){tree, tree});
+        }
+    }
+}
+
 static int list_kept(struct sweep *sweep, struct oid **ids, size_t *count, struct err *e) {
     if (sweep->is_landing) {
         return err_set(e, -EBUSY, "an apply or an undo was interrupted");
     }
     for (size_t i = 0; i < sweep->count; i++) {
         for (size_t k = 0; sweep->ledgers[i] && k < sweep->ledgers[i]->count; k++) {
-            const struct record *record = &sweep->ledgers[i]->entries[k].record;
-            if (record->kind != RECORD_TURN) {
-                keep(sweep, &record->difference);
+            const struct deed *deed = &sweep->ledgers[i]->entries[k].deed;
+            if (deed->kind != DEED_TURN) {
+                keep(sweep, &deed->difference);
             }
-            if (record->flags & RECORD_PARTIAL) {
-                keep(sweep, &record->part);
+            if (deed->flags & DEED_PARTIAL) {
+                keep(sweep, &deed->part);
             }
         }
     }
+    keep_bookmarks(sweep);
     *count = sweep->kept_count;
     *ids = mem_take(&sweep->kept);
     return 0;
@@ -146,7 +160,7 @@ static bool is_forsaken(const struct sweep *sweep) {
     struct stat st;
 
     return sweep->count == 0 && stat(vault_folder(sweep->vault), &st) == 0 &&
-           is_old((int64_t)st.st_mtime * 1000);
+           (int64_t)st.st_mtime * 1000 < oldest_kept_ms();
 }
 
 static int sweep_project(const char *project, const struct prune_order *order, bool is_asked_for,

@@ -9,7 +9,7 @@ struct route {
     struct vault *vault;
     const struct ledger *ledger;
     const struct move *move;
-    struct record *record;
+    struct deed *deed;
     struct move_result *result;
     struct difference *legs; /* to carry over to the project, one after the other */
     size_t length;
@@ -25,18 +25,18 @@ static void add_leg(struct route *route, struct oid from, struct oid to) {
 }
 
 static void add_way_back(struct route *route) {
-    const struct indices *of = &route->record->of;
+    const struct indices *of = &route->deed->of;
 
     for (size_t i = of->count; i-- > 0;) {
-        const struct record *record = &route->ledger->entries[of->items[i]].record;
-        add_leg(route, record->difference.after, record->difference.before);
+        const struct deed *deed = &route->ledger->entries[of->items[i]].deed;
+        add_leg(route, deed->difference.after, deed->difference.before);
     }
 }
 
 /* Undo. */
 
 static bool can_be_undone(const struct ledger_entry *entry) {
-    return entry->stands && entry->record.kind != RECORD_UNDO;
+    return entry->stands && entry->deed.kind != DEED_UNDO;
 }
 
 static struct indices undoable_from(const struct ledger *ledger, size_t first) {
@@ -52,13 +52,13 @@ static struct indices undoable_from(const struct ledger *ledger, size_t first) {
 
 /* The last turn or move, and the one before it for as long as they come to nothing. */
 static int choose_latest(struct route *route, struct err *e) {
-    struct indices *of = &route->record->of;
+    struct indices *of = &route->deed->of;
     struct difference sum = {0};
 
     for (size_t i = route->ledger->count; i-- > 0 && difference_is_empty(&sum);) {
         const struct ledger_entry *entry = &route->ledger->entries[i];
         if (can_be_undone(entry)) {
-            i = entry->record.kind == RECORD_STEP ? entry->turn : i;
+            i = entry->deed.kind == DEED_STEP ? entry->turn : i;
             indices_drop(of);
             *of = undoable_from(route->ledger, i);
             if (tally_steps(route->vault, route->ledger, of, &sum, e) < 0) {
@@ -72,16 +72,16 @@ static int choose_latest(struct route *route, struct err *e) {
 static int explain_no_undo(const struct ledger *ledger, struct err *e) {
     return err_set(e, MOVE_NOTHING, "there is nothing to undo: conversation %s %s", ledger->id,
                    ledger_is_waiting(ledger) ? "worked on a copy, and that is not applied"
-                   : ledger_latest(ledger, RECORD_UNDO) ? "has been undone"
+                   : ledger_latest(ledger, DEED_UNDO) ? "has been undone"
                                                         : "changed nothing");
 }
 
 static int choose_undo(struct route *route, struct err *e) {
     const struct ledger_entry *entries = route->ledger->entries;
-    const struct indices *of = &route->record->of;
+    const struct indices *of = &route->deed->of;
 
     if (route->move->all) {
-        route->record->of = undoable_from(route->ledger, 0);
+        route->deed->of = undoable_from(route->ledger, 0);
     } else if (choose_latest(route, e) < 0) {
         return e->code;
     }
@@ -89,14 +89,14 @@ static int choose_undo(struct route *route, struct err *e) {
         return explain_no_undo(route->ledger, e);
     }
     for (size_t i = 0; i < of->count; i++) {
-        route->result->is_unsure |= (entries[of->items[i]].record.flags & RECORD_UNSURE) != 0;
+        route->result->is_unsure |= (entries[of->items[i]].deed.flags & DEED_UNSURE) != 0;
     }
     const struct ledger_entry *first = &entries[*of->items];
-    if (first->record.flags & RECORD_AUTOMATIC) {
-        first = &entries[*first->record.of.items];
+    if (first->deed.flags & DEED_AUTOMATIC) {
+        first = &entries[*first->deed.of.items];
     }
-    route->result->is_of_turns = first->record.kind == RECORD_STEP;
-    route->result->message = entries[first->turn].record.message;
+    route->result->is_of_turns = first->deed.kind == DEED_STEP;
+    route->result->message = entries[first->turn].deed.message;
     add_way_back(route);
     return 0;
 }
@@ -106,8 +106,8 @@ static int choose_undo(struct route *route, struct err *e) {
 static int choose_redo(struct route *route, struct err *e) {
     for (size_t i = route->ledger->count; i-- > 0;) {
         const struct ledger_entry *entry = &route->ledger->entries[i];
-        if (entry->stands && entry->record.kind == RECORD_UNDO) {
-            indices_add(&route->record->of, i);
+        if (entry->stands && entry->deed.kind == DEED_UNDO) {
+            indices_add(&route->deed->of, i);
             add_way_back(route);
             return 0;
         }
@@ -144,7 +144,7 @@ static int check_paths(struct route *route, struct err *e) {
 static int narrow(struct route *route, struct difference *work, struct err *e) {
     SCOPED(merge_report) struct merge_report report = {0};
     struct merge chosen = {work->before, work->after, work->before, route->move->paths};
-    struct difference *part = &route->record->part;
+    struct difference *part = &route->deed->part;
 
     part->before = work->before;
     if (merge_trees(route->vault, &chosen, &part->after, &report, e) < 0) {
@@ -156,7 +156,7 @@ static int narrow(struct route *route, struct difference *work, struct err *e) {
     }
     for (size_t i = 0; i < rest.count; i++) {
         if (rest.items[i].before.kind != NODE_OMITTED && rest.items[i].after.kind != NODE_OMITTED) {
-            route->record->flags |= RECORD_PARTIAL;
+            route->deed->flags |= DEED_PARTIAL;
         }
     }
     return 0;
@@ -164,23 +164,23 @@ static int narrow(struct route *route, struct difference *work, struct err *e) {
 
 static int choose_apply(struct route *route, struct err *e) {
     const struct move *move = route->move;
-    struct record *record = route->record;
+    struct deed *deed = route->deed;
     struct difference work;
 
-    record->flags |= move->is_automatic ? RECORD_AUTOMATIC : 0;
-    record->of = ledger_steps(
+    deed->flags |= move->is_automatic ? DEED_AUTOMATIC : 0;
+    deed->of = ledger_steps(
         route->ledger, 0, PLACES(PLACE_WAITING) | (move->is_automatic ? 0 : PLACES(PLACE_UNDONE)));
     if (move->paths && check_paths(route, e) < 0) {
         return e->code;
     }
-    if (record->of.count == 0) {
+    if (deed->of.count == 0) {
         return err_set(e, MOVE_NOTHING, "there is nothing to apply: conversation %s %s",
                        route->ledger->id,
-                       ledger_latest(route->ledger, RECORD_STEP)
+                       ledger_latest(route->ledger, DEED_STEP)
                            ? "has no changes that are not in the project"
                            : "changed nothing");
     }
-    if (tally_rest(route->vault, route->ledger, &record->of, &work, e) < 0 ||
+    if (tally_rest(route->vault, route->ledger, &deed->of, &work, e) < 0 ||
         (move->paths && narrow(route, &work, e) < 0)) {
         return e->code;
     }
@@ -201,7 +201,7 @@ static void add_distinct(struct strv *out, struct strv *paths) {
 
 /* Leg by leg, so that what the user did between two steps stays. */
 static int travel(struct route *route, bool force, struct merge_report *report, struct err *e) {
-    struct difference *made = &route->record->difference;
+    struct difference *made = &route->deed->difference;
 
     made->after = made->before;
     for (size_t i = 0; i < route->length; i++) {
@@ -216,7 +216,7 @@ static int travel(struct route *route, bool force, struct merge_report *report, 
 
 /* A path that is already as the last leg would leave it was in conflict only on the way. */
 static int find_overwritten(struct route *route, struct strv *conflicts, struct err *e) {
-    const struct difference *made = &route->record->difference;
+    const struct difference *made = &route->deed->difference;
     SCOPED(strv) struct strv overwritten = {0};
 
     for (size_t i = 0; i < conflicts->count; i++) {
@@ -251,22 +251,22 @@ static int merge_all(struct route *route, struct err *e) {
     }
     strv_add_all(&gentle.skipped, &forced.conflicts);
     add_distinct(&result->skipped, &gentle.skipped);
-    route->record->flags |= result->overwritten.count > 0 ? RECORD_FORCED : 0;
+    route->deed->flags |= result->overwritten.count > 0 ? DEED_FORCED : 0;
     return 0;
 }
 
 int route_plan(struct vault *vault, const struct ledger *ledger, const struct move *move,
-              const struct cancel *cancel, struct record *record, struct move_result *result,
+              const struct cancel *cancel, struct deed *deed, struct move_result *result,
               struct err *e) {
-    SCOPED(route) struct route route = {vault, ledger, move, record, result};
-    struct difference *made = &record->difference;
+    SCOPED(route) struct route route = {vault, ledger, move, deed, result};
+    struct difference *made = &deed->difference;
 
-    record->kind = move->kind;
-    record->time_ms = clock_wall_ms();
-    int r = move->kind == RECORD_APPLY  ? choose_apply(&route, e)
-            : move->kind == RECORD_UNDO ? choose_undo(&route, e)
+    deed->kind = move->kind;
+    deed->time_ms = clock_wall_ms();
+    int r = move->kind == DEED_APPLY  ? choose_apply(&route, e)
+            : move->kind == DEED_UNDO ? choose_undo(&route, e)
                                         : choose_redo(&route, e);
-    if (r < 0 || present_take(vault, ledger, &record->of, cancel, &made->before, e) < 0 ||
+    if (r < 0 || present_take(vault, ledger, &deed->of, cancel, &made->before, e) < 0 ||
         merge_all(&route, e) < 0) {
         return e->code;
     }

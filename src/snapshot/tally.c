@@ -44,7 +44,7 @@ int tally_steps(struct vault *vault, const struct ledger *ledger, const struct i
     struct difference sum = {0};
 
     for (size_t i = 0; i < steps->count; i++) {
-        const struct difference *step = &ledger->entries[steps->items[i]].record.difference;
+        const struct difference *step = &ledger->entries[steps->items[i]].deed.difference;
         if (i == 0) {
             sum = *step;
         } else if (add_step(vault, &sum, step, e) < 0) {
@@ -61,8 +61,8 @@ int tally_rest(struct vault *vault, const struct ledger *ledger, const struct in
         return e->code;
     }
     for (size_t i = 0; i < ledger->count && steps->count > 0; i++) {
-        const struct record *apply = &ledger->entries[i].record;
-        bool counts = ledger->entries[i].stands && (apply->flags & RECORD_PARTIAL) &&
+        const struct deed *apply = &ledger->entries[i].deed;
+        bool counts = ledger->entries[i].stands && (apply->flags & DEED_PARTIAL) &&
                       apply->of.items[apply->of.count - 1] >= *steps->items;
         if (counts && carry(vault, (struct merge){apply->part.before, apply->part.after, out->before},
                             &out->before, e) < 0) {

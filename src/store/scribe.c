@@ -18,13 +18,6 @@ struct writing {
     const char *status, *error; /* NULL while the prompt is worked on */
 };
 
-static int64_t wall_clock_ms(void) {
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static void forget_waiting(struct scribe *scribe) {
     while (scribe->waiting_count > 0) {
         json_decref(scribe->waiting[--scribe->waiting_count].body);
@@ -129,7 +122,7 @@ static int write_status(const struct writing *writing, struct err *e) {
     struct sql_value id = SQL_TEXT(writing->scribe->id), status = SQL_TEXT(writing->status);
 
     if (database_run(db,
-                     SQL(of_run, id, status, SQL_TEXT(writing->error), SQL_NUMBER(wall_clock_ms()),
+                     SQL(of_run, id, status, SQL_TEXT(writing->error), SQL_NUMBER(clock_wall_ms()),
                          SQL_NUMBER(writing->run)),
                      NULL, e) < 0) {
         return e->code;
@@ -167,7 +160,7 @@ static int commit(struct scribe *scribe, const char *status, const char *error, 
 int scribe_add(struct scribe *scribe, json_t *body, const struct usage *usage, struct err *e) {
     scribe->waiting = xgrow(scribe->waiting, scribe->waiting_count, sizeof *scribe->waiting);
     scribe->waiting[scribe->waiting_count++] = (struct scribe_entry){
-        wall_clock_ms(), usage ? *usage : (struct usage){0}, json_incref(body)};
+        clock_wall_ms(), usage ? *usage : (struct usage){0}, json_incref(body)};
     return commit(scribe, NULL, NULL, e);
 }
 

@@ -35,4 +35,5 @@ const struct tool tool_edit_file = {
         {"replace_all", PARAMETER_BOOLEAN, false, NULL},
     },
     run,
+    .writes_path = true,
 };

@@ -50,6 +50,7 @@ struct tool {
                struct err *e);
 
     bool is_read_only;   /* changes nothing, so several such calls may run at once, on threads */
+    bool writes_path;    /* changes only the file that its "path" names */
     bool keeps_own_time; /* others are stopped after the command timeout */
     bool must_ask;       /* it acts outside the sandbox, so each call needs the user's consent */
     bool is_lasting;     /* its results are instructions, and outlive a compaction */

@@ -22,4 +22,5 @@ const struct tool tool_write_file = {
         {"content", PARAMETER_CONTENT, true, NULL},
     },
     run,
+    .writes_path = true,
 };

@@ -1,4 +1,4 @@
-#include "snapshot/record.h"
+#include "snapshot/deed.h"
 
 #include "base/text.h"
 #include "base/url.h"
@@ -19,12 +19,12 @@ void indices_drop(struct indices *indices) {
     *indices = (struct indices){0};
 }
 
-void record_drop(struct record *record) {
-    indices_drop(&record->of);
-    exclusions_drop(&record->exclusions);
+void deed_drop(struct deed *deed) {
+    indices_drop(&deed->of);
+    exclusions_drop(&deed->exclusions);
 }
 
-const char *record_kind_name(enum record_kind kind) {
+const char *deed_kind_name(enum deed_kind kind) {
     return kind_names[kind];
 }
 
@@ -57,25 +57,25 @@ static json_t *indices_to_json(const struct indices *indices) {
     return array;
 }
 
-json_t *record_to_json(const struct record *record) {
-    json_t *json = json_pack("{s:s, s:I}", "kind", kind_names[record->kind], "time_ms",
-                             (json_int_t)record->time_ms);
+json_t *deed_to_json(const struct deed *deed) {
+    json_t *json = json_pack("{s:s, s:I}", "kind", kind_names[deed->kind], "time_ms",
+                             (json_int_t)deed->time_ms);
 
-    if (record->kind == RECORD_TURN) {
-        json_object_set_new(json, "message", json_integer((json_int_t)record->message));
-        json_object_set_new(json, "hidden", names_to_json(&record->exclusions.globs));
-        json_object_set_new(json, "excluded", names_to_json(&record->exclusions.paths));
+    if (deed->kind == DEED_TURN) {
+        json_object_set_new(json, "message", json_integer((json_int_t)deed->message));
+        json_object_set_new(json, "hidden", names_to_json(&deed->exclusions.globs));
+        json_object_set_new(json, "excluded", names_to_json(&deed->exclusions.paths));
     } else {
-        json_object_set_new(json, "trees", difference_to_json(&record->difference));
+        json_object_set_new(json, "trees", difference_to_json(&deed->difference));
     }
-    if (record_is_move(record)) {
-        json_object_set_new(json, "of", indices_to_json(&record->of));
+    if (deed_is_move(deed)) {
+        json_object_set_new(json, "of", indices_to_json(&deed->of));
     }
-    if (record->flags & RECORD_PARTIAL) {
-        json_object_set_new(json, "part", difference_to_json(&record->part));
+    if (deed->flags & DEED_PARTIAL) {
+        json_object_set_new(json, "part", difference_to_json(&deed->part));
     }
     for (unsigned i = 0; i < COUNT(flag_names); i++) {
-        if (record->flags & 1U << i) {
+        if (deed->flags & 1U << i) {
             json_object_set_new(json, flag_names[i], json_true());
         }
     }
@@ -112,9 +112,9 @@ static bool indices_from_json(const json_t *json, struct indices *out) {
     return out->count > 0;
 }
 
-bool record_from_json(const json_t *json, struct record *out) {
+bool deed_from_json(const json_t *json, struct deed *out) {
     while (strcmp(kind_names[out->kind], json_get_text(json, "kind")) != 0) {
-        if (out->kind++ == RECORD_REDO) {
+        if (out->kind++ == DEED_REDO) {
             return false;
         }
     }
@@ -122,13 +122,13 @@ bool record_from_json(const json_t *json, struct record *out) {
         out->flags |= json_is_true(json_object_get(json, flag_names[i])) ? 1U << i : 0;
     }
     out->time_ms = (int64_t)json_get_count(json, "time_ms");
-    if (out->kind == RECORD_TURN) {
+    if (out->kind == DEED_TURN) {
         out->message = json_get_count(json, "message");
         return names_from_json(json_object_get(json, "hidden"), &out->exclusions.globs) &&
                names_from_json(json_object_get(json, "excluded"), &out->exclusions.paths);
     }
     return difference_from_json(json_object_get(json, "trees"), &out->difference) &&
-           (!record_is_move(out) || indices_from_json(json_object_get(json, "of"), &out->of)) &&
-           (!(out->flags & RECORD_PARTIAL) ||
+           (!deed_is_move(out) || indices_from_json(json_object_get(json, "of"), &out->of)) &&
+           (!(out->flags & DEED_PARTIAL) ||
             difference_from_json(json_object_get(json, "part"), &out->part));
 }
