@@ -118,7 +118,7 @@ const struct command command_diff = {
     .summary = "show what a conversation changed",
     .details = "With no SESSION, this project's latest. Into a pipe or a file it writes a patch\n"
                "that `git apply` accepts.",
-    .groups = OPTIONS_CHANGES | OPTIONS_DIFF | OPTIONS_JSON,
+    .groups = OPTIONS_PROJECT | OPTIONS_DIFF | OPTIONS_JSON,
     .run_unloaded = run_diff,
 };
 
@@ -128,7 +128,7 @@ const struct command command_apply = {
     .summary = "bring changes into the project, from a copy or after an undo",
     .details = "With no SESSION, this project's latest. Your own edits stay. On a conflict it\n"
                "writes nothing, and exits 1. --dry-run shows what it would do.",
-    .groups = OPTIONS_CHANGES | OPTIONS_APPLY | OPTIONS_JSON,
+    .groups = OPTIONS_PROJECT | OPTIONS_APPLY | OPTIONS_JSON,
     .run_unloaded = run_apply,
 };
 
@@ -139,6 +139,6 @@ const struct command command_undo = {
     .details = "With no SESSION, the last turn of this project's latest, and each time one more.\n"
                "Your own edits stay. On a conflict it writes nothing, and exits 1. --dry-run\n"
                "shows what it would do.",
-    .groups = OPTIONS_CHANGES | OPTIONS_UNDO | OPTIONS_JSON,
+    .groups = OPTIONS_PROJECT | OPTIONS_UNDO | OPTIONS_JSON,
     .run_unloaded = run_undo,
 };

@@ -16,6 +16,7 @@ static const struct {
     {OPTIONS_AGENT | OPTIONS_TIME, "Limits"},
     {OPTIONS_TASK | OPTIONS_JSON, "Input and output"},
     {OPTIONS_RESUME | OPTIONS_STORED, "Conversations"},
+    {OPTIONS_DIFF | OPTIONS_APPLY | OPTIONS_UNDO, "Changes"},
     {OPTIONS_RUNNING, "A running sandbox"},
     {OPTIONS_TRUST, "Trust"},
     {OPTIONS_GENERAL, "General"},

@@ -53,8 +53,8 @@ struct settings {
     const char *resume, *store, *format;
     bool continues, no_store, all;
 
-    const char *patch;
-    bool no_snapshot;
+    const char *patch, *snapshot;
+    bool no_snapshot, stat, color, redo, force;
 
     const char *instructions;
     const char *tools; /* names between commas */
@@ -117,11 +117,13 @@ enum option_group {
     OPTIONS_RESUME = 1 << 10,
     OPTIONS_STORED = 1 << 11,
     OPTIONS_EXTEND = 1 << 12,
-    OPTIONS_CHANGES = 1 << 13,
+    OPTIONS_DIFF = 1 << 13,
     OPTIONS_WORKSPACES = 1 << 14,
     OPTIONS_IMAGES = 1 << 15,
     OPTIONS_PRUNE = 1 << 16,
     OPTIONS_PROJECT = 1 << 17,
+    OPTIONS_APPLY = 1 << 18,
+    OPTIONS_UNDO = 1 << 19,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */

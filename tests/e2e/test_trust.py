@@ -60,6 +60,7 @@ GUARDED = {
     "agent.instructions": '"rules.md"',
     "agent.skills": '["skills"]',
     "agent.store": '"off"',
+    "agent.snapshot": '"off"',
 }
 
 
