@@ -128,7 +128,7 @@ static int start(struct errand *errand) {
     int r = settings_load(errand->flags, &settings, &e);
     settings.workspace = errand->name;
     if (r < 0 || project_resolve(&settings, &errand->notifier, &project, &e) < 0 ||
- checkpoints_init(&checkpoints, &settings, &project, NULL, &errand->notifier, &e) < 0) {
+        checkpoints_init(&checkpoints, &settings, &project, NULL, &errand->notifier, &e) < 0) {
         return headless_refuse(&e, false, false);
     }
     if (settings.dry_run) {
@@ -139,8 +139,8 @@ static int start(struct errand *errand) {
                "--env is each client's own, so here only --setup gets it");
     }
     errand->refusals.hindrance = project.network.hindrance;
-    if (setup_start(&project, &checkpoints, (struct observer){tell, NULL, errand}, &errand->notifier,
-                    &errand->cancel, &sandbox, &e) < 0 ||
+    if (setup_start(&project, &checkpoints, (struct observer){tell, NULL, errand},
+                    &errand->notifier, &errand->cancel, &sandbox, &e) < 0 ||
         checkpoints_finish(&checkpoints, &errand->cancel, &e) < 0 ||
         sandbox_leave_running(sandbox, &e) < 0) {
         return fail(errand, &e, status_exit_code(setup_status(e.code), 0));

@@ -48,8 +48,8 @@ int diff_print(const struct changes_view *view, bool colours, struct err *e) {
 
     colours |= kind && strcmp(kind, "dumb") != 0 && !paths_getenv("NO_COLOR");
     if (view->changes.count > 0 &&
-        patch_write(view->vault, &view->changes, is_for_reading ? PATCH_NAME_BINARIES : 0, sink, e) <
-            0) {
+        patch_write(view->vault, &view->changes, is_for_reading ? PATCH_NAME_BINARIES : 0, sink,
+                    e) < 0) {
         return e->code;
     }
     return flush(e);
@@ -132,9 +132,9 @@ static void tell_done(struct console *console, const struct move *move,
     SCOPED(buf) struct buf summary = BUF_INIT(KIB);
     const char *deed = result->kind == DEED_APPLY  ? "applied"
                        : result->kind == DEED_REDO ? "took back the last undo of"
-                       : move->all                   ? "undid all of"
-                       : result->is_of_turns         ? "undid the last turn of"
-                                                     : "took back the last apply of";
+                       : move->all                 ? "undid all of"
+                       : result->is_of_turns       ? "undid the last turn of"
+                                                   : "took back the last apply of";
 
     if (!tally_describe(&result->changes, &summary)) {
         buf_add_text(&summary, "no file had to change");
@@ -158,10 +158,9 @@ void diff_tell_move(struct console *console, const struct move *move,
     if (failure && result->conflicts.count > 0) {
         tell_paths(console, STYLE_ERROR, "conflict", &result->conflicts, SIZE_MAX);
         console_line(console, STYLE_ERROR, "hutch: %s. Nothing was written. %s", failure->msg,
-                     move->force ? "Put that right, and run this again"
-                     : result->way != MOVE_MADE
-                         ? "--force goes on, and leaves these as they are"
-                         : "--force overwrites them, and can be undone");
+                     move->force                ? "Put that right, and run this again"
+                     : result->way != MOVE_MADE ? "--force goes on, and leaves these as they are"
+                                                : "--force overwrites them, and can be undone");
         return;
     }
     if (failure) {

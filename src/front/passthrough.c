@@ -174,7 +174,8 @@ static int run_and_keep(struct passthrough *passthrough, struct checkpoints *che
         return exit_code(passthrough, false, &result, &e);
     }
     int r = run_program(passthrough, sandbox, argv, &result, &e);
-    int code = r < 0 ? exit_code(passthrough, true, &result, &e) : (int)(result.reply.status & 0xff);
+    int code =
+        r < 0 ? exit_code(passthrough, true, &result, &e) : (int)(result.reply.status & 0xff);
     if (r == 0 && *result.reply.exhausted) {
         console_error(&passthrough->console, result.reply.exhausted);
     }

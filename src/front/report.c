@@ -140,8 +140,9 @@ static json_t *report_changes(const struct changes *changes) {
     for (size_t i = 0; i < changes->count; i++) {
         const char *kind = tally_kind(&changes->items[i]);
         if (kind) {
-            json_array_append_new(array, json_pack("{s:o, s:s}", "path",
-                                                   json_text_of(changes->items[i].path), "kind", kind));
+            json_array_append_new(array,
+                                  json_pack("{s:o, s:s}", "path",
+                                            json_text_of(changes->items[i].path), "kind", kind));
         }
     }
     return array;

@@ -127,9 +127,9 @@ static int64_t recency_ms(const struct ledger *ledger, enum deed_kind purpose) {
         const struct ledger_entry *entry = &ledger->entries[i];
         bool is_undo = entry->deed.kind == DEED_UNDO;
 
-        if (purpose == DEED_REDO ? is_undo && entry->stands
+        if (purpose == DEED_REDO         ? is_undo && entry->stands
             : deed_is_move(&entry->deed) ? purpose == DEED_UNDO && !is_undo && entry->stands
-                                             : true) {
+                                         : true) {
             return entry->deed.time_ms;
         }
     }
@@ -144,8 +144,8 @@ static int64_t parse_time_ms(const char *iso) {
 }
 
 /* One that changed nothing has no ledger, and must not pass for the one before it. */
-static int prefer_stored(const struct changes_request *request, int64_t latest_ms, struct subject *subject,
-                         struct err *e) {
+static int prefer_stored(const struct changes_request *request, int64_t latest_ms,
+                         struct subject *subject, struct err *e) {
     SCOPED(json) json_t *summary = NULL;
 
     if (find_stored(request, &summary, e) < 0 ||
@@ -156,12 +156,13 @@ static int prefer_stored(const struct changes_request *request, int64_t latest_m
     free(subject->id);
     subject->id = xstrdup(id);
     ledger_drop(&subject->ledger);
-    int r = subject->vault ? ledger_open(subject->vault, id, VAULT_EXISTING, &subject->ledger, e) : 0;
+    int r =
+        subject->vault ? ledger_open(subject->vault, id, VAULT_EXISTING, &subject->ledger, e) : 0;
     return r == -ENOENT ? 0 : r;
 }
 
-static int find_latest(const struct changes_request *request, enum deed_kind purpose, struct subject *subject,
-                       struct err *e) {
+static int find_latest(const struct changes_request *request, enum deed_kind purpose,
+                       struct subject *subject, struct err *e) {
     SCOPED(strv) struct strv ids = {0};
     int64_t latest_ms = 0;
 
@@ -180,19 +181,21 @@ static int find_latest(const struct changes_request *request, enum deed_kind pur
             subject->ledger = mem_take(&ledger);
         }
     }
-    if ((purpose != DEED_REDO || !subject->id) && prefer_stored(request, latest_ms, subject, e) < 0) {
+    if ((purpose != DEED_REDO || !subject->id) &&
+        prefer_stored(request, latest_ms, subject, e) < 0) {
         return e->code;
     }
     return subject->id ? 0
                        : err_set(e, -ENOENT,
                                  "no conversation is known for %s. Run this in the project's "
-                                 "folder, or name that with -w", request->project);
+                                 "folder, or name that with -w",
+                                 request->project);
 }
 
 static int find(const struct changes_request *request, enum deed_kind purpose,
                 struct subject *subject, struct err *e) {
-    int r = request->id ? find_named(request, subject, e)
-                        : find_latest(request, purpose, subject, e);
+    int r =
+        request->id ? find_named(request, subject, e) : find_latest(request, purpose, subject, e);
 
     if (r == 0 && subject->ledger && strcmp(vault_project(subject->vault), request->project) != 0) {
         notify(request->notifier, NOTICE_INFO, "conversation %s is of %s", subject->id,
@@ -235,7 +238,8 @@ int changes_show(const struct changes_request *request, const struct strv *paths
     }
     SCOPED(indices) struct indices undone = ledger_steps(subject.ledger, 0, PLACES(PLACE_UNDONE));
     SCOPED(indices)
-    struct indices steps = ledger_steps(subject.ledger, 0, all ? places | PLACES(PLACE_UNDONE) : places);
+    struct indices steps =
+        ledger_steps(subject.ledger, 0, all ? places | PLACES(PLACE_UNDONE) : places);
     view->vault = mem_take(&subject.vault);
     view->is_waiting = ledger_is_waiting(subject.ledger);
     view->has_undone = undone.count > 0;

@@ -13,9 +13,9 @@
 int checkpoints_init(struct checkpoints *checkpoints, const struct settings *settings,
                      const struct project *project, const char *id, const struct notifier *notifier,
                      struct err *e) {
-    *checkpoints = (struct checkpoints){
-        project, notifier,
-        .is_refused = settings->no_snapshot || strcmp(settings->snapshot, "off") == 0};
+    *checkpoints = (struct checkpoints){project, notifier,
+                                        .is_refused = settings->no_snapshot ||
+                                                      strcmp(settings->snapshot, "off") == 0};
     if (id) {
         snprintf(checkpoints->id, sizeof checkpoints->id, "%s", id);
     } else {
@@ -24,8 +24,9 @@ int checkpoints_init(struct checkpoints *checkpoints, const struct settings *set
     if (checkpoints->is_refused && (settings->patch || project->is_copied)) {
         return err_set(e, -EINVAL, "%s is made from snapshots; leave out %s",
                        settings->patch ? "--patch" : "a copy of the project",
-                       settings->no_snapshot ? "--no-snapshot"
-                                             : "the setting that turns them off, or pass --snapshot on");
+                       settings->no_snapshot
+                           ? "--no-snapshot"
+                           : "the setting that turns them off, or pass --snapshot on");
     }
     return 0;
 }
@@ -125,7 +126,7 @@ int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cance
 
 static int add_turn(struct checkpoints *checkpoints, struct err *e) {
     struct deed turn = {DEED_TURN, .message = checkpoints->message,
-                          .exclusions = checkpoints->project->exclusions};
+                        .exclusions = checkpoints->project->exclusions};
 
     return ledger_add(checkpoints->ledger, &turn, e);
 }

@@ -24,8 +24,8 @@ struct checkpoints {
     const struct notifier *notifier;
     char id[7];
     enum checkpoints_use use;
-    bool is_refused; /* by --no-snapshot */
-    bool watches;    /* a live mount */
+    bool is_refused;    /* by --no-snapshot */
+    bool watches;       /* a live mount */
     struct err failure; /* that put an end to that */
 
     struct studio studio;

@@ -33,7 +33,8 @@ static int take(struct checkpoints *checkpoints, const struct cancel *cancel, st
     }
     int r = cancel_check(cancel, e) < 0 ? e->code : copy_take(checkpoints->copy, cancel, shot, e);
     if (cancel_is_cause(r)) {
-        r = copy_take(checkpoints->copy, &(struct cancel){-1, clock_deadline_ms(GRACE_MS)}, shot, e);
+        r = copy_take(checkpoints->copy, &(struct cancel){-1, clock_deadline_ms(GRACE_MS)}, shot,
+                      e);
     }
     checkpoints->is_cut_off = r == SANDBOX_LOST || cancel_is_cause(r);
     return r;

@@ -54,8 +54,8 @@ static void tell_next_command(const struct checkpoints *checkpoints, const char 
 
     if (checkpoints->project->is_copied && ledger_is_waiting(checkpoints->ledger)) {
         notify(checkpoints->notifier, NOTICE_INFO,
-               "%s in the copy. To see that: hutch diff %s. To keep it: hutch apply %s", summary, id,
-               id);
+               "%s in the copy. To see that: hutch diff %s. To keep it: hutch apply %s", summary,
+               id, id);
     } else {
         notify(checkpoints->notifier, NOTICE_INFO,
                "%s. To see that: hutch diff. To take it back: hutch undo", summary);
@@ -130,5 +130,6 @@ int checkpoints_describe_moves(const struct checkpoints *checkpoints, struct buf
         0) {
         return e->code;
     }
-    return describe_steps(checkpoints, &back, "The user has brought back your changes to: ", out, e);
+    return describe_steps(checkpoints, &back, "The user has brought back your changes to: ", out,
+                          e);
 }

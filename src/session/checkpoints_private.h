@@ -17,7 +17,7 @@ int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cance
 /* checkpoints_copy.c */
 
 int checkpoints_put_copy(struct checkpoints *checkpoints, const struct sandbox *sandbox,
- const struct cancel *cancel, struct err *e);
+                         const struct cancel *cancel, struct err *e);
 int checkpoints_save_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
                           struct err *e);
 int checkpoints_refresh_copy(struct checkpoints *checkpoints, const struct cancel *cancel,

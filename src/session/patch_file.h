@@ -11,7 +11,7 @@
 /* A zeroed struct is no file. */
 struct patch_file {
     const char *given;
-    int fd;     /* of the file, or with a name of its folder */
+    int fd; /* of the file, or with a name of its folder */
     char *name;
 };
 

@@ -49,7 +49,8 @@ static enum status run_check(struct review *review, struct buf *feedback,
 
     shell_init(&shell, review->sandbox);
     buf_clear(&review->check_output);
-    review->checked = checkpointer_begin(&review->checkpointer, NULL, cancel, e) == 0 && bash_run(&(struct tool_context){&shell, .cancel = cancel}, settings->check,
+    review->checked = checkpointer_begin(&review->checkpointer, NULL, cancel, e) == 0 &&
+                      bash_run(&(struct tool_context){&shell, .cancel = cancel}, settings->check,
                                settings->command_timeout_ms, &review->check_output,
                                &review->check_status, e) == 0;
     checkpointer_end(&review->checkpointer, cancel);

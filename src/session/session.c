@@ -37,8 +37,8 @@ static void adopt(struct session *session, struct sandbox *sandbox) {
 static int start_sandbox(struct session *session, const struct cancel *cancel, struct err *e) {
     struct sandbox *sandbox;
 
-    if (setup_start(&session->project, &session->checkpoints, logbook_observer(&session->logbook), &session->notifier,
-                    cancel, &sandbox, e) < 0) {
+    if (setup_start(&session->project, &session->checkpoints, logbook_observer(&session->logbook),
+                    &session->notifier, cancel, &sandbox, e) < 0) {
         return e->code;
     }
     adopt(session, sandbox);
@@ -95,8 +95,10 @@ static void tell_of_losses(const struct project *project, struct buf *news) {
             news,
             "You now have a new sandbox. Lost: jobs and other processes, exported variables, "
             "installed packages and %s.",
-            project->is_copied ? "all files outside the project or ignored in it, commits, and what the last calls changed"
-            : project->spec.project ? "all files outside the project" : "all files");
+            project->is_copied ? "all files outside the project or ignored in it, commits, and "
+                                 "what the last calls changed"
+            : project->spec.project ? "all files outside the project"
+                                    : "all files");
     }
     buf_add_text(news, " The directory is " GUEST_WORKSPACE " again. What was running may have run "
                        "in part, and was not repeated.");
@@ -157,7 +159,8 @@ static enum status prepare(struct session *session, const struct settings *setti
     session->review.checkpointer = agent->checkpointer;
     enum status status = archive_open(session, settings, cancel, e);
     if (status == STATUS_DONE &&
-        (checkpoints_init(&session->checkpoints, settings, &session->project, session->id, notifier, e) < 0 ||
+        (checkpoints_init(&session->checkpoints, settings, &session->project, session->id, notifier,
+                          e) < 0 ||
          patch_file_open(&session->patch, settings, &session->project, e) < 0)) {
         return STATUS_USAGE_ERROR;
     }
@@ -167,7 +170,8 @@ static enum status prepare(struct session *session, const struct settings *setti
 static enum status start(struct session *session, const struct cancel *cancel, struct err *e) {
     struct agent *agent = &session->agent;
 
-    checkpoints_start(&session->checkpoints, session->archive.past ? CHECKPOINTS_RESUMED : CHECKPOINTS_NEW);
+    checkpoints_start(&session->checkpoints,
+                      session->archive.past ? CHECKPOINTS_RESUMED : CHECKPOINTS_NEW);
     if (start_sandbox(session, cancel, e) < 0) {
         return setup_status(e->code);
     }
@@ -224,14 +228,15 @@ static void add_failure(struct session *session, struct outcome *outcome, const 
         return;
     }
     outcome->error = *e;
-    outcome->status =
-        e->code == SANDBOX_LOST ? STATUS_SANDBOX_ERROR : status_of_failure(e->code, STATUS_STORE_ERROR);
+    outcome->status = e->code == SANDBOX_LOST ? STATUS_SANDBOX_ERROR
+                                              : status_of_failure(e->code, STATUS_STORE_ERROR);
 }
 
 static enum status begin_turn(struct session *session, const struct cancel *cancel, struct err *e) {
     SCOPED(buf) struct buf news = BUF_INIT(SURVEY_MAX);
 
-    if (checkpoints_begin_turn(&session->checkpoints, session->archive.messages, &news, cancel, e) < 0) {
+    if (checkpoints_begin_turn(&session->checkpoints, session->archive.messages, &news, cancel, e) <
+        0) {
         return status_of_failure(e->code, STATUS_SANDBOX_ERROR);
     }
     if (news.len > 0 &&
@@ -268,7 +273,8 @@ void session_end(struct session *session, const struct cancel *cancel, struct ou
         add_failure(session, outcome, &failure);
     }
     sandbox_end(session->sandbox);
-    if (session->sandbox && patch_file_write(&session->patch, &session->checkpoints, &failure) < 0) {
+    if (session->sandbox &&
+        patch_file_write(&session->patch, &session->checkpoints, &failure) < 0) {
         add_failure(session, outcome, &failure);
     }
 }

@@ -86,8 +86,9 @@ static int end_setup(const struct sandbox *sandbox, const struct cancel *cancel,
     return r == 0 || cancel_is_cause(r) ? r : err_wrap(e, "close the network after --setup");
 }
 
-int setup_start(struct project *project, struct checkpoints *checkpoints, struct observer observer, const struct notifier *notifier,
-                const struct cancel *cancel, struct sandbox **out, struct err *e) {
+int setup_start(struct project *project, struct checkpoints *checkpoints, struct observer observer,
+                const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
+                struct err *e) {
     SCOPED(tenancy) struct tenancy tenancy = TENANCY_INIT;
     SCOPED(sandbox) struct sandbox *sandbox = NULL;
 
@@ -101,7 +102,9 @@ int setup_start(struct project *project, struct checkpoints *checkpoints, struct
         return e->code;
     }
     sandbox->observer = observer;
-    if (checkpoints_furnish(checkpoints, sandbox, cancel, e) < 0 || (setup && (setup_run(sandbox, setup, cancel, e) < 0 || end_setup(sandbox, cancel, e) < 0))) {
+    if (checkpoints_furnish(checkpoints, sandbox, cancel, e) < 0 ||
+        (setup &&
+         (setup_run(sandbox, setup, cancel, e) < 0 || end_setup(sandbox, cancel, e) < 0))) {
         return e->code;
     }
     if (tenancy_complete(project, sandbox, e) < 0) {

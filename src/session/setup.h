@@ -10,8 +10,9 @@
 /* As project_start(). It hands over only a sandbox whose setup has succeeded, and whose network has
  * closed again. The observer is the sandbox's from the start. A copy is filled first. A
  * workspace is set up when it is made, and never again. */
-int setup_start(struct project *project, struct checkpoints *checkpoints, struct observer observer, const struct notifier *notifier,
-                const struct cancel *cancel, struct sandbox **out, struct err *e);
+int setup_start(struct project *project, struct checkpoints *checkpoints, struct observer observer,
+                const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
+                struct err *e);
 
 /* What a failure of that comes to. */
 enum status setup_status(int code);

@@ -44,7 +44,8 @@ void bookmark_sweep(const struct vault *vault, int64_t before_ms, struct strv *n
 
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         if (fstatat(dirfd(dir), entry->d_name, &st, 0) < 0 ||
-            (int64_t)st.st_mtime * 1000 >= before_ms || unlinkat(dirfd(dir), entry->d_name, 0) < 0) {
+            (int64_t)st.st_mtime * 1000 >= before_ms ||
+            unlinkat(dirfd(dir), entry->d_name, 0) < 0) {
             strv_add(names, entry->d_name);
         }
     }

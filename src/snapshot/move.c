@@ -4,8 +4,8 @@
 #include "core/mem.h"
 #include "snapshot/merge/landing.h"
 #include "snapshot/obeyed.h"
-#include "snapshot/route.h"
 #include "snapshot/present.h"
+#include "snapshot/route.h"
 
 /* Another command lets go of a ledger soon, and a turn does not. */
 #define HOLD_PATIENCE_MS 500

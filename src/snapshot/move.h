@@ -14,7 +14,7 @@
 #define MOVE_NOTHING (-EALREADY) /* there is nothing to apply, to undo or to redo */
 
 struct move {
-    enum deed_kind kind;    /* DEED_APPLY, DEED_UNDO or DEED_REDO */
+    enum deed_kind kind;      /* DEED_APPLY, DEED_UNDO or DEED_REDO */
     bool all;                 /* an undo: of all, and not just of the last turn or apply */
     const struct strv *paths; /* an apply: of only these and what they hold; or NULL */
     bool is_automatic;        /* an apply: of waiting work only, and not if git would obey it */

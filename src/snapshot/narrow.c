@@ -12,8 +12,9 @@ static bool is_plain_file(struct vault *vault, const struct oid *tree, const cha
     struct node node;
     struct stat st;
 
-    return tree_path_is_valid(span_of(path)) && tree_find(vault, tree, path, &node, &ignored) == 0 &&
-           node.kind == NODE_FILE && lstat(whole, &st) == 0 && st.st_nlink == 1;
+    return tree_path_is_valid(span_of(path)) &&
+           tree_find(vault, tree, path, &node, &ignored) == 0 && node.kind == NODE_FILE &&
+           lstat(whole, &st) == 0 && st.st_nlink == 1;
 }
 
 int narrow_step(struct vault *vault, const struct strv *paths, struct difference *step,

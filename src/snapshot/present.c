@@ -32,8 +32,8 @@ int present_take(struct vault *vault, const struct ledger *ledger, const struct 
 static void find_next(const struct ledger *ledger, int64_t since_ms, struct deed *next) {
     for (size_t i = 0; i < ledger->count; i++) {
         const struct deed *deed = &ledger->entries[i].deed;
-        if ((deed->kind == DEED_BEGIN || deed_is_move(deed)) &&
-            deed->time_ms > since_ms && (!next->time_ms || deed->time_ms < next->time_ms)) {
+        if ((deed->kind == DEED_BEGIN || deed_is_move(deed)) && deed->time_ms > since_ms &&
+            (!next->time_ms || deed->time_ms < next->time_ms)) {
             next->time_ms = deed->time_ms;
             next->difference.after = deed->difference.before;
         }

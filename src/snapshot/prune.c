@@ -83,8 +83,8 @@ static int choose(struct sweep *sweep, struct err *e) {
     for (size_t i = 0; i < sweep->count && !sweep->is_landing; i++) {
         const struct ledger *ledger = sweep->ledgers[i];
         SCOPED(indices) struct indices steps = ledger_steps(ledger, 0, ~PLACES(PLACE_NONE));
-        bool is_due =
-            sweep->order.all || ledger_time_ms(ledger) < oldest_kept_ms() || later >= PRUNE_CONVERSATIONS;
+        bool is_due = sweep->order.all || ledger_time_ms(ledger) < oldest_kept_ms() ||
+                      later >= PRUNE_CONVERSATIONS;
 
         later += steps.count > 0;
         if (is_due && !sweep->order.unapplied && ledger_is_waiting(ledger)) {

@@ -71,9 +71,9 @@ static int choose_latest(struct route *route, struct err *e) {
 
 static int explain_no_undo(const struct ledger *ledger, struct err *e) {
     return err_set(e, MOVE_NOTHING, "there is nothing to undo: conversation %s %s", ledger->id,
-                   ledger_is_waiting(ledger) ? "worked on a copy, and that is not applied"
+                   ledger_is_waiting(ledger)          ? "worked on a copy, and that is not applied"
                    : ledger_latest(ledger, DEED_UNDO) ? "has been undone"
-                                                        : "changed nothing");
+                                                      : "changed nothing");
 }
 
 static int choose_undo(struct route *route, struct err *e) {
@@ -174,11 +174,10 @@ static int choose_apply(struct route *route, struct err *e) {
         return e->code;
     }
     if (deed->of.count == 0) {
-        return err_set(e, MOVE_NOTHING, "there is nothing to apply: conversation %s %s",
-                       route->ledger->id,
-                       ledger_latest(route->ledger, DEED_STEP)
-                           ? "has no changes that are not in the project"
-                           : "changed nothing");
+        return err_set(
+            e, MOVE_NOTHING, "there is nothing to apply: conversation %s %s", route->ledger->id,
+            ledger_latest(route->ledger, DEED_STEP) ? "has no changes that are not in the project"
+                                                    : "changed nothing");
     }
     if (tally_rest(route->vault, route->ledger, &deed->of, &work, e) < 0 ||
         (move->paths && narrow(route, &work, e) < 0)) {
@@ -239,8 +238,8 @@ static int merge_all(struct route *route, struct err *e) {
     struct move_result *result = route->result;
 
     if (travel(route, false, &gentle, e) < 0 ||
-        (gentle.conflicts.count > 0 &&
-         (travel(route, true, &forced, e) < 0 || find_overwritten(route, &gentle.conflicts, e) < 0))) {
+        (gentle.conflicts.count > 0 && (travel(route, true, &forced, e) < 0 ||
+                                        find_overwritten(route, &gentle.conflicts, e) < 0))) {
         return e->code;
     }
     if (!route->move->force && result->overwritten.count + forced.conflicts.count > 0) {
@@ -256,8 +255,8 @@ static int merge_all(struct route *route, struct err *e) {
 }
 
 int route_plan(struct vault *vault, const struct ledger *ledger, const struct move *move,
-              const struct cancel *cancel, struct deed *deed, struct move_result *result,
-              struct err *e) {
+               const struct cancel *cancel, struct deed *deed, struct move_result *result,
+               struct err *e) {
     SCOPED(route) struct route route = {vault, ledger, move, deed, result};
     struct difference *made = &deed->difference;
 
@@ -265,7 +264,7 @@ int route_plan(struct vault *vault, const struct ledger *ledger, const struct mo
     deed->time_ms = clock_wall_ms();
     int r = move->kind == DEED_APPLY  ? choose_apply(&route, e)
             : move->kind == DEED_UNDO ? choose_undo(&route, e)
-                                        : choose_redo(&route, e);
+                                      : choose_redo(&route, e);
     if (r < 0 || present_take(vault, ledger, &deed->of, cancel, &made->before, e) < 0 ||
         merge_all(&route, e) < 0) {
         return e->code;

@@ -8,5 +8,5 @@
 /* Fills in the move's deed, which starts zeroed, and all of the result that is known beforehand.
  * Fails with MOVE_NOTHING or MOVE_CONFLICT. */
 int route_plan(struct vault *vault, const struct ledger *ledger, const struct move *move,
-              const struct cancel *cancel, struct deed *deed, struct move_result *result,
-              struct err *e);
+               const struct cancel *cancel, struct deed *deed, struct move_result *result,
+               struct err *e);

@@ -49,7 +49,8 @@ int studio_wait(struct studio *studio, const struct notifier *notifier, const st
                 struct err *e) {
     struct pollfd done = {studio->done_fd, POLLIN, 0};
 
-    int r = studio->is_busy ? cancel_poll(cancel, &done, 1, clock_deadline_ms(SILENT_WAIT_MS), e) : 1;
+    int r =
+        studio->is_busy ? cancel_poll(cancel, &done, 1, clock_deadline_ms(SILENT_WAIT_MS), e) : 1;
     if (r == 0) {
         notify(notifier, NOTICE_INFO, "waiting for the first snapshot of %s", studio->project);
         r = cancel_poll(cancel, &done, 1, CLOCK_NEVER, e);

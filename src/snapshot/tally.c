@@ -64,8 +64,9 @@ int tally_rest(struct vault *vault, const struct ledger *ledger, const struct in
         const struct deed *apply = &ledger->entries[i].deed;
         bool counts = ledger->entries[i].stands && (apply->flags & DEED_PARTIAL) &&
                       apply->of.items[apply->of.count - 1] >= *steps->items;
-        if (counts && carry(vault, (struct merge){apply->part.before, apply->part.after, out->before},
-                            &out->before, e) < 0) {
+        if (counts &&
+            carry(vault, (struct merge){apply->part.before, apply->part.after, out->before},
+                  &out->before, e) < 0) {
             return e->code;
         }
     }
