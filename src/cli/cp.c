@@ -115,8 +115,8 @@ static int run(const struct flags *flags, const struct settings *asked) {
     if (settings.dry_run) {
         return 0;
     }
-    if (setup_start(&project, (struct observer){0}, &errand.notifier, &errand.cancel, &sandbox,
-                    &e) < 0) {
+    if (setup_start(&project, NULL, (struct observer){0}, &errand.notifier, &errand.cancel,
+                    &sandbox, &e) < 0) {
         return fail(&errand, &e, status_exit_code(setup_status(e.code), 0));
     }
     return transfer(&errand, sandbox);

@@ -102,7 +102,7 @@ int setup_start(struct project *project, struct checkpoints *checkpoints, struct
         return e->code;
     }
     sandbox->observer = observer;
-    if (checkpoints_furnish(checkpoints, sandbox, cancel, e) < 0 ||
+    if ((checkpoints && checkpoints_furnish(checkpoints, sandbox, cancel, e) < 0) ||
         (setup &&
          (setup_run(sandbox, setup, cancel, e) < 0 || end_setup(sandbox, cancel, e) < 0))) {
         return e->code;

@@ -8,7 +8,8 @@
 #include "session/checkpoints.h"
 
 /* As project_start(). It hands over only a sandbox whose setup has succeeded, and whose network has
- * closed again. The observer is the sandbox's from the start. A copy is filled first. A
+ * closed again. The observer is the sandbox's from the start. A copy is filled first, so
+ * `checkpoints` may be NULL only for a workspace that exists. A
  * workspace is set up when it is made, and never again. */
 int setup_start(struct project *project, struct checkpoints *checkpoints, struct observer observer,
                 const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
