@@ -7,7 +7,7 @@
 #include "sandbox/files.h"
 #include "snapshot/copy/bundle.h"
 #include "snapshot/copy/cargo.h"
-#include "snapshot/copy/intake.h"
+#include "snapshot/copy/receipt.h"
 
 #define NAME_SIZE 13
 
@@ -258,7 +258,7 @@ static int restore_one_way(const struct copy *copy, struct oid *tree, struct err
 static int take(struct copy *copy, const struct cancel *cancel, struct err *e) {
     bool is_afresh = !*copy->stock.name;
     const struct oid *base = is_afresh ? &copy->empty : &copy->stock.tree;
-    SCOPED(intake) struct intake intake = intake_begin(copy->vault, &copy->veil, base);
+    SCOPED(receipt) struct receipt receipt = receipt_begin(copy->vault, &copy->veil, base);
     SCOPED(changes) struct changes past = {0};
     SCOPED(changes) struct changes changes = {0};
     char name[NAME_SIZE];
@@ -266,8 +266,8 @@ static int take(struct copy *copy, const struct cancel *cancel, struct err *e) {
 
     text_random_id(name, sizeof name);
     if (tree_compare(copy->vault, base, &copy->last, &past, e) < 0 ||
-        scan(copy, name, &past, intake_sink(&intake), cancel, e) < 0 ||
-        intake_finish(&intake, &tree, e) < 0 ||
+        scan(copy, name, &past, receipt_sink(&receipt), cancel, e) < 0 ||
+        receipt_finish(&receipt, &tree, e) < 0 ||
         (is_afresh && restore_one_way(copy, &tree, e) < 0) ||
         tree_compare(copy->vault, &copy->stock.tree, &tree, &changes, e) < 0 ||
         vault_flush(copy->vault, e) < 0 || restock(copy, &tree, &changes, e) < 0) {

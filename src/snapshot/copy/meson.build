@@ -3,7 +3,7 @@ host_sources += files(
     'bundle.c',
     'cargo.c',
     'copy.c',
-    'intake.c',
+    'receipt.c',
     'repository.c',
     'veil.c',
 )

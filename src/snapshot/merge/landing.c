@@ -317,7 +317,7 @@ static void held_signals_drop(const sigset_t *former) {
 int landing_run(struct vault *vault, const struct landing *landing, struct strv *conflicts,
                 struct err *e) {
     SCOPED(landing) struct landing unfinished = {0};
-    SCOPED(plan) struct plan plan = PLAN_INIT;
+    SCOPED(landing_plan) struct plan plan = PLAN_INIT;
 
     int r = landing_find(vault, &unfinished, e);
     if (r != 0) {
@@ -337,7 +337,7 @@ int landing_run(struct vault *vault, const struct landing *landing, struct strv 
 int landing_resume(struct vault *vault, enum landing_way way, bool force, struct strv *conflicts,
                    struct err *e) {
     SCOPED(landing) struct landing landing = {0};
-    SCOPED(plan) struct plan plan = PLAN_INIT;
+    SCOPED(landing_plan) struct plan plan = PLAN_INIT;
 
     int r = landing_find(vault, &landing, e);
     if (r <= 0) {

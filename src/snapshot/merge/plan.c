@@ -67,7 +67,7 @@ int plan_make(struct vault *vault, const struct landing *landing, struct plan *p
     return 0;
 }
 
-void plan_drop(struct plan *plan) {
+void landing_plan_drop(struct plan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
         free(plan->steps[i].path);
     }

@@ -40,7 +40,7 @@ struct plan {
 #define PLAN_INIT ((struct plan){.project_fd = -1})
 
 int plan_make(struct vault *vault, const struct landing *landing, struct plan *plan, struct err *e);
-void plan_drop(struct plan *plan);
+void landing_plan_drop(struct plan *plan);
 
 /* Opens a step's folder afresh from the project, following no link, with O_PATH or O_RDONLY.
  * Returns the descriptor, or -1 and errno. */

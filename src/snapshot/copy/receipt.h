@@ -1,5 +1,5 @@
 /*
- * intake.h - turns what a guest says has changed into a snapshot.
+ * receipt.h - turns what a guest says has changed into a snapshot.
  *
  * Nothing is believed. Each path, size and count is checked, and every id is made here. A change to
  * a path that the veil holds back is dropped; any other breach fails with -EPROTO.
@@ -9,7 +9,7 @@
 #include "parcel/parcel.h"
 #include "snapshot/copy/veil.h"
 
-struct intake {
+struct receipt {
     struct vault *vault;
     const struct veil *veil;
     struct oid base;
@@ -19,11 +19,11 @@ struct intake {
     uint64_t count, path_bytes, content_bytes;
 };
 
-struct intake intake_begin(struct vault *vault, const struct veil *veil, const struct oid *base);
-void intake_drop(struct intake *intake);
+struct receipt receipt_begin(struct vault *vault, const struct veil *veil, const struct oid *base);
+void receipt_drop(struct receipt *receipt);
 
 /* For the items of a decoder. */
-struct parcel_sink intake_sink(struct intake *intake);
+struct parcel_sink receipt_sink(struct receipt *receipt);
 
 /* The base with all the changes. */
-int intake_finish(struct intake *intake, struct oid *out, struct err *e);
+int receipt_finish(struct receipt *receipt, struct oid *out, struct err *e);
