@@ -111,7 +111,8 @@ class Shuffler(random.Random):
     def grow(self, path: str, depth: int = 2) -> Tree:
         kind = self.random()
         if kind < 0.15:
-            return {path: link(self.choice(["..", "/", "nowhere", *NAMES]))}
+            # No loop of links, which git cannot replace with a folder.
+            return {path: link(self.choice(["..", "/", "to/" + self.choice(NAMES)]))}
         if kind < 0.7 or depth == 0:
             return {path: file(self.content(), self.choice([0o644, 0o644, 0o755, 0o600, 0o444]))}
         made = {path: folder(self.choice([0o755, 0o755, 0o700, 0o555]))}
