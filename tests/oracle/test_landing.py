@@ -112,6 +112,13 @@ def test_an_edit_during_a_landing_is_kept(steps):
         assert lost == blind_calls
 
 
+def test_a_deletion_during_a_landing_is_not_taken_back(steps):
+    before, after = tree({"a": "old", "d/gone": "old"}), tree({"a": "new", "b": "", "c": ""})
+    results = [(result.code, steps.read()) for result in strikes(steps, "rm -rf d", before, after)]
+    assert results[0] == (1, tree({"a": "old"}))
+    assert all(found == after for code, found in results if code == 0)
+
+
 def test_a_folder_swapped_for_a_link_at_any_call_leads_nowhere(steps):
     before = tree({"d/e/edited": "old", "d/e/gone": "old", "d/e/f": folder()})
     after = tree({"d/e/edited": "new", "d/e/made/a": "new", "d/e/f": folder(0o777)})
