@@ -21,8 +21,11 @@ void landing_drop(struct landing *landing);
 int landing_lock(struct vault *vault, struct err *e);
 
 /* Writes nothing if a path that it would change is no longer as `from` has it, or cannot be
- * written: those are added to `conflicts`, and it fails with -ESTALE. After a success the journal
- * stays until landing_close(), so that the caller can first note what was done. */
+ * written: those are added to `conflicts`, and it fails with -ESTALE. After any failure what was
+ * written is reverted, and the journal stays only if that fails too. After a success it stays until
+ * landing_close(), so that the caller can first note what was done.
+ *
+ * A folder that `to` lacks stays if it holds what no snapshot shows, such as a repository. */
 int landing_run(struct vault *vault, const struct landing *landing, struct strv *conflicts,
                 struct err *e);
 

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "core/mem.h"
+#include "parcel/parcel.h"
 #include "snapshot/merge/lines.h"
 #include "snapshot/merge/names.h"
 
@@ -31,24 +32,14 @@ void merge_report_drop(struct merge_report *report) {
     strv_drop(&report->skipped);
 }
 
-static int compare_changes(const void *a, const void *b) {
-    return names_compare(((const struct change *)a)->path, ((const struct change *)b)->path);
-}
-
-static void sort_changes(struct changes *changes) {
-    if (changes->count > 1) {
-        qsort(changes->items, changes->count, sizeof *changes->items, compare_changes);
-    }
-}
-
 /* Both lists start at `from`. Returns the end of the entries. */
-static struct entry *pair_up(struct changes *carried, struct changes *local, struct entry *out) {
-    sort_changes(carried);
-    sort_changes(local);
+static struct entry *pair_up(const struct changes *carried, const struct changes *local,
+                             struct entry *out) {
     for (size_t c = 0, l = 0; c < carried->count || l < local->count; out++) {
         int order = c == carried->count ? 1
-                    : l == local->count ? -1
-                                        : compare_changes(&carried->items[c], &local->items[l]);
+                    : l == local->count
+                        ? -1
+                        : parcel_compare_paths(carried->items[c].path, local->items[l].path);
         const struct change *either = order <= 0 ? &carried->items[c] : &local->items[l];
         out->path = either->path;
         out->from = either->before;

@@ -9,19 +9,22 @@
 struct merge {
     struct oid from, to; /* the difference to carry over; swap them to take it back */
     struct oid onto;
-    const struct strv *paths; /* only these and what they hold; NULL for all */
+    const struct strv *paths; /* as trees spell them: only these and what they hold; NULL for all */
     bool force; /* on a conflict, `to` wins, unless that would lose what is not stored */
 };
 
-/* Starts zeroed. Results of several merges add up. Each entry is a path. */
+/* Starts zeroed. Results of several merges add up, in sorted lists of paths. With force there are
+ * no conflicts: what it cannot settle is skipped. */
 struct merge_report {
     struct strv conflicts; /* left as `onto` has them */
-    struct strv skipped;   /* changed, but not stored on one side, so left alone */
+    struct strv skipped; /* changed, but not stored on one side or a spelling of .git; left alone */
 };
 
 void merge_report_drop(struct merge_report *report);
 
 /* Text files are merged by lines, and a mode apart from the content. A path that is already as `to`
- * has it is no conflict. A folder stays as long as it holds anything else. */
+ * has it is no conflict. A folder stays as long as it holds anything else, and one that `onto`
+ * lacks is made again for what is added to it. Force takes a file whole. The vault is not flushed.
+ */
 int merge_trees(struct vault *vault, const struct merge *merge, struct oid *out,
                 struct merge_report *report, struct err *e);

@@ -3,18 +3,6 @@
 #include "core/utf8.h"
 #include "snapshot/vault/tree.h"
 
-static int rank(char c) {
-    return c == '\0' ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
-}
-
-int names_compare(const char *a, const char *b) {
-    while (*a && *a == *b) {
-        a++;
-        b++;
-    }
-    return rank(*a) - rank(*b);
-}
-
 bool names_is_beneath(const char *path, const char *folder) {
     size_t len = strlen(folder);
     return strncmp(path, folder, len) == 0 && path[len] == '/';

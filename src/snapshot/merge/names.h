@@ -5,9 +5,6 @@
 
 #include "core/span.h"
 
-/* As strcmp(), but what a folder holds comes straight after it. */
-int names_compare(const char *a, const char *b);
-
 bool names_is_beneath(const char *path, const char *folder);
 
 const char *names_last(const char *path);

@@ -67,9 +67,9 @@ struct finder *finder_new(struct vault *vault, const struct oid *tree);
 int finder_find(struct finder *finder, const char *path, struct node *out, struct err *e);
 void finder_drop(struct finder **finder);
 
-/* Adds a change for every path whose node differs, a folder just before what it holds. All that a
- * folder holds comes and goes with it, each path as a change; but not where the other side is
- * NODE_OMITTED, since nothing is known there. */
+/* Adds a change for every path whose node differs, in the order of parcel_compare_paths(): a
+ * folder just before what it holds. All that a folder holds comes and goes with it, each path as a
+ * change; but not where the other side is NODE_OMITTED, since nothing is known there. */
 int tree_compare(struct vault *vault, const struct oid *from, const struct oid *to,
                  struct changes *out, struct err *e);
 
