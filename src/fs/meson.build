@@ -12,5 +12,6 @@ shared_sources += files(
     'scan.c',
     'scan_limit.c',
     'scan_read.c',
+    'staged.c',
     'walk.c',
 )

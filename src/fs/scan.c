@@ -66,7 +66,7 @@ static enum scan_kind classify(const struct lister *lister, const struct walk_en
     enum scan_past past = rules->recall && (is_folder || found->ignored)
                               ? rules->recall(rules->context, found->path)
                               : SCAN_PAST_NOTHING;
-    if (found->ignored && past != SCAN_PAST_STORED) {
+    if (found->ignored && !found->staged && past != SCAN_PAST_STORED) {
         return SCAN_IGNORED;
     }
     if (!is_folder) {

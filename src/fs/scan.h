@@ -2,8 +2,8 @@
  * scan.h - what a snapshot of a folder holds: each entry with its stat data, or why it is left out.
  *
  * The host scans a mounted project and the guest a copy. The tree may be hostile and may change
- * meanwhile: no link is followed. Ignore files count as in walk.h. Nothing named .git, in any
- * letter case, is an entry.
+ * meanwhile: no link is followed. Ignore files count as in walk.h, but not for what git tracks.
+ * Nothing named .git, in any letter case, is an entry.
  */
 #pragma once
 

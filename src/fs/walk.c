@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "fs/ignore.h"
+#include "fs/staged.h"
 
 /* Room for the names in one folder: tens of millions of them. */
 #define LISTING_MAX (1024 * MIB)
@@ -16,6 +17,8 @@ struct scope {
     struct ignore ignore;
     size_t prefix_len; /* of the folder's absolute path, with its slash */
     struct scope *outer;
+    int git_fd; /* of a repository's .git, until its index has been read */
+    struct staged staged;
 };
 
 /* A folder's entries. Each is a byte for its type, then its name and a NUL. */
@@ -61,9 +64,10 @@ static struct scope *scope_new(int dir_fd, size_t prefix_len, struct scope *oute
     struct scope *scope = xcalloc(1, sizeof *scope);
 
     scope->prefix_len = prefix_len;
+    scope->git_fd = -1;
     if (is_repository(dir_fd)) {
-        SCOPED(fd) int git_fd = open_to_search(dir_fd, ".git");
-        SCOPED(fd) int info_fd = git_fd < 0 ? -1 : open_to_search(git_fd, "info");
+        scope->git_fd = open_to_search(dir_fd, ".git");
+        SCOPED(fd) int info_fd = scope->git_fd < 0 ? -1 : open_to_search(scope->git_fd, "info");
         if (info_fd >= 0) {
             add_ignore_file(&scope->ignore, info_fd, "exclude");
         }
@@ -80,6 +84,8 @@ static void scopes_free(struct scope *scope, const struct scope *keep) {
     while (scope && scope != keep) {
         struct scope *outer = scope->outer;
         ignore_drop(&scope->ignore);
+        fd_drop(&scope->git_fd);
+        staged_drop(&scope->staged);
         free(scope);
         scope = outer;
     }
@@ -92,6 +98,28 @@ static bool is_excluded(const struct scope *scope, struct span path, bool is_fol
         verdict = ignore_judge(&scope->ignore, span_after(path, scope->prefix_len), is_folder);
     }
     return verdict == IGNORE_EXCLUDED;
+}
+
+static void read_index(struct scope *scope) {
+    struct err unused;
+    SCOPED(fd) int fd = file_open_regular(scope->git_fd, "index", O_RDONLY | O_NOFOLLOW, &unused);
+    SCOPED(buf) struct buf bytes = BUF_INIT(STAGED_BYTES_MAX);
+
+    if (fd >= 0 && fd_read_all(fd, &bytes) == 0) {
+        staged_parse(buf_span(&bytes), &scope->staged);
+    }
+    fd_drop(&scope->git_fd);
+}
+
+/* Only the outermost scope can be that of a repository. */
+static bool is_staged(struct scope *scope, struct span path, bool is_folder) {
+    while (scope->outer) {
+        scope = scope->outer;
+    }
+    if (scope->git_fd >= 0) {
+        read_index(scope);
+    }
+    return staged_has(&scope->staged, span_after(path, scope->prefix_len), is_folder);
 }
 
 /* The rules that reach `root`, an absolute path that ends in a slash, from the folders above. */
@@ -188,13 +216,16 @@ static int walk_name(struct walker *w, struct walk_entry *entry, struct err *e) 
     buf_add_text(&w->path, entry->name);
     entry->path = w->path.ptr + w->root_len;
     entry->type = (unsigned char)entry->name[-1];
-    if ((flags & WALK_HONOUR_IGNORES) && !entry->ignored) {
-        entry->ignored = strcmp(entry->name, ".git") == 0 ||
-                         is_excluded(w->scope, buf_span(&w->path), entry->type == DT_DIR);
+    if ((flags & WALK_HONOUR_IGNORES) && strcmp(entry->name, ".git") == 0) {
+        return 0;
     }
+    entry->ignored =
+        entry->ignored || is_excluded(w->scope, buf_span(&w->path), entry->type == DT_DIR);
     if (entry->ignored && !(flags & WALK_SHOW_IGNORED)) {
         return 0;
     }
+    entry->staged =
+        entry->ignored && is_staged(w->scope, buf_span(&w->path), entry->type == DT_DIR);
     int r = w->plan->visit(entry, w->plan->context);
     if (r != 0 || entry->type != DT_DIR) {
         return r == WALK_STOP ? r : 0;

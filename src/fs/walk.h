@@ -25,7 +25,7 @@
  */
 #define WALK_HONOUR_IGNORES 1U
 
-/* With that: visits what is ignored after all, and says so. All in an ignored folder is ignored. */
+/* With that: visits what is ignored, but for .git. All in an ignored folder is ignored too. */
 #define WALK_SHOW_IGNORED 2U
 
 /* What a visitor may return besides 0. */
@@ -42,6 +42,7 @@ struct walk_entry {
     unsigned char type; /* DT_*, never unknown */
     int depth;          /* 0 in the root */
     bool ignored;
+    bool staged; /* ignored, but in the index of a repository whose .git is a folder */
 };
 
 /* Visits a folder's entries in the byte order of their names, each folder just before what it

@@ -28,6 +28,7 @@ unit_tests = [
     'transcript',
     'trunk',
     'upstream',
+    'vault',
     'walk',
     'walls',
     'wire',

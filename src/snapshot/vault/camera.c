@@ -237,6 +237,7 @@ static int store_unread(struct exposure *x, struct err *e) {
     if (x->unread_bytes < CREW_BYTES_MIN) {
         return crew_run(x->unread_count, 1, store_with_trees, x, e);
     }
+    packs_tidy(&x->vault->packs); /* a killed attempt at the same may have left as much */
     int r = crew_run(x->unread_count, crew_size(THREADS_MAX), store_in_own_pack, x, e);
     return r < 0 ? r : refresh(x->vault, e);
 }

@@ -9,6 +9,9 @@
 
 #include "snapshot/vault/object.h"
 
+/* With the largest object on top, every offset still fits the index. */
+#define PACK_FULL_SIZE (512 * MIB)
+
 #define PACK_NAME_SIZE (sizeof "pack-" - 1 + OID_TEXT_SIZE)
 #define PACK_FILE_NAME_SIZE (PACK_NAME_SIZE + sizeof ".pack")
 

@@ -6,9 +6,6 @@
 #include "core/mem.h"
 #include "snapshot/vault/pack_format.h"
 
-/* With the largest object on top, every offset still fits the index. */
-#define PACK_FULL_SIZE (512 * MIB)
-
 /* Few writes, from memory that the processor's cache still holds. */
 #define CHUNK_SIZE (256 * KIB)
 

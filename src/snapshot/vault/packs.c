@@ -9,9 +9,11 @@
 #include "core/file.h"
 #include "core/mem.h"
 
-/* A larger pack is never copied just to have fewer. */
-#define SMALL_PACK_SIZE (16 * MIB)
-#define SMALL_PACKS_MAX 16
+/* How many packs there may be below each size. A larger one is never copied just to have fewer. */
+static const struct tier {
+    uint64_t size;
+    size_t count_max;
+} tiers[] = {{4 * MIB, 16}, {PACK_FULL_SIZE / 4, 64}};
 
 /* A writer takes its lock an instant after it has made the file. */
 #define ABANDONED_AFTER_S 10
@@ -230,27 +232,36 @@ static int compare_sizes(const void *left, const void *right) {
     return (a->size > b->size) - (a->size < b->size);
 }
 
-int packs_tidy(struct packs *packs) {
+static int merge_tier(struct packs *packs, const struct tier *tier) {
     SCOPED(mem) struct pack *small = xcalloc(packs->count, sizeof *small); /* borrowed copies */
     size_t count = 0, taken = 0;
 
-    remove_strays(packs, false);
     for (size_t i = 0; i < packs->count; i++) {
-        if (packs->items[i].size < SMALL_PACK_SIZE) {
+        if (packs->items[i].size < tier->size) {
             small[count++] = packs->items[i];
         }
     }
-    if (count <= SMALL_PACKS_MAX) {
+    if (count <= tier->count_max) {
         return 0;
     }
     /* A pack that outweighs all the smaller ones can wait, so that no byte is copied often. */
     qsort(small, count, sizeof *small, compare_sizes);
-    for (uint64_t size = 0;
-         taken < count && (count - taken > SMALL_PACKS_MAX / 2 || small[taken].size <= size);) {
+    for (uint64_t size = 0; taken < count && size < 2 * tier->size &&
+                            (count - taken > tier->count_max / 2 || small[taken].size <= size);) {
         size += small[taken++].size;
     }
     int r = replace(packs, small, taken, NULL);
     return r < 0 ? r : packs_refresh(packs);
+}
+
+int packs_tidy(struct packs *packs) {
+    int r = 0;
+
+    remove_strays(packs, false);
+    for (size_t i = 0; r == 0 && i < COUNT(tiers); i++) {
+        r = merge_tier(packs, &tiers[i]);
+    }
+    return r;
 }
 
 /* A pack that has gone meanwhile was merged into one that is on the disk. */

@@ -72,7 +72,6 @@ static char *make_aside(void) {
 /* It is as good if another process is quicker. */
 static int create(const struct vault *vault, struct err *e) {
     struct err unused;
-    uint64_t freed_bytes = 0;
 
     if (file_make_parents(vault->folder, 0700, e) < 0) {
         return e->code;
@@ -84,7 +83,7 @@ static int create(const struct vault *vault, struct err *e) {
     }
     r = r < 0 ? r : -errno;
     if (draft) {
-        remove_tree(AT_FDCWD, draft, &freed_bytes, &unused);
+        remove_tree(AT_FDCWD, draft, NULL, &unused);
     }
     return r == -ENOTEMPTY || r == -EEXIST ? 0 : vault_fail(vault, r, e);
 }
@@ -232,11 +231,10 @@ const char *vault_folder(const struct vault *vault) {
 static void remove_if_abandoned(int dir_fd, const char *name) {
     struct stat st;
     struct err unused;
-    uint64_t freed_bytes = 0;
 
     if (fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
         time(NULL) - st.st_ctime > ASIDE_ABANDONED_AFTER_S) {
-        remove_tree(dir_fd, name, &freed_bytes, &unused);
+        remove_tree(dir_fd, name, NULL, &unused);
     }
 }
 
