@@ -66,7 +66,8 @@ def test_clients_that_start_at_once_share_one_sandbox_until_the_last_leaves(hutc
 @on("native")
 def test_clients_that_come_and_go_always_get_in(hutch):
     assert hutch.sh("true", *DEV).code == 0
-    loop = f"for i in $(seq 15); do {hutch.program} exec --workspace dev -- sh -c 'echo >>/tmp/n'; done"
+    visit = f"{hutch.program} exec --workspace dev -- sh -c 'echo >>/tmp/n'"
+    loop = f"for i in $(seq 15); do {visit}; done"
     hutch.on_host(f"({loop}) & other=$!; ({loop}); wait $other")
     assert hutch.sh("wc -l </tmp/n", *DEV).out == "30\n"
 
