@@ -60,15 +60,15 @@ int checkpoints_save_copy(struct checkpoints *checkpoints, const struct cancel *
     return 0;
 }
 
-/* What conflicts stays as the copy has it. */
-static int bring_in(struct checkpoints *checkpoints, struct difference difference,
+/* What conflicts stays as the copy has it, unless forced. */
+static int bring_in(struct checkpoints *checkpoints, struct difference difference, bool force,
                     const struct cancel *cancel, struct err *e) {
     if (difference_is_empty(&difference)) {
         return 0;
     }
     int r = checkpoints_save_copy(checkpoints, cancel, e);
     struct oid tree = checkpoints->last;
-    if ((r < 0 && r != SANDBOX_LOST) || carry(checkpoints, difference, false, &tree, e) < 0) {
+    if ((r < 0 && r != SANDBOX_LOST) || carry(checkpoints, difference, force, &tree, e) < 0) {
         return e->code;
     }
     r = r < 0 ? r : copy_update(checkpoints->copy, &tree, cancel, e);
@@ -92,21 +92,27 @@ static int note_brought(struct checkpoints *checkpoints, struct oid tree, struct
     const struct project *project = checkpoints->project;
 
     checkpoints->brought = tree;
-    return project->workspace.name && project->applies_itself
+    return project->workspace.name
                ? bookmark_write(checkpoints->studio.vault, project->workspace.name, &tree, e)
                : 0;
 }
 
-int checkpoints_refresh_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
-                             struct err *e) {
+static int refresh(struct checkpoints *checkpoints, bool force, const struct cancel *cancel,
+                   struct err *e) {
     SCOPED(shot) struct shot now = {0};
 
     recall_brought(checkpoints);
     if (camera_take(checkpoints->studio.camera, &checkpoints->brought, 1, cancel, &now, e) < 0) {
         return e->code;
     }
-    int r = bring_in(checkpoints, (struct difference){checkpoints->brought, now.tree}, cancel, e);
+    int r = bring_in(checkpoints, (struct difference){checkpoints->brought, now.tree}, force,
+                     cancel, e);
     return r == SANDBOX_LOST ? 0 : r < 0 ? r : note_brought(checkpoints, now.tree, e);
+}
+
+int checkpoints_refresh_copy(struct checkpoints *checkpoints, const struct cancel *cancel,
+                             struct err *e) {
+    return refresh(checkpoints, false, cancel, e);
 }
 
 /* Gives the work that a resumed conversation has waiting. */
@@ -144,7 +150,7 @@ static int attach(struct checkpoints *checkpoints, const struct sandbox *sandbox
         return e->code;
     }
     copy_drop(&checkpoints->copy);
-    checkpoints->copy = is_kept(checkpoints) ? mem_take(&copy) : NULL;
+    checkpoints->copy = mem_take(&copy);
     checkpoints->is_cut_off = false;
     return 0;
 }
@@ -159,23 +165,29 @@ static int fill(struct checkpoints *checkpoints, struct difference work,
         attach(checkpoints, sandbox, cancel, e) < 0) {
         return e->code;
     }
-    checkpoints->has_unsaved = checkpoints->copy && checkpoints->project->setup;
+    checkpoints->has_unsaved = is_kept(checkpoints) && checkpoints->project->setup;
     return 0;
 }
 
-/* Without a bookmark, all in which the copy differs from the project counts as out of date. */
+/* Without a bookmark, all in which the copy differs from the project counts as out of date. A copy
+ * that is not refreshed at each turn is at each start, and there the project wins a conflict: what
+ * conversations did to the copy is in their ledgers. */
 static int join(struct checkpoints *checkpoints, struct difference work,
                 const struct sandbox *sandbox, const struct cancel *cancel, struct err *e) {
     if (attach(checkpoints, sandbox, cancel, e) < 0 ||
-        (checkpoints->copy && checkpoints_save_copy(checkpoints, cancel, e) < 0)) {
+        checkpoints_save_copy(checkpoints, cancel, e) < 0) {
         return e->code;
     }
     checkpoints->brought = checkpoints->last;
-    return checkpoints->copy ? bring_in(checkpoints, work, cancel, e) : 0;
+    if (!sandbox->is_joined && !checkpoints->project->applies_itself &&
+        refresh(checkpoints, true, cancel, e) < 0) {
+        return e->code;
+    }
+    return bring_in(checkpoints, work, false, cancel, e);
 }
 
-int checkpoints_put_copy(struct checkpoints *checkpoints, const struct sandbox *sandbox,
-                         const struct cancel *cancel, struct err *e) {
+static int put(struct checkpoints *checkpoints, const struct sandbox *sandbox,
+               const struct cancel *cancel, struct err *e) {
     bool has_files = checkpoints->project->workspace.exists;
     struct difference work;
 
@@ -190,6 +202,16 @@ int checkpoints_put_copy(struct checkpoints *checkpoints, const struct sandbox *
         checkpoints->has_unsaved = false;
     }
     return attach(checkpoints, sandbox, cancel, e);
+}
+
+int checkpoints_put_copy(struct checkpoints *checkpoints, const struct sandbox *sandbox,
+                         const struct cancel *cancel, struct err *e) {
+    int r = put(checkpoints, sandbox, cancel, e);
+
+    if (!is_kept(checkpoints)) {
+        copy_drop(&checkpoints->copy);
+    }
+    return r;
 }
 
 /* What could not be applied is tried again only along with something new. */

@@ -60,7 +60,7 @@ int tally_rest(struct vault *vault, const struct ledger *ledger, const struct in
     if (tally_steps(vault, ledger, steps, out, e) < 0) {
         return e->code;
     }
-    for (size_t i = 0; i < ledger->count && steps->count > 0; i++) {
+    for (size_t i = 0; steps->count > 0 && i < ledger->count; i++) {
         const struct deed *apply = &ledger->entries[i].deed;
         bool counts = ledger->entries[i].stands && (apply->flags & DEED_PARTIAL) &&
                       apply->of.items[apply->of.count - 1] >= *steps->items;

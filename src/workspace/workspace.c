@@ -42,8 +42,9 @@ static int read_record(const char *folder, struct record *out, struct err *e) {
     SCOPED(mem) char *path = xasprintf("%s" RECORD_FILE, folder);
     SCOPED(buf) struct buf text = BUF_INIT(RECORD_MAX);
 
-    if (file_read(AT_FDCWD, path, &text, e) < 0) {
-        return e->code;
+    int r = file_read(AT_FDCWD, path, &text, e);
+    if (r < 0) {
+        return r;
     }
     return record_parse(buf_span(&text), out, e) < 0 ? err_wrap(e, "%s", path) : 0;
 }

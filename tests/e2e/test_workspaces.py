@@ -283,3 +283,30 @@ def test_mistakes_are_named(hutch):
         outcome = hutch(*words)
         assert (outcome.code, message in outcome.err) == (code, True), outcome
     assert not folders(hutch)
+
+
+@on_both
+def test_a_copy_keeps_its_work_and_gets_the_projects_changes_at_each_start(hutch):
+    hutch.write(".gitignore", "built\n")
+    for name in ("both", "gone"):
+        hutch.write(name, "old\n")
+    made = hutch.sh("echo copy | tee both work built", *DEV, "--mount=copy")
+    assert made.code == 0, made
+
+    hutch.write("both", "host\n")
+    (hutch.project / "gone").unlink()
+    first = occupy(hutch)
+    hutch.write("late", "")
+    joined = hutch.sh("ls; cat both; echo joiner >more", *DEV)
+    assert joined.out.split() == ["both", "built", "work", "host"]
+    assert hutch("apply").code == 0
+    assert sorted(os.listdir(hutch.project)) == [".gitignore", "both", "late", "more"]
+    assert first.finish(b"cat more\n").out.endswith("joiner\n")
+
+
+@on("native")
+def test_a_copy_that_is_never_applied_is_brought_up_to_date_too(hutch):
+    assert hutch.sh("true", *DEV, "--mount=ro", "--hide=.env").code == 0
+    hutch.write("new", "")
+    hutch.write(".env", "")
+    assert hutch.sh("ls -A", *DEV).out == "new\n"
