@@ -14,6 +14,7 @@
 #undef curl_easy_getinfo
 
 #define RECEIVED_MAX (64 * MIB)
+#define HEAD_MAX MIB
 #define LONG_SILENCE_MS 30000
 
 /* clang-format off */
@@ -21,7 +22,8 @@
     X(curl_global_init) X(curl_slist_append) X(curl_slist_free_all) \
     X(curl_easy_init) X(curl_easy_cleanup) X(curl_easy_setopt) X(curl_easy_getinfo) \
     X(curl_easy_strerror) X(curl_multi_init) X(curl_multi_cleanup) X(curl_multi_add_handle) \
-    X(curl_multi_remove_handle) X(curl_multi_perform) X(curl_multi_poll) X(curl_multi_info_read)
+    X(curl_multi_remove_handle) X(curl_multi_perform) X(curl_multi_poll) X(curl_multi_info_read) \
+    X(curl_url) X(curl_url_cleanup) X(curl_url_get) X(curl_url_set)
 /* clang-format on */
 
 /* Written once, by load(). */
@@ -37,6 +39,7 @@ struct http {
     CURL *easy;       /* the request under way */
     struct curl_slist *headers;
     struct buf received;
+    struct buf head;             /* of the response */
     struct http_request request; /* for its limits and callback; its texts may be gone */
     bool finished;
     CURLcode result;
@@ -55,26 +58,27 @@ static void load(void) {
 
 int http_new(const struct http_route *route, struct http **out, struct err *e) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    SCOPED(buf) struct buf roots = BUF_INIT(ROOTS_MAX);
 
     pthread_once(&once, load);
     if (lib.failure.code < 0) {
         *e = lib.failure;
         return e->code;
     }
-    if (route->ca_file) {
-        roots_add_system(&roots);
-        if (roots_add_file(&roots, route->ca_file, e) < 0) {
-            return e->code;
-        }
+    SCOPED(http) struct http *http = xcalloc(1, sizeof *http);
+    *http = (struct http){*route, BUF_INIT(ROOTS_MAX), lib.curl_multi_init(),
+                          .received = BUF_INIT(RECEIVED_MAX)};
+    if (route->ca_file && http_trust(http, route->ca_file, e) < 0) {
+        return e->code;
     }
-    *out = xcalloc(1, sizeof **out);
-    (*out)->route = *route;
-    (*out)->roots = roots;
-    roots = BUF_INIT(0);
-    (*out)->multi = lib.curl_multi_init();
-    (*out)->received = BUF_INIT(RECEIVED_MAX);
+    *out = mem_take(&http);
     return 0;
+}
+
+int http_trust(struct http *http, const char *ca_file, struct err *e) {
+    if (http->roots.len == 0) {
+        roots_add_system(&http->roots);
+    }
+    return roots_add_file(&http->roots, ca_file, e);
 }
 
 void http_finish(struct http *http) {
@@ -84,6 +88,7 @@ void http_finish(struct http *http) {
         lib.curl_slist_free_all(http->headers);
     }
     buf_clear(&http->received);
+    buf_drop(&http->head);
     *http = (struct http){http->route, http->roots, http->multi, .received = http->received};
 }
 
@@ -99,6 +104,14 @@ void http_free(struct http *http) {
 
 static size_t on_body(char *bytes, size_t size, size_t count, void *received) {
     return buf_add(received, (struct span){bytes, size * count}) ? size * count : 0;
+}
+
+/* A proxy's answer, or a 100 Continue, may come before the response itself. */
+static size_t on_head_line(char *bytes, size_t size, size_t count, void *head) {
+    if (span_starts((struct span){bytes, size * count}, "HTTP/")) {
+        buf_clear(head);
+    }
+    return on_body(bytes, size, count, head);
 }
 
 static void add_header(struct http *http, const char *header) {
@@ -129,6 +142,7 @@ static const char *choose_proxy(const struct http_route *route, const char *text
 static void describe_request(struct http *http, const struct http_request *request) {
     CURL *easy = http->easy;
     const char *proxy = choose_proxy(&http->route, request->url);
+    struct span body = request->json.len > 0 ? request->json : request->form;
 
     lib.curl_easy_setopt(easy, CURLOPT_URL, request->url);
     lib.curl_easy_setopt(easy, CURLOPT_USERAGENT, "hutch/" HUTCH_VERSION);
@@ -138,14 +152,18 @@ static void describe_request(struct http *http, const struct http_request *reque
     lib.curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, http->message);
     lib.curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     lib.curl_easy_setopt(easy, CURLOPT_WRITEDATA, &http->received);
+    lib.curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
+    lib.curl_easy_setopt(easy, CURLOPT_HEADERDATA, &http->head);
     lib.curl_easy_setopt(easy, CURLOPT_PROXY, proxy ? proxy : "");
     lib.curl_easy_setopt(easy, CURLOPT_NOPROXY, http->route.bypass);
     set_trust(http);
-    if (request->json.len > 0) {
-        lib.curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->json.ptr);
-        lib.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->json.len);
-        add_header(http, "Content-Type: application/json");
+    if (body.len > 0) {
+        lib.curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body.ptr);
+        lib.curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.len);
         add_header(http, "Expect:"); /* or a large request waits for a go-ahead that few send */
+    }
+    if (request->json.len > 0) {
+        add_header(http, "Content-Type: application/json");
     }
     for (size_t i = 0; i < request->headers->count; i++) {
         assert(!strpbrk(request->headers->items[i], "\r\n"));
@@ -174,6 +192,8 @@ static int explain_failure(const struct http *http, struct err *e) {
     case CURLE_HTTP2:
     case CURLE_HTTP2_STREAM:
         return err_set(e, -ECONNRESET, "%s", message);
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return err_set(e, -EKEYREJECTED, "%s", message);
     default:
         return err_set(e, -EPROTO, "%s", message);
     }
@@ -224,6 +244,7 @@ int http_send(struct http *http, const struct http_request *request, struct http
     http_finish(http);
     http->easy = lib.curl_easy_init();
     http->request = *request;
+    http->head = BUF_INIT(HEAD_MAX);
     describe_request(http, request);
     lib.curl_multi_add_handle(http->multi, http->easy);
     if (advance(http, cancel, e) < 0) {
@@ -234,6 +255,33 @@ int http_send(struct http *http, const struct http_request *request, struct http
     lib.curl_easy_getinfo(http->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
     out->retry_after_ms = MAX(0, MIN(retry_after_s, INT_MAX)) * 1000;
     return 0;
+}
+
+char *http_header(const struct http *http, const char *name) {
+    SCOPED(buf) struct buf values = BUF_INIT(HEAD_MAX);
+    struct span lines = buf_span(&http->head), line, key;
+
+    while (span_split(&lines, '\n', &line)) {
+        if (span_split(&line, ':', &key) && span_is_nocase(key, name)) {
+            buf_printf(&values, "%s%.*s", values.len ? ", " : "", SPAN_ARG(span_trim(line)));
+        }
+    }
+    return values.len > 0 ? buf_take(&values) : NULL;
+}
+
+/* CURLINFO_REDIRECT_URL is known only once the body has ended. */
+char *http_redirect(const struct http *http) {
+    SCOPED(mem) char *location = http_header(http, "Location");
+    char *asked = NULL, *joined = NULL;
+    CURLU *url = lib.curl_url();
+
+    lib.curl_easy_getinfo(http->easy, CURLINFO_EFFECTIVE_URL, &asked);
+    if (location && lib.curl_url_set(url, CURLUPART_URL, asked, 0) == CURLUE_OK &&
+        lib.curl_url_set(url, CURLUPART_URL, location, 0) == CURLUE_OK) {
+        lib.curl_url_get(url, CURLUPART_URL, &joined, 0);
+    }
+    lib.curl_url_cleanup(url);
+    return joined; /* from malloc(), since libcurl has been given no other */
 }
 
 int http_read(struct http *http, struct span *out, const struct cancel *cancel, struct err *e) {

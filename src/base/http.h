@@ -21,6 +21,8 @@ struct http_request {
     /* If set, hears of a long silence, at growing intervals. */
     void (*on_silence)(void *context, int64_t silent_ms);
     void *context;
+
+    struct span form; /* in place of `json`, as application/x-www-form-urlencoded */
 };
 
 struct http_response {
@@ -39,15 +41,25 @@ struct http_route {
 int http_new(const struct http_route *route, struct http **out, struct err *e);
 void http_free(struct http *http);
 
+/* Believes the certificates in that file too. */
+int http_trust(struct http *http, const char *ca_file, struct err *e);
+
 static inline void http_drop(struct http **http) {
     http_free(*http);
 }
 
 /* Sends a request and waits for its body to begin. Whatever was left of the last is discarded.
- * Fails with -EHOSTUNREACH if no connection was made, -ECONNRESET if one broke, and -ETIMEDOUT
- * after too long a silence. */
+ * Fails with -EHOSTUNREACH if no connection was made, -ECONNRESET if one broke, -ETIMEDOUT after
+ * too long a silence, and -EKEYREJECTED for a certificate that is not believed. */
 int http_send(struct http *http, const struct http_request *request, struct http_response *out,
               const struct cancel *cancel, struct err *e);
+
+/* A header of the response, with ", " between several of that name; or NULL. The caller frees it.
+ */
+char *http_header(const struct http *http, const char *name);
+
+/* The whole URL that the response redirects to, or NULL. The caller frees it. */
+char *http_redirect(const struct http *http);
 
 /* Returns 1 with the next piece of the body, valid until the next call, or 0 at its end. */
 int http_read(struct http *http, struct span *out, const struct cancel *cancel, struct err *e);

@@ -10,7 +10,7 @@ static const struct {
     const char *title;
 } sections[] = {
     {OPTIONS_SANDBOX, "Sandbox"},
-    {OPTIONS_NETWORK, "Network"},
+    {OPTIONS_NETWORK | OPTIONS_IMAGES, "Network"},
     {OPTIONS_MODEL, "Model"},
     {OPTIONS_EXTEND, "Instructions and tools"},
     {OPTIONS_AGENT | OPTIONS_TIME, "Limits"},

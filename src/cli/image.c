@@ -4,12 +4,14 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "config/proxy.h"
 #include "core/mem.h"
 #include "front/console.h"
 #include "front/headless.h"
 #include "front/report.h"
 #include "image/digest.h"
 #include "image/reference.h"
+#include "image/registry/pull.h"
 #include "image/store.h"
 
 #define FAILED 1
@@ -36,6 +38,15 @@ static int announce(struct errand *errand, const char *name, struct err *e) {
                digest_hex(image.id));
     }
     return 0;
+}
+
+static int pull(struct errand *errand, struct err *e) {
+    const struct http_route route = proxy_route(errand->settings);
+    const char *name = *errand->operands.items;
+
+    return image_pull(name, &route, &errand->notifier, &errand->cancel, e) < 0
+               ? e->code
+               : announce(errand, name, e);
 }
 
 static int import(struct errand *errand, struct err *e) {
@@ -99,6 +110,7 @@ static const struct verb {
     size_t operands_min, operands_max;
     int (*run)(struct errand *errand, struct err *e);
 } verbs[] = {
+    {"pull", "REF", 1, 1, pull},
     {"import", "TAR NAME", 2, 2, import},
     {"list", "[--json]", 0, 0, list},
     {"rm", "NAME...", 1, SIZE_MAX, remove_all},

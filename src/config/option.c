@@ -93,14 +93,14 @@ const struct option options[] = {
      .keys = {"network.publish"}, .check = network_check_port,
      .help = "show a port of the sandbox on 127.0.0.1; a HOSTPORT of 0 is any free one; "
              "repeatable"},
-    {"proxy", 0, OPTIONS_NETWORK | OPTIONS_MODEL, OPTION_TEXT, AT(proxy), "URL|none",
+    {"proxy", 0, OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_IMAGES, OPTION_TEXT, AT(proxy), "URL|none",
      .keys = {"network.proxy"}, .check = proxy_check,
-     .help = "an http:// proxy for the sandbox and the model (default: from https_proxy and the "
-             "like)"},
-    {"no-proxy", 0, OPTIONS_NETWORK | OPTIONS_MODEL, OPTION_TEXT, AT(no_proxy), "LIST",
+     .help = "an http:// proxy for the sandbox, the model and pulls (default: from https_proxy "
+             "and the like)"},
+    {"no-proxy", 0, OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_IMAGES, OPTION_TEXT, AT(no_proxy), "LIST",
      .keys = {"network.no_proxy"},
      .help = "hosts to reach directly, between commas (default: from no_proxy)"},
-    {"ca-file", 0, OPTIONS_NETWORK | OPTIONS_MODEL, OPTION_PATH, AT(ca_file), "FILE",
+    {"ca-file", 0, OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_IMAGES, OPTION_PATH, AT(ca_file), "FILE",
      .keys = {"network.ca_file"},
      .help = "certificates, as PEM, to believe beside the system's, here and inside"},
 

@@ -88,3 +88,10 @@ void proxy_resolve(struct settings *settings) {
                                          xstrdup(bypass ? bypass : "")};
     unset_passwords();
 }
+
+struct http_route proxy_route(const struct settings *settings) {
+    const struct proxies *proxies = &settings->proxies;
+
+    return (struct http_route){proxies->http.url, proxies->https.url, proxies->bypass,
+                               settings->ca_file};
+}

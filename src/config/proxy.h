@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/http.h"
 #include "config/option.h"
 
 /* For the table of options. */
@@ -15,6 +16,9 @@ char *proxy_conceal(const char *text);
 
 /* Fills `settings->proxies`, and takes each proxy that has a password out of the environment. */
 void proxy_resolve(struct settings *settings);
+
+/* For hutch's own requests. It points into the settings. */
+struct http_route proxy_route(const struct settings *settings);
 
 /* Whether the gate can use it: libcurl knows more kinds. */
 bool proxy_is_plain(const char *url);

@@ -81,15 +81,18 @@ static const json_t *choose(const json_t *entries, struct err *e) {
     return best;
 }
 
+int manifest_check_schema(const json_t *document, struct err *e) {
+    return json_get_count(document, "schemaVersion") == 1
+               ? err_set(e, -EBADMSG,
+                         "its manifest is of schema 1, which Docker too has given up. Use a newer "
+                         "image")
+               : 0;
+}
+
 static int check_kind(const json_t *document, struct err *e) {
     const json_t *config = json_object_get(document, "config");
     const char *type = json_get_text(config, "mediaType");
 
-    if (json_get_count(document, "schemaVersion") == 1) {
-        return err_set(e, -EBADMSG,
-                       "its manifest is of schema 1, which Docker too has given up. Use a newer "
-                       "image");
-    }
     if (!config) {
         return err_set(e, -EBADMSG, "its manifest is not that of an image");
     }

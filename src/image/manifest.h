@@ -29,6 +29,8 @@ struct fetcher {
     void *context;
 };
 
+int manifest_check_schema(const json_t *document, struct err *e);
+
 int manifest_resolve(const json_t *top, struct fetcher fetcher, struct manifest *out,
                      struct err *e);
 

@@ -68,6 +68,14 @@ static bool starts_with_registry(const char *name) {
            (strcspn(name, ".:" UPPER) < len || span_is((struct span){name, len}, "localhost"));
 }
 
+char *reference_registry(const char *text) {
+    struct span first = {text, strcspn(text, "/")};
+
+    return starts_with_registry(text) && !span_is(first, "index." REFERENCE_HUB)
+               ? xmemdup(first.ptr, first.len)
+               : xstrdup(REFERENCE_HUB);
+}
+
 /* Ends the text at `separator`, and returns what followed. */
 static char *cut(char *separator) {
     if (!separator) {
@@ -113,12 +121,11 @@ int reference_parse(const char *text, struct reference *out, struct err *e) {
     if (fault) {
         return err_set(e, -EINVAL, "\"%.200s\" is not an image's name: %s", text, fault);
     }
-    bool on_hub = !parts.registry || strcmp(parts.registry, REFERENCE_HUB) == 0 ||
-                  strcmp(parts.registry, "index." REFERENCE_HUB) == 0;
-    bool is_official = on_hub && !strchr(parts.repository, '/');
+    char *registry = reference_registry(text);
+    bool is_official = strcmp(registry, REFERENCE_HUB) == 0 && !strchr(parts.repository, '/');
     const char *tag = parts.tag || parts.digest ? parts.tag : "latest";
     *out = (struct reference){
-        .registry = xstrdup(on_hub ? REFERENCE_HUB : parts.registry),
+        .registry = registry,
         .repository = xasprintf("%s%s", is_official ? OFFICIAL : "", parts.repository),
         .tag = tag ? xstrdup(tag) : NULL,
         .digest = parts.digest ? xstrdup(parts.digest) : NULL,

@@ -24,5 +24,8 @@ int reference_parse(const char *text, struct reference *out, struct err *e);
  * nothing, and is left out. The caller frees it. */
 char *reference_format(const struct reference *reference);
 
-/* Both in one. */
+/* The registry of any text, well formed or not. The caller frees it. */
+char *reference_registry(const char *text);
+
+/* Parses and formats. */
 int reference_normalize(const char *text, char **out, struct err *e);

@@ -2,6 +2,7 @@
 
 #include "base/paths.h"
 #include "base/url.h"
+#include "config/proxy.h"
 #include "core/mem.h"
 #include "model/menu.h"
 
@@ -304,9 +305,7 @@ int server_choose(const struct settings *settings, struct http *http,
 }
 
 int server_new_http(const struct settings *settings, struct http **out, struct err *e) {
-    const struct proxies *proxies = &settings->proxies;
-    struct http_route route = {proxies->http.url, proxies->https.url, proxies->bypass,
-                               settings->ca_file};
+    struct http_route route = proxy_route(settings);
 
     return http_new(&route, out, e);
 }

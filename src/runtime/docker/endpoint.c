@@ -4,7 +4,7 @@
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
-#include "runtime/docker/config.h"
+#include "image/registry/docker_config.h"
 
 #define DOCKER_SOCKET "/var/run/docker.sock"
 #define PODMAN_SOCKET "/podman/podman.sock"

@@ -1,5 +1,4 @@
 host_sources += files(
-    'config.c',
     'connection.c',
     'container.c',
     'demands.c',
@@ -8,7 +7,6 @@ host_sources += files(
     'endpoint.c',
     'engine.c',
     'kept.c',
-    'login.c',
     'pull.c',
     'sweep.c',
 )

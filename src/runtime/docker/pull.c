@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "core/mem.h"
-#include "runtime/docker/login.h"
+#include "image/registry/login.h"
 
 #define PULL_PATIENCE_MS 600000
 #define LAYERS_MAX 256
@@ -117,7 +117,8 @@ int pull_image(struct engine *engine, const char *image, const struct notifier *
     if (!strchr(last_part ? last_part : image, ':')) {
         buf_add_text(&path, "&tag=latest"); /* no tag would mean every tag */
     }
-    struct engine_request request = {"POST", buf_text(&path), .fields = login.field,
+    SCOPED(mem) char *field = login_engine_field(&login);
+    struct engine_request request = {"POST", buf_text(&path), .fields = field,
                                      .patience_ms = PULL_PATIENCE_MS, .cancel = cancel};
     notify(notifier, NOTICE_PROGRESS, "%s", label);
     int r = engine_send(engine, &request, &reply, e);
@@ -126,7 +127,7 @@ int pull_image(struct engine *engine, const char *image, const struct notifier *
         engine_reclaim(engine, &reply);
     }
     if (r < 0) {
-        login_conceal(&login, e);
+        login_conceal(login.secret, e);
     }
     notify(notifier, NOTICE_PROGRESS_END, "%s", label);
     return r;

@@ -1,5 +1,5 @@
 /*
- * config.h - the docker command's own folder, which hutch reads and never writes.
+ * docker_config.h - the docker command's own folder, which hutch reads and never writes.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "runtime/docker/login.h"
+#include "image/registry/login.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -7,7 +7,8 @@
 #include "base/process.h"
 #include "core/fd.h"
 #include "core/mem.h"
-#include "runtime/docker/config.h"
+#include "image/reference.h"
+#include "image/registry/docker_config.h"
 
 /* The key under which docker files the login for images whose name has no registry. */
 #define DEFAULT_SERVER "https://index.docker.io/v1/"
@@ -16,20 +17,16 @@
 #define HELPER_PATIENCE_MS 60000 /* it may be asking the user to unlock a keyring */
 
 void login_drop(struct login *login) {
-    free(login->field);
+    free(login->server);
+    free(login->user);
     free(login->secret);
     *login = (struct login){0};
 }
 
-/* The first part of a name is a registry only if it cannot be an account. */
 static char *server_of(const char *image) {
-    SCOPED(mem) char *first = xmemdup(image, strcspn(image, "/"));
+    SCOPED(mem) char *registry = reference_registry(image);
 
-    bool is_registry = strchr(image, '/') && (strpbrk(first, ".:") || !strcmp(first, "localhost"));
-    if (!is_registry || !strcmp(first, "docker.io") || !strcmp(first, "index.docker.io")) {
-        return xstrdup(DEFAULT_SERVER);
-    }
-    return mem_take(&first);
+    return xstrdup(strcmp(registry, REFERENCE_HUB) == 0 ? DEFAULT_SERVER : registry);
 }
 
 static struct span host_of(const char *server) {
@@ -42,20 +39,9 @@ static struct span host_of(const char *server) {
 
 /* With no user, the secret is an identity token. */
 static void fill(struct login *login, const char *server, struct span user, struct span secret) {
-    SCOPED(buf) struct buf text = BUF_INIT(8 * LOGIN_MAX);
-    SCOPED(buf) struct buf field = BUF_INIT(16 * LOGIN_MAX);
-    SCOPED(json)
-    json_t *auth = json_pack("{s:o, s:o}", "serveraddress", json_text_of(server),
-                             user.len > 0 ? "password" : "identitytoken", json_text(secret));
-
-    if (user.len > 0) {
-        json_object_set_new(auth, "username", json_text(user));
-    }
-    if (secret.len > 0 && json_write(&text, auth)) {
-        buf_add_text(&field, "X-Registry-Auth: ");
-        base64_add_url_safe(&field, buf_span(&text));
-        buf_add_text(&field, "\r\n");
-        *login = (struct login){buf_take(&field), xmemdup(secret.ptr, secret.len)};
+    if (secret.len > 0 && user.len + secret.len <= LOGIN_MAX) {
+        *login = (struct login){xstrdup(server), user.len > 0 ? xmemdup(user.ptr, user.len) : NULL,
+                                xmemdup(secret.ptr, secret.len)};
     }
 }
 
@@ -177,14 +163,35 @@ int login_find(const char *image, const struct notifier *notifier, const struct 
     return r;
 }
 
-void login_conceal(const struct login *login, struct err *e) {
+char *login_engine_field(const struct login *login) {
+    SCOPED(buf) struct buf text = BUF_INIT(8 * LOGIN_MAX);
+    SCOPED(buf) struct buf field = BUF_INIT(16 * LOGIN_MAX);
+
     if (!login->secret) {
+        return NULL;
+    }
+    SCOPED(json)
+    json_t *auth =
+        json_pack("{s:o, s:o}", "serveraddress", json_text_of(login->server),
+                  login->user ? "password" : "identitytoken", json_text_of(login->secret));
+    if (login->user) {
+        json_object_set_new(auth, "username", json_text_of(login->user));
+    }
+    json_write(&text, auth);
+    buf_add_text(&field, "X-Registry-Auth: ");
+    base64_add_url_safe(&field, buf_span(&text));
+    buf_add_text(&field, "\r\n");
+    return buf_take(&field);
+}
+
+void login_conceal(const char *secret, struct err *e) {
+    if (!secret || !*secret) {
         return;
     }
     /* A long token may have been cut off with the message, so its beginning is enough. */
-    size_t whole = strlen(login->secret), telling = MIN(whole, 16);
+    size_t whole = strlen(secret), telling = MIN(whole, 16);
     char *end = e->msg + strlen(e->msg);
-    for (char *at = e->msg; (at = memmem(at, (size_t)(end - at), login->secret, telling));) {
+    for (char *at = e->msg; (at = memmem(at, (size_t)(end - at), secret, telling));) {
         size_t len = MIN(whole, (size_t)(end - at));
         memset(at, '*', len);
         at += len;

@@ -1,4 +1,4 @@
-#include "runtime/docker/config.h"
+#include "image/registry/docker_config.h"
 
 #include "base/paths.h"
 #include "core/fd.h"

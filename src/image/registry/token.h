@@ -1,0 +1,10 @@
+/*
+ * token.h - answer a registry's 401: with the login itself, or with a token got for it or for
+ * nobody.
+ */
+#pragma once
+
+#include "image/registry/client.h"
+
+/* Returns 1 once the client has an authorization to try, or 0 if there is none to give. */
+int token_answer(struct client *client, struct err *e);
