@@ -96,7 +96,7 @@ int intake_add_layer(struct intake *intake, size_t index, struct source source,
     }
     if (r < 0) {
         slot_drop(slot);
-        return cancel_is_cause(r) ? r : err_wrap(e, "layer %zu of %zu", index + 1, intake->count);
+        return cancel_is_cause(r) ? r : err_wrap(e, "layer %zu", index + 1);
     }
     return 0;
 }

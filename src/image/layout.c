@@ -6,9 +6,8 @@
 #include "core/fd.h"
 #include "core/mem.h"
 #include "core/strv.h"
-#include "image/intake.h"
+#include "image/blob.h"
 #include "image/limits.h"
-#include "image/manifest.h"
 #include "image/reference.h"
 
 #define SAVED_INDEX "manifest.json"
@@ -225,17 +224,15 @@ static int add_layer(struct intake *intake, int folder, const struct parts *part
                      struct reading *reading, struct err *e) {
     SCOPED(feed)
     struct feed feed = FEED_INIT(open_within(folder, parts->paths.items[index], e), reading);
-    SCOPED(checked) struct checked checked = {feed_source(&feed)};
-    struct source source = checked.inner;
+    const struct descriptor *descriptors = parts->manifest.layers;
+    struct source source = feed_source(&feed);
 
     if (feed.fd < 0) {
         return feed.fd;
     }
-    if (parts->manifest.layers) {
-        checked.descriptor = &parts->manifest.layers[index];
-        source = checked_source(&checked);
-    }
-    return intake_add_layer(intake, index, source, reading->cancel, e);
+    return descriptors
+               ? blob_add_layer(intake, index, &descriptors[index], source, reading->cancel, e)
+               : intake_add_layer(intake, index, source, reading->cancel, e);
 }
 
 int layout_import(int folder, const char *name, struct reading *reading, struct err *e) {

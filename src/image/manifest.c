@@ -21,18 +21,19 @@ static int read_descriptor(const json_t *given, uint64_t size_max, struct descri
     }
     snprintf(out->digest, sizeof out->digest, "%s", json_get_text(given, "digest"));
     out->size = json_get_count(given, "size");
-    return out->size <= size_max
+    return json_number_value(json_object_get(given, "size")) <= (double)size_max
                ? 0
                : err_set(e, -EFBIG, "%s is too large: the limit is %" PRIu64 " MiB", out->digest,
                          size_max / MIB);
 }
 
-static int expect_size(uint64_t got, uint64_t wanted, struct err *e) {
-    return got == wanted ? 0
-                         : err_set(e, -EBADMSG,
-                                   "it is damaged: its size is %s than the %" PRIu64
-                                   " bytes that go with its digest",
-                                   got > wanted ? "more" : "less", wanted);
+int descriptor_expect_size(const struct descriptor *descriptor, uint64_t got, struct err *e) {
+    return got == descriptor->size
+               ? 0
+               : err_set(e, -EBADMSG,
+                         "it is damaged: its size is %s than the %" PRIu64
+                         " bytes that go with its digest",
+                         got > descriptor->size ? "more" : "less", descriptor->size);
 }
 
 static int fetch(struct fetcher fetcher, const json_t *given, bool is_manifest, struct buf *into,
@@ -44,7 +45,7 @@ static int fetch(struct fetcher fetcher, const json_t *given, bool is_manifest, 
     }
     if (fetcher.fetch(fetcher.context, descriptor.digest, is_manifest, into, e) < 0 ||
         digest_verify(buf_span(into), descriptor.digest, e) < 0 ||
-        expect_size(into->len, descriptor.size, e) < 0) {
+        descriptor_expect_size(&descriptor, into->len, e) < 0) {
         return err_wrap(e, "its %s", is_manifest ? "manifest" : "config");
     }
     return 0;
@@ -140,35 +141,4 @@ int manifest_resolve(const json_t *top, struct fetcher fetcher, struct manifest 
         document = fetched;
     }
     return err_set(e, -ELOOP, "its indexes are nested deeper than the limit of %d", NESTING_MAX);
-}
-
-static int read_checked(void *context, struct span *out, struct err *e) {
-    struct checked *checked = context;
-    const struct descriptor *wanted = checked->descriptor;
-    char digest[DIGEST_SIZE];
-
-    if (!checked->hasher.context && hasher_begin(&checked->hasher, wanted->digest, e) < 0) {
-        return e->code;
-    }
-    int r = checked->inner.read(checked->inner.context, out, e);
-    if (r < 0) {
-        return r;
-    }
-    if (r > 0) {
-        hasher_add(&checked->hasher, *out);
-        checked->bytes += out->len;
-        return checked->bytes > wanted->size ? expect_size(checked->bytes, wanted->size, e) : 1;
-    }
-    hasher_end(&checked->hasher, digest);
-    return digest_expect(digest, wanted->digest, e) < 0
-               ? e->code
-               : expect_size(checked->bytes, wanted->size, e);
-}
-
-struct source checked_source(struct checked *checked) {
-    return (struct source){read_checked, checked};
-}
-
-void checked_drop(struct checked *checked) {
-    hasher_drop(&checked->hasher);
 }

@@ -6,12 +6,13 @@
 
 #include "base/json.h"
 #include "image/digest.h"
-#include "image/source.h"
 
 struct descriptor {
     char digest[DIGEST_SIZE];
     uint64_t size;
 };
+
+int descriptor_expect_size(const struct descriptor *descriptor, uint64_t got, struct err *e);
 
 /* Starts zeroed. */
 struct manifest {
@@ -33,14 +34,3 @@ int manifest_check_schema(const json_t *document, struct err *e);
 
 int manifest_resolve(const json_t *top, struct fetcher fetcher, struct manifest *out,
                      struct err *e);
-
-/* A blob as it is read, which fails unless it is what its descriptor says. Zero the rest. */
-struct checked {
-    struct source inner;
-    const struct descriptor *descriptor;
-    struct hasher hasher;
-    uint64_t bytes;
-};
-
-struct source checked_source(struct checked *checked);
-void checked_drop(struct checked *checked);

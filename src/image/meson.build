@@ -1,4 +1,5 @@
 host_sources += files(
+    'blob.c',
     'collect.c',
     'depot.c',
     'digest.c',

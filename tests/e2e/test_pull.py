@@ -1,7 +1,6 @@
 """Pulls and the choice of a runtime, with an engine and a registry that reach only each other."""
 
 import base64
-import contextlib
 import json
 import subprocess
 from dataclasses import replace
@@ -11,10 +10,10 @@ import pytest
 from lab.engine import BUSYBOX, need, private_engine
 from lab.engine_checks import give_busybox, install_program, skipped_if_unavailable
 from lab.engine_proxy import EngineProxy
-from lab.network import empty_network, is_listening
+from lab.network import empty_network
 from lab.places import find_place
+from lab.registry import registry
 from lab.replies import say
-from lab.wait import eventually
 
 PORT = 5000
 PUBLISHED = f"127.0.0.1:{PORT}/busybox:1"
@@ -26,22 +25,6 @@ GUARDED_SERVER = f"127.0.0.1:{GUARDED_PORT}"
 GUARDED = f"{GUARDED_SERVER}/busybox:1"
 # With a colon, and with what the two alphabets of base64 spell differently at any offset.
 USER, PASSWORD = "reader", "canary:???>>>~~~"
-
-
-@contextlib.contextmanager
-def registry(folder, port, more=""):
-    config = folder / f"registry-{port}.yml"
-    config.write_text(
-        f"version: 0.1\nhttp: {{addr: '127.0.0.1:{port}'}}\n"
-        f"storage: {{filesystem: {{rootdirectory: '{folder}'}}}}\n{more}"
-    )
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(["docker-registry", "serve", config], **quiet) as server:
-        try:
-            assert eventually(lambda: is_listening(port))
-            yield
-        finally:
-            server.kill()
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@
 #define REPORT_MS 100
 
 struct crew {
-    const struct client *client;
+    const struct registry *registry;
     const struct manifest *manifest;
     struct intake *intake;
     struct cancel stop; /* fires at the first failure, and when the last layer is in */
@@ -30,13 +30,13 @@ static void fail(struct crew *crew, const struct err *why) {
     eventfd_write(crew->stop.fd, 1);
 }
 
-static int add_layer(struct crew *crew, struct client *client, size_t index, struct err *e) {
+static int add_layer(struct crew *crew, struct registry *registry, size_t index, struct err *e) {
     const struct descriptor *layer = &crew->manifest->layers[index];
     SCOPED(mem) char *path = xasprintf("blobs/%s", layer->digest);
-    struct download download = {client, path, &crew->done_bytes[index]};
-    SCOPED(checked) struct checked checked = {download_source(&download), layer};
+    struct download download = {registry, path, &crew->done_bytes[index]};
 
-    if (intake_add_layer(crew->intake, index, checked_source(&checked), &crew->stop, e) < 0) {
+    if (blob_add_layer(crew->intake, index, layer, download_source(&download), &crew->stop, e) <
+        0) {
         return e->code;
     }
     crew->done_bytes[index] = layer->size;
@@ -48,12 +48,12 @@ static int add_layer(struct crew *crew, struct client *client, size_t index, str
 
 static void *work(void *context) {
     struct crew *crew = context;
-    SCOPED(client) struct client client = {0};
+    SCOPED(registry) struct registry registry = {0};
     struct err e;
 
-    int r = client_copy(crew->client, &crew->stop, &client, &e);
+    int r = registry_copy(crew->registry, &crew->stop, &registry, &e);
     for (size_t index; r == 0 && (index = crew->next++) < crew->manifest->count;) {
-        r = add_layer(crew, &client, index, &e);
+        r = add_layer(crew, &registry, index, &e);
     }
     if (r < 0) {
         fail(crew, &e);
@@ -76,7 +76,7 @@ static void oversee(struct crew *crew, const struct notifier *notifier, const ch
     int ready;
 
     do {
-        ready = cancel_poll(crew->client->cancel, &(struct pollfd){crew->stop.fd, POLLIN, 0}, 1,
+        ready = cancel_poll(crew->registry->cancel, &(struct pollfd){crew->stop.fd, POLLIN, 0}, 1,
                             clock_deadline_ms(REPORT_MS), &e);
         report(crew, notifier, label);
     } while (ready == 0);
@@ -85,11 +85,11 @@ static void oversee(struct crew *crew, const struct notifier *notifier, const ch
     }
 }
 
-int crew_add_layers(const struct client *client, const struct manifest *manifest,
+int crew_add_layers(const struct registry *registry, const struct manifest *manifest,
                     struct intake *intake, const struct notifier *notifier, const char *label,
                     struct err *e) {
     SCOPED(fd) int stop = eventfd(0, EFD_CLOEXEC);
-    struct crew crew = {client, manifest, intake, {stop, CLOCK_NEVER}};
+    struct crew crew = {registry, manifest, intake, {stop, CLOCK_NEVER}};
     pthread_t threads[THREADS_MAX];
     size_t count = 0;
 

@@ -5,10 +5,9 @@
  */
 #pragma once
 
-#include "image/intake.h"
-#include "image/manifest.h"
-#include "image/registry/client.h"
+#include "image/blob.h"
+#include "image/registry/registry.h"
 
-int crew_add_layers(const struct client *client, const struct manifest *manifest,
+int crew_add_layers(const struct registry *registry, const struct manifest *manifest,
                     struct intake *intake, const struct notifier *notifier, const char *label,
                     struct err *e);

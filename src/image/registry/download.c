@@ -5,12 +5,12 @@
 static int resume(struct download *download, struct err *e) {
     uint64_t start = 0;
 
-    int status = client_get(download->client, download->path, download->offset, e);
+    int status = registry_get(download->registry, download->path, download->offset, e);
     if (status < 0) {
         return status;
     }
     if (status == 206) {
-        SCOPED(mem) char *header = http_header(download->client->http, "Content-Range");
+        SCOPED(mem) char *header = http_header(download->registry->http, "Content-Range");
         struct span range = span_of(header ? header : ""), first;
         if (!span_skip(&range, "bytes ") || !span_split(&range, '-', &first) ||
             !span_number(first, 10, &start) || start > download->offset) {
@@ -23,7 +23,7 @@ static int resume(struct download *download, struct err *e) {
 }
 
 static int read_new(struct download *download, struct span *out, struct err *e) {
-    struct source body = client_body(download->client);
+    struct source body = registry_body(download->registry);
     int r;
 
     while ((r = body.read(body.context, out, e)) > 0) {
@@ -47,7 +47,7 @@ static int read_piece(void *context, struct span *out, struct err *e) {
         }
         r = read_new(download, out, e);
         download->is_open = r >= 0;
-    } while (r < 0 && client_may_retry(download->client, ++download->failures, e));
+    } while (r < 0 && registry_may_retry(download->registry, ++download->failures, e));
     if (download->progress) {
         *download->progress = download->offset;
     }

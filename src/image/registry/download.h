@@ -5,11 +5,11 @@
 
 #include <stdatomic.h>
 
-#include "image/registry/client.h"
+#include "image/registry/registry.h"
 
 /* Set the first three, and zero the rest. Nothing is asked for until the first read. */
 struct download {
-    struct client *client;
+    struct registry *registry;
     const char *path;
     atomic_uint_least64_t *progress; /* is kept at `offset`; may be NULL */
 

@@ -1,10 +1,10 @@
 host_sources += files(
     'challenge.c',
-    'client.c',
     'crew.c',
     'docker_config.c',
     'download.c',
     'login.c',
     'pull.c',
+    'registry.c',
     'token.c',
 )

@@ -29,12 +29,12 @@ static bool is_for_pull(const char *scope) {
     return scope && !strchr(scope, ' ') && span_ends(span_of(scope), ":pull");
 }
 
-static int ask(struct client *client, const struct challenge *challenge, struct http_response *out,
-               struct err *e) {
-    SCOPED(mem) char *scope = xasprintf("repository:%s:pull", client->reference->repository);
+static int ask(struct registry *registry, const struct challenge *challenge,
+               struct http_response *out, struct err *e) {
+    SCOPED(mem) char *scope = xasprintf("repository:%s:pull", registry->reference->repository);
     SCOPED(buf) struct buf form = BUF_INIT(TEXT_MAX);
     SCOPED(strv) struct strv headers = {0};
-    const struct login *login = client->login;
+    const struct login *login = registry->login;
     const char *realm = challenge->realm;
 
     add_field(&form, "service", challenge->service);
@@ -43,15 +43,15 @@ static int ask(struct client *client, const struct challenge *challenge, struct 
         add_field(&form, "grant_type", "refresh_token");
         add_field(&form, "client_id", "hutch");
         add_field(&form, "refresh_token", login->secret);
-        return client_send(client, (struct http_request){realm, &headers, .form = buf_span(&form)},
-                           out, e);
+        return registry_send(
+            registry, (struct http_request){realm, &headers, .form = buf_span(&form)}, out, e);
     }
     if (login->user) {
         add_field(&form, "account", login->user);
         strv_push(&headers, basic_header(login));
     }
     SCOPED(mem) char *url = xasprintf("%s%c%s", realm, strchr(realm, '?') ? '&' : '?', form.ptr);
-    return client_send(client, (struct http_request){url, &headers}, out, e);
+    return registry_send(registry, (struct http_request){url, &headers}, out, e);
 }
 
 static bool fits_a_header(struct span token) {
@@ -63,19 +63,19 @@ static bool fits_a_header(struct span token) {
     return token.len > 0;
 }
 
-static int fetch(struct client *client, const struct challenge *challenge, char **header,
+static int fetch(struct registry *registry, const struct challenge *challenge, char **header,
                  struct err *e) {
     SCOPED(buf) struct buf text = BUF_INIT(TEXT_MAX);
     SCOPED(json) json_t *answer = NULL;
     struct http_response response;
 
-    if (ask(client, challenge, &response, e) < 0) {
+    if (ask(registry, challenge, &response, e) < 0) {
         return e->code;
     }
     if (response.status != 200) {
-        return client_refusal(client, &response, e);
+        return registry_refusal(registry, &response, e);
     }
-    if (source_read_all(client_body(client), &text, e) < 0) {
+    if (source_read_all(registry_body(registry), &text, e) < 0) {
         return err_wrap(e, "the token server's answer");
     }
     json_parse(buf_span(&text), &answer, e); /* its words would quote the token */
@@ -90,22 +90,22 @@ static int fetch(struct client *client, const struct challenge *challenge, char 
     return 0;
 }
 
-int token_answer(struct client *client, struct err *e) {
-    SCOPED(mem) char *asked = http_header(client->http, "WWW-Authenticate");
+int token_answer(struct registry *registry, struct err *e) {
+    SCOPED(mem) char *asked = http_header(registry->http, "WWW-Authenticate");
     SCOPED(challenge) struct challenge challenge = {0};
     char *header = NULL;
 
     challenge_parse(asked ? asked : "", &challenge);
     if (challenge.realm) {
-        if (fetch(client, &challenge, &header, e) < 0) {
+        if (fetch(registry, &challenge, &header, e) < 0) {
             return e->code;
         }
-    } else if (challenge.offers_basic && client->login->user && !client->authorization) {
-        header = basic_header(client->login);
+    } else if (challenge.offers_basic && registry->login->user && !registry->authorization) {
+        header = basic_header(registry->login);
     } else {
         return 0;
     }
-    free(client->authorization);
-    client->authorization = header;
+    free(registry->authorization);
+    registry->authorization = header;
     return 1;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "image/registry/client.h"
+#include "image/registry/registry.h"
 
-/* Returns 1 once the client has an authorization to try, or 0 if there is none to give. */
-int token_answer(struct client *client, struct err *e);
+/* Returns 1 once there is an authorization to try, or 0 if there is none to give. */
+int token_answer(struct registry *registry, struct err *e);

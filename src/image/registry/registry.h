@@ -1,9 +1,9 @@
 /*
- * client.h - requests to one repository of a registry: logins, redirects and further attempts.
+ * registry.h - requests to one repository of a registry: logins, redirects and further attempts.
  *
  * The registry is not trusted. A login goes to it and to the token server that it names, and a
  * token to it alone: neither follows a redirect elsewhere. Only a registry on loopback may use
- * plain HTTP, or send us to loopback. One thread at a time may use a client.
+ * plain HTTP, or send us to loopback. One thread at a time may use a handle.
  */
 #pragma once
 
@@ -12,10 +12,10 @@
 #include "image/registry/login.h"
 #include "image/source.h"
 
-#define CLIENT_ATTEMPTS 5
+#define REGISTRY_ATTEMPTS 5
 
 /* Starts zeroed. */
-struct client {
+struct registry {
     const struct reference *reference;
     const struct login *login;
     const struct http_route *route;
@@ -30,27 +30,28 @@ struct client {
 };
 
 /* The first four members have been set, and outlive it. */
-int client_open(struct client *client, struct err *e);
+int registry_open(struct registry *registry, struct err *e);
 
-/* One for another thread, which starts with what `client` has learnt. */
-int client_copy(const struct client *client, const struct cancel *cancel, struct client *out,
-                struct err *e);
+/* One for another thread, which starts with what `registry` has learnt. */
+int registry_copy(const struct registry *registry, const struct cancel *cancel,
+                  struct registry *out, struct err *e);
 
-void client_drop(struct client *client);
+void registry_drop(struct registry *registry);
 
 /* Asks for "manifests/..." or "blobs/..." from `offset` on. Returns the status: 200, where the body
  * starts at the beginning all the same, or 206. */
-int client_get(struct client *client, const char *path, uint64_t offset, struct err *e);
+int registry_get(struct registry *registry, const char *path, uint64_t offset, struct err *e);
 
 /* Whether the failure may pass. If so, and attempts are left, it has waited for the next. */
-bool client_may_retry(struct client *client, unsigned failures, struct err *e);
+bool registry_may_retry(struct registry *registry, unsigned failures, struct err *e);
 
 /* For token.c. Sends one request, if the URL is one that this registry may send us to. */
-int client_send(struct client *client, struct http_request request, struct http_response *out,
-                struct err *e);
+int registry_send(struct registry *registry, struct http_request request, struct http_response *out,
+                  struct err *e);
 
 /* The body of the last response. */
-struct source client_body(struct client *client);
+struct source registry_body(struct registry *registry);
 
 /* Fails with what the last response says. -EAGAIN if it is worth asking again. */
-int client_refusal(struct client *client, const struct http_response *response, struct err *e);
+int registry_refusal(struct registry *registry, const struct http_response *response,
+                     struct err *e);
