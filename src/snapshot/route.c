@@ -189,15 +189,6 @@ static int choose_apply(struct route *route, struct err *e) {
 
 /* All three. */
 
-static void add_distinct(struct strv *out, struct strv *paths) {
-    strv_sort(paths);
-    for (size_t i = 0; i < paths->count; i++) {
-        if (i == 0 || strcmp(paths->items[i - 1], paths->items[i]) != 0) {
-            strv_add(out, paths->items[i]);
-        }
-    }
-}
-
 /* Leg by leg, so that what the user did between two steps stays. */
 static int travel(struct route *route, bool force, struct merge_report *report, struct err *e) {
     struct difference *made = &route->deed->difference;
@@ -213,43 +204,49 @@ static int travel(struct route *route, bool force, struct merge_report *report, 
     return 0;
 }
 
-/* A path that is already as the last leg would leave it was in conflict only on the way. */
-static int find_overwritten(struct route *route, struct strv *conflicts, struct err *e) {
+/* Finds which of the conflicts force has overwritten, and which are `stuck`: beyond even its reach.
+ * Any other was in conflict only on the way: it is already as the last leg would leave it, or the
+ * conversation itself made it too large to store. */
+static int sort_conflicts(struct route *route, const struct merge_report *gentle,
+                          const struct merge_report *forced, struct strv *stuck, struct err *e) {
     const struct difference *made = &route->deed->difference;
-    SCOPED(strv) struct strv overwritten = {0};
 
-    for (size_t i = 0; i < conflicts->count; i++) {
+    for (size_t i = 0; i < gentle->conflicts.count; i++) {
+        const char *path = gentle->conflicts.items[i];
         struct node before, after;
-        if (tree_find(route->vault, &made->before, conflicts->items[i], &before, e) < 0 ||
-            tree_find(route->vault, &made->after, conflicts->items[i], &after, e) < 0) {
+        if (strv_has(&forced->skipped, path)) {
+            if (!strv_has(&gentle->skipped, path)) {
+                strv_add(stuck, path);
+            }
+        } else if (tree_find(route->vault, &made->before, path, &before, e) < 0 ||
+                   tree_find(route->vault, &made->after, path, &after, e) < 0) {
             return e->code;
-        }
-        if (!node_equal(&before, &after) || before.kind == NODE_FOLDER) {
-            strv_add(&overwritten, conflicts->items[i]);
+        } else if (!node_equal(&before, &after) || before.kind == NODE_FOLDER) {
+            strv_add(&route->result->overwritten, path);
         }
     }
-    add_distinct(&route->result->overwritten, &overwritten);
     return 0;
 }
 
 static int merge_all(struct route *route, struct err *e) {
     SCOPED(merge_report) struct merge_report gentle = {0};
     SCOPED(merge_report) struct merge_report forced = {0};
+    SCOPED(strv) struct strv stuck = {0};
     struct move_result *result = route->result;
 
     if (travel(route, false, &gentle, e) < 0 ||
         (gentle.conflicts.count > 0 && (travel(route, true, &forced, e) < 0 ||
-                                        find_overwritten(route, &gentle.conflicts, e) < 0))) {
+                                        sort_conflicts(route, &gentle, &forced, &stuck, e) < 0))) {
         return e->code;
     }
-    if (!route->move->force && result->overwritten.count + forced.conflicts.count > 0) {
-        strv_add_all(&forced.conflicts, &result->overwritten);
+    if (!route->move->force && result->overwritten.count + stuck.count > 0) {
+        strv_add_all(&result->conflicts, &result->overwritten);
+        strv_add_all(&result->conflicts, &stuck);
+        strv_sort(&result->conflicts);
         strv_drop(&result->overwritten);
-        add_distinct(&result->conflicts, &forced.conflicts);
         return err_set(e, MOVE_CONFLICT, "the project has other changes in the same places");
     }
-    strv_add_all(&gentle.skipped, &forced.conflicts);
-    add_distinct(&result->skipped, &gentle.skipped);
+    strv_add_all(&result->skipped, gentle.conflicts.count > 0 ? &forced.skipped : &gentle.skipped);
     route->deed->flags |= result->overwritten.count > 0 ? DEED_FORCED : 0;
     return 0;
 }

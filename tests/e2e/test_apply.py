@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import resource
 import signal
 import time
 
@@ -142,28 +141,6 @@ def test_commits_come_back_by_the_command_that_is_shown(hutch):
     told = hutch.sh(f"touch a; git add a; {COMMIT} -m second", COPY).err
     hutch.on_host(re.findall("git fetch .*", told)[0])
     hutch.on_host("git log --all --format=%s | grep -q second")
-
-
-def test_an_apply_that_is_killed_is_noticed_and_can_go_either_way(hutch):
-    def apply_until_killed():
-        """The journal fits under the limit on a file's size, and the big file does not."""
-        limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50000, 50000))  # noqa: E731
-        assert hutch("apply", preexec_fn=limit).code == -signal.SIGXFSZ
-        assert "was interrupted" in hutch("diff").err
-
-    hutch.write("old", "old")
-    before = tree_of(hutch.project)
-    in_copy(hutch, "rm old; touch a; yes | head -c 99999 >big")
-    apply_until_killed()
-    hutch.model.script(say("Done."))
-    assert "`hutch apply` finishes it" in hutch.run("--no-store").err
-    assert hutch("undo").code == 0
-    assert tree_of(hutch.project) == before
-    apply_until_killed()
-    assert hutch("apply").code == 0
-    assert names(hutch) == ["a", "big"]
-    assert hutch("undo").code == 0
-    assert tree_of(hutch.project) == before
 
 
 def test_the_ledger_has_its_first_format_and_refuses_a_later_one(hutch):

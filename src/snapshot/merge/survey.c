@@ -220,7 +220,7 @@ static void survey_removal(struct survey *s, size_t index) {
 
     if (step->found.kind == NODE_FOLDER && holds_more_than(s->plan, index, step->going)) {
         if (step->goal.kind != NODE_ABSENT) {
-            refuse(s, step, "is a folder that holds other things");
+            refuse(s, step, "is in the way, and holds what no snapshot has, such as a .git");
         }
         /* Not left: what it holds is still dealt with, and its mode may have been lifted. */
         step->left = false;
