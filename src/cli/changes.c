@@ -119,6 +119,7 @@ const struct command command_diff = {
     .details = "With no SESSION, this project's latest. Into a pipe or a file it writes a patch\n"
                "that `git apply` accepts.",
     .groups = OPTIONS_PROJECT | OPTIONS_DIFF | OPTIONS_JSON,
+    .meanings = {{"all", "undone turns too"}},
     .run_unloaded = run_diff,
 };
 
@@ -127,8 +128,9 @@ const struct command command_apply = {
     .operands = "[SESSION] [-- PATH...]",
     .summary = "bring changes into the project, from a copy or after an undo",
     .details = "With no SESSION, this project's latest. Your own edits stay. On a conflict it\n"
-               "writes nothing, and exits 1. --dry-run shows what it would do.",
+               "writes nothing, and exits 1.",
     .groups = OPTIONS_PROJECT | OPTIONS_APPLY | OPTIONS_JSON,
+    .meanings = {{"dry-run", "show what it would do"}},
     .run_unloaded = run_apply,
 };
 
@@ -137,8 +139,8 @@ const struct command command_undo = {
     .operands = "[SESSION]",
     .summary = "take back the last turn or apply, or all of a conversation",
     .details = "With no SESSION, the last turn of this project's latest, and each time one more.\n"
-               "Your own edits stay. On a conflict it writes nothing, and exits 1. --dry-run\n"
-               "shows what it would do.",
+               "Your own edits stay. On a conflict it writes nothing, and exits 1.",
     .groups = OPTIONS_PROJECT | OPTIONS_UNDO | OPTIONS_JSON,
+    .meanings = {{"all", "every turn"}, {"dry-run", "show what it would do"}},
     .run_unloaded = run_undo,
 };

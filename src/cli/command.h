@@ -13,6 +13,11 @@ struct command {
     unsigned groups;     /* of the options that it takes, besides the general ones */
     bool lists_keys;     /* in its help */
 
+    /* Its own words for an option that several commands share. */
+    struct {
+        const char *option, *help;
+    } meanings[3];
+
     /* Both return the exit code. `refuse` reports a usage error; NULL for the ordinary way. */
     int (*run)(const struct settings *settings, const struct strv *operands);
     int (*refuse)(const struct flags *flags, const struct err *why);
@@ -23,5 +28,5 @@ struct command {
 };
 
 extern const struct command command_tui, command_run, command_exec, command_diff, command_apply,
-    command_undo, command_session, command_sandbox, command_cp, command_net, command_image,
-    command_doctor, command_models, command_config, command_trust;
+    command_undo, command_session, command_sandbox, command_cp, command_prune, command_net,
+    command_image, command_doctor, command_models, command_config, command_trust;

@@ -5,20 +5,23 @@
 #define WIDTH 80
 #define HELP_COLUMN 30
 
+/* Options of the commands that start no conversation. The overview leaves them out. */
+#define ERRAND_GROUPS                                                                 \
+    (OPTIONS_PROJECT | OPTIONS_STORED | OPTIONS_DIFF | OPTIONS_APPLY | OPTIONS_UNDO | \
+     OPTIONS_WORKSPACES | OPTIONS_IMAGES | OPTIONS_PRUNE | OPTIONS_RUNNING | OPTIONS_TRUST)
+
 static const struct {
     unsigned groups;
     const char *title;
 } sections[] = {
+    {ERRAND_GROUPS, "Options"},
     {OPTIONS_SANDBOX, "Sandbox"},
     {OPTIONS_NETWORK | OPTIONS_IMAGES, "Network"},
     {OPTIONS_MODEL, "Model"},
     {OPTIONS_EXTEND, "Instructions and tools"},
     {OPTIONS_AGENT | OPTIONS_TIME, "Limits"},
     {OPTIONS_TASK | OPTIONS_JSON, "Input and output"},
-    {OPTIONS_RESUME | OPTIONS_STORED, "Conversations"},
-    {OPTIONS_DIFF | OPTIONS_APPLY | OPTIONS_UNDO, "Changes"},
-    {OPTIONS_RUNNING, "A running sandbox"},
-    {OPTIONS_TRUST, "Trust"},
+    {OPTIONS_RESUME, "Conversations"},
     {OPTIONS_GENERAL, "General"},
 };
 
@@ -35,7 +38,17 @@ static void print_row(const char *term, const char *text) {
     putchar('\n');
 }
 
-static void print_option(const struct option *option) {
+static const char *find_help(const struct command *command, const struct option *option) {
+    for (size_t i = 0; command && i < COUNT(command->meanings) && command->meanings[i].option;
+         i++) {
+        if (strcmp(command->meanings[i].option, option->name) == 0) {
+            return command->meanings[i].help;
+        }
+    }
+    return option->help;
+}
+
+static void print_option(const struct option *option, const char *help) {
     char letter[5] = "";
 
     if (option->letter) {
@@ -45,22 +58,24 @@ static void print_option(const struct option *option) {
     char *term = xasprintf("%s--%s%s%s", letter, option->name, option->value ? " " : "",
                            option->value ? option->value : "");
     SCOPED(mem)
-    char *text = option->fallback ? xasprintf("%s (default: %s)", option->help, option->fallback)
-                                  : xstrdup(option->help);
+    char *text =
+        option->fallback ? xasprintf("%s (default: %s)", help, option->fallback) : xstrdup(help);
     print_row(term, text);
 }
 
-static void print_options(unsigned groups) {
+/* `command` is NULL in the overview. */
+static void print_options(const struct command *command, unsigned groups) {
     unsigned earlier = 0;
 
     for (size_t i = 0; i < COUNT(sections); i++) {
         unsigned shown = sections[i].groups & (groups | OPTIONS_GENERAL);
-        if (shown) {
-            printf("\n%s:\n", sections[i].title);
-        }
+        size_t printed = 0;
         for (const struct option *option = options; option < options + option_count; option++) {
             if ((option->groups & shown) && !(option->groups & earlier) && option_is_flag(option)) {
-                print_option(option);
+                if (printed++ == 0) {
+                    printf("\n%s:\n", sections[i].title);
+                }
+                print_option(option, find_help(command, option));
             }
         }
         earlier |= shown;
@@ -93,14 +108,14 @@ void help_overview(const struct command *const *commands) {
         print_row(term, command->summary);
         groups |= command->groups;
     }
-    print_options(groups);
+    print_options(NULL, groups & ~(unsigned)ERRAND_GROUPS);
     puts("\n`hutch COMMAND --help` shows what one command takes.");
 }
 
 void help_command(const struct command *command) {
     printf("hutch %s: %s\n\nUsage: hutch %s [OPTION...]%s%s\n", command->name, command->summary,
            command->name, command->operands ? " " : "", command->operands ? command->operands : "");
-    print_options(command->groups);
+    print_options(command, command->groups);
     if (command->lists_keys) {
         print_keys();
     }

@@ -9,6 +9,7 @@ cli_sources += files(
     'main.c',
     'models.c',
     'net.c',
+    'prune.c',
     'run.c',
     'sandbox.c',
     'session.c',
