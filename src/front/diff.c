@@ -158,7 +158,7 @@ void diff_tell_move(struct console *console, const struct move *move,
     if (failure && result->conflicts.count > 0) {
         tell_paths(console, STYLE_ERROR, "conflict", &result->conflicts, SIZE_MAX);
         console_line(console, STYLE_ERROR, "hutch: %s. Nothing was written. %s", failure->msg,
-                     move->force                ? "Put that right, and run this again"
+                     move->force || result->is_blocked ? "Put that right, and run this again"
                      : result->way != MOVE_MADE ? "--force goes on, and leaves these as they are"
                                                 : "--force overwrites them, and can be undone");
         return;

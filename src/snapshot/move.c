@@ -162,6 +162,7 @@ static int land(struct vault *vault, struct ledger *ledger, const struct deed *d
         ledger_add(ledger, deed, e) == 0) {
         return landing_close(vault, e);
     }
+    result->is_blocked = result->conflicts.count > 0;
     return refuse_stub(vault, &stub) == -EINPROGRESS
                ? err_set(e, stub.code, "%s. %s", e->msg, stub.msg)
                : e->code;

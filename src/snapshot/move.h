@@ -35,6 +35,7 @@ struct move_result {
     struct changes changes;       /* and the same by path */
 
     struct strv conflicts;   /* after MOVE_CONFLICT */
+    bool is_blocked;         /* they were met on the disk, where force is no help */
     struct strv overwritten; /* by force */
     struct strv skipped;     /* left alone, since they are not stored */
     struct strv obeyed;      /* as in obeyed.h */

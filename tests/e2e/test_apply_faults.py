@@ -92,6 +92,7 @@ def test_edits_before_during_and_after_an_apply_stay(hutch):
     running.signal(signal.SIGCONT)
     raced = running.finish()
     assert (raced.verdict, raced.json["conflicts"]) == (("conflict", 1), ["f"])
+    assert "f has changed in the meantime" in raced.err and "--force" not in raced.err
     assert (sorted(os.listdir(hutch.project)), hutch.read("a")) == (["a", "f"], b"old\n")
 
     assert hutch("apply").code == 0
