@@ -18,7 +18,7 @@ def test_each_start_has_a_fresh_guest_whatever_stands_in_its_place(hutch):
     )
     assert hutch.sh(f"sudo sh -ec '{spoil}'", *DEV).code == 0
     assert hutch.sh("sudo sh -ec 'cd /.hutch; rm hutch-guest; echo >hutch-guest'", *DEV).code == 0
-    assert hutch.sh("sudo id -u", *DEV).out == "0\n"
+    assert hutch.sh("touch /.hutch/run/mine && sudo id -u", *DEV).out == "0\n"
     assert os.listdir(hutch.project / "trap") == ["hutch-guest"]
     assert hutch.read("trap/hutch-guest") == b"stale\n"
 

@@ -135,13 +135,13 @@ static void add_zeros(struct buf *out, size_t len) {
     buf_add(out, (struct span){zeros, len});
 }
 
-/* A ustar member, owned by root, that anyone may run. */
-static void add_member(struct buf *out, const char *name, char type, struct span content) {
+/* A ustar member, owned by root. */
+static void add_member(struct buf *out, const char *name, char type, unsigned mode,
+                       struct span content) {
     struct {
         char name[100], mode[8], uid[8], gid[8], size[12], mtime[12], checksum[8], type;
         char link[100], magic[6], version[2], rest[247];
-    } header = {.mode = "0000755",
-                .uid = "0000000",
+    } header = {.uid = "0000000",
                 .gid = "0000000",
                 .mtime = "00000000000",
                 .type = type,
@@ -151,6 +151,7 @@ static void add_member(struct buf *out, const char *name, char type, struct span
     unsigned checksum = 0;
 
     snprintf(header.name, sizeof header.name, "%s", name);
+    snprintf(header.mode, sizeof header.mode, "%07o", mode & 07777);
     snprintf(header.size, sizeof header.size, "%011o", (unsigned)content.len);
     memset(header.checksum, ' ', sizeof header.checksum);
     for (size_t i = 0; i < sizeof header; i++) {
@@ -163,8 +164,9 @@ static void add_member(struct buf *out, const char *name, char type, struct span
 }
 
 void container_guest_archive(struct buf *out) {
-    add_member(out, "." GUEST_FOLDER "/", '5', span_of(""));
-    add_member(out, "." GUEST_SCRATCH "/", '5', span_of(""));
-    add_member(out, "." GUEST_PATH, '0', runtime_guest_program());
+    add_member(out, "." GUEST_FOLDER "/", '5', 0755, span_of(""));
+    /* runc gives a tmpfs the mode of the folder that it covers. */
+    add_member(out, "." GUEST_SCRATCH "/", '5', 01777, span_of(""));
+    add_member(out, "." GUEST_PATH, '0', 0755, runtime_guest_program());
     add_zeros(out, 2 * TAR_BLOCK);
 }
