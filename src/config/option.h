@@ -144,6 +144,7 @@ struct option {
     const char *variables[2]; /* other programs' variables that mean the same */
     enum option_reach reach;
     int (*check)(const char *text, struct err *e); /* beyond its type; see option_set() */
+    const char *rival; /* a text or path that this unsets, if an earlier source has set it */
     const char *fallback;
     const char *help;
 };

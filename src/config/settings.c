@@ -126,6 +126,24 @@ static int check_volumes(const struct settings *settings, struct err *e) {
     return 0;
 }
 
+/* Its folder is sent to the engine, and may be copied into the image. */
+static int check_dockerfile(const struct settings *settings, struct err *e) {
+    const char *path = settings->dockerfile;
+
+    if (!path) {
+        return 0;
+    }
+    SCOPED(mem) char *project = realpath(settings->working_dir ? settings->working_dir : ".", NULL);
+    const char *slash = strrchr(path, '/');
+    if (project && slash && passes_link_in(project, (struct span){path, (size_t)(slash - path)})) {
+        return err_set(e, -ELOOP,
+                       "the Dockerfile %s is reached through a link in the project, which anyone "
+                       "could have aimed at your files. Name its real path",
+                       path);
+    }
+    return 0;
+}
+
 /* `ps` shows the command line to everyone, for as long as we run. */
 static void wipe_passwords(const struct flags *flags) {
     for (size_t i = 0; i < flags->count; i++) {
@@ -145,5 +163,8 @@ int settings_load(const struct flags *flags, struct settings *settings, struct e
     wipe_passwords(flags);
     proxy_resolve(settings);
     network_take_secrets(settings);
-    return network_check_groups(settings, e) < 0 ? e->code : check_volumes(settings, e);
+    if (network_check_groups(settings, e) < 0 || check_dockerfile(settings, e) < 0) {
+        return e->code;
+    }
+    return check_volumes(settings, e);
 }

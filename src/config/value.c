@@ -165,6 +165,34 @@ static char *resolve_path(struct span path, const char *source) {
                      SPAN_ARG(path));
 }
 
+/* Two flags, two variables, or two lines of one file. */
+static bool is_same_source(const char *a, const char *b) {
+    const char *a_line = strrchr(a, ':'), *b_line = strrchr(b, ':');
+
+    if (!a_line || !b_line) {
+        return !a_line && !b_line && (*a == '-') == (*b == '-');
+    }
+    return a_line - a == b_line - b && memcmp(a, b, (size_t)(a_line - a)) == 0;
+}
+
+static int displace_rival(const struct option *option, struct settings *settings,
+                          const char *source, struct err *e) {
+    for (size_t row = 0; option->rival && row < option_count; row++) {
+        const char *theirs = settings->given[row].source;
+        if (!theirs || strcmp(options[row].name, option->rival) != 0) {
+            continue;
+        }
+        if (is_same_source(source, theirs)) {
+            return err_set(e, -EINVAL, "cannot be given together with %s; keep one of them",
+                           theirs);
+        }
+        *(const char **)((char *)settings + options[row].offset) = NULL;
+        free(mem_take(&settings->given[row].text));
+        free(mem_take(&settings->given[row].source));
+    }
+    return 0;
+}
+
 int option_set(const struct option *option, struct settings *settings, const char *text,
                const char *source, struct err *e) {
     /* Pasted values bring spaces along, and variables from a Windows file a carriage return. A
@@ -179,7 +207,8 @@ int option_set(const struct option *option, struct settings *settings, const cha
     for (char *c = copy; option->type == OPTION_CHOICE && *c; c++) {
         *c = (char)tolower((unsigned char)*c);
     }
-    if (store(option, (char *)settings + option->offset, copy, e) < 0) {
+    if (displace_rival(option, settings, source, e) < 0 ||
+        store(option, (char *)settings + option->offset, copy, e) < 0) {
         return e->code;
     }
     if (option->check == network_check_allow || option->check == network_check_deny) {

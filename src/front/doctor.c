@@ -168,8 +168,11 @@ static const char *check_runtimes(struct doctor *doctor, const struct settings *
     tried.runtime = runtime_docker.name;
     bool has_docker = check_runtime(doctor, &tried);
 
-    /* These tie a conversation to Docker, but it is still worth knowing what else would work. */
-    tried.image = tried.oci_runtime = tried.gpus = NULL;
+    /* It is worth knowing what else would work, but not at the price of a second download. */
+    tried.oci_runtime = tried.gpus = NULL;
+    if (has_docker) {
+        tried.image = tried.dockerfile = NULL;
+    }
     tried.runtime = runtime_native.name;
     bool has_native = check_runtime(doctor, &tried);
 

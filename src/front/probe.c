@@ -47,6 +47,7 @@ static struct settings bare_settings(const struct probe *probe) {
 
     bare.runtime = probe->settings->runtime;
     bare.image = probe->settings->image;
+    bare.dockerfile = probe->settings->dockerfile;
     bare.oci_runtime = probe->settings->oci_runtime;
     bare.mount = "none";
     return bare;

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "image/store.h"
 #include "runtime/native/root.h"
 
 /* In the order that "auto" tries them. */
@@ -30,23 +31,50 @@ static int start(const struct runtime *runtime, const struct launch *launch, str
     return 0;
 }
 
-/* An image that the user named decides the runtime, as do options that only an engine has. */
-static int start_any(const struct launch *launch, struct instance **out, struct err *e) {
-    const char *image = launch->spec->image;
+static bool store_has(const char *name) {
+    SCOPED(image) struct image image = IMAGE_INIT;
+    return *name && image_open(name, &image, &(struct err){0}) == 0;
+}
 
-    if (*image || *launch->spec->oci_runtime || *launch->spec->gpus) {
-        return start(strcmp(image, ROOT_HOST) == 0 ? &runtime_native : &runtime_docker, launch, out,
-                     e);
+/* The first sentence is the cause; the rest is advice for those who insist on Docker. */
+static struct span cause_of(const struct err *e) {
+    const char *advice = strstr(e->msg, ". ");
+    return span_head(span_of(e->msg), advice ? (size_t)(advice - e->msg) : SIZE_MAX);
+}
+
+/* An image that the user named is the same on either. One that only hutch's store has may be in no
+ * registry, so Docker pulls it only if the native runtime turns out not to work. */
+static int start_any(const struct launch *launch, struct instance **out, struct err *e) {
+    const struct spec *spec = launch->spec;
+    struct launch first = *launch;
+    struct err docker;
+
+    if (strcmp(spec->image, ROOT_HOST) == 0) {
+        return start(&runtime_native, launch, out, e);
     }
-    int r = start(&runtime_docker, launch, out, e);
+    if (*spec->oci_runtime || *spec->gpus) {
+        return start(&runtime_docker, launch, out, e);
+    }
+    first.forbids_pull = store_has(spec->image);
+    int r = start(&runtime_docker, &first, out, e);
     if (r != RUNTIME_UNAVAILABLE) {
         return r;
     }
-    /* The first sentence is the cause; the rest is advice for those who insist on Docker. */
-    const char *advice = strstr(e->msg, ". ");
+    docker = *e;
     notify(launch->notifier, NOTICE_INFO, "using the native sandbox: %.*s",
-           advice ? (int)(advice - e->msg) : (int)sizeof e->msg, e->msg);
-    return start(&runtime_native, launch, out, e);
+           SPAN_ARG(cause_of(&docker)));
+    r = start(&runtime_native, launch, out, e);
+    if (r == RUNTIME_UNAVAILABLE && first.forbids_pull &&
+        start(&runtime_docker, launch, out, &docker) == 0) {
+        notify(launch->notifier, NOTICE_INFO, "using Docker after all: %.*s",
+               SPAN_ARG(cause_of(e)));
+        return 0;
+    }
+    if (r < 0 && !cancel_is_cause(r) && *spec->image) {
+        return err_set(e, r, "%s. Docker was tried first: %.*s", e->msg,
+                       SPAN_ARG(cause_of(&docker)));
+    }
+    return r;
 }
 
 int runtime_start(const struct launch *launch, struct instance **out, struct err *e) {

@@ -23,6 +23,7 @@ struct launch {
     const struct claim *claim;
     const struct notifier *notifier;
     const struct cancel *cancel;
+    bool forbids_pull; /* an image that the runtime lacks makes it unavailable */
 };
 
 /* Runtimes embed this first. */

@@ -4,6 +4,7 @@
 
 #include "base/paths.h"
 #include "config/hidden.h"
+#include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
 #include "git/identity.h"
@@ -176,6 +177,14 @@ static int check_engine_options(const struct settings *settings, struct err *e) 
     return 0;
 }
 
+/* A workspace needs it only once. */
+static int check_dockerfile(const struct project *project, struct err *e) {
+    const char *path = project->workspace.exists ? NULL : project->spec.dockerfile;
+    SCOPED(fd) int fd = path ? file_open_regular(AT_FDCWD, path, O_RDONLY, e) : -1;
+
+    return path && fd < 0 ? err_set(e, -EINVAL, "--dockerfile must name a file: %s", e->msg) : 0;
+}
+
 static void protect_file(struct mounts *mounts, const char *path) {
     SCOPED(mem) char *real = realpath(path, NULL);
     SCOPED(strv) struct strv places = {0};
@@ -231,6 +240,7 @@ static int describe(struct project *project, const struct notifier *notifier, st
     project->spec = (struct spec){
         .runtime = settings->runtime,
         .image = settings->image,
+        .dockerfile = settings->dockerfile,
         .project = strcmp(project->mount, "none") == 0 ? NULL : project->path,
         .user = settings->user,
         .oci_runtime = settings->oci_runtime,
@@ -238,7 +248,7 @@ static int describe(struct project *project, const struct notifier *notifier, st
         .gate.folder = project->path,
     };
     choose_copy(settings, project, notifier);
-    if (check_engine_options(settings, e) < 0 ||
+    if (check_engine_options(settings, e) < 0 || check_dockerfile(project, e) < 0 ||
         resolve_limits(settings, &project->spec.limits, e) < 0 ||
         resolve_env(settings, notifier, &project->env, e) < 0 ||
         network_resolve(settings, &project->env, &project->network, &project->spec.gate, e) < 0 ||

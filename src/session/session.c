@@ -76,6 +76,11 @@ static int start_again(struct session *session, const struct cancel *cancel, str
     same.spec.gate.rules = rules;
     same.spec.gate.mode = network->mode;
     same.spec.runtime = session->sandbox->started.runtime;
+    if (same.spec.dockerfile) {
+        /* Or a sandbox could edit the Dockerfile and die, to have it run with no gate. */
+        same.spec.image = session->sandbox->started.image;
+        same.spec.dockerfile = NULL;
+    }
     if (tenancy_resume(&tenancy, &same, &session->notifier, cancel, e) < 0 ||
         project_start(&same, &session->notifier, cancel, &sandbox, e) < 0 ||
         checkpoints_furnish(&session->checkpoints, sandbox, cancel, e) < 0) {

@@ -184,14 +184,15 @@ def test_a_sudo_that_does_not_give_root_is_found(hutch):
 
 
 @on("native")
-def test_with_no_engine_native_will_do_unless_an_image_is_named(hutch):
+@pytest.mark.empty_network
+def test_with_no_engine_native_will_do_if_it_can_get_the_image(hutch):
     hutch.unset("HUTCH_SANDBOX", "HUTCH_IMAGE")
     outcome = hutch("doctor", "--json")
     assert (outcome.code, outcome.json["runtime"]) == (0, "native")
     assert "DOCKER_HOST" in outcome.json["checks"]["docker"]["fix"]
-    outcome = hutch("doctor", "--json", "--image", BUSYBOX)
+    outcome = hutch("doctor", "--json", "--image", "127.0.0.1:1/absent")
     assert (outcome.code, outcome.json["runtime"]) == (1, None)
-    assert outcome.json["checks"]["native"]["status"] == "ok"
+    assert "hutch image import" in outcome.json["checks"]["native"]["fix"]
 
 
 @on("native-user")

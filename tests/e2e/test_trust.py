@@ -44,6 +44,7 @@ GUARDED = {
     "sandbox.volumes": '["/srv:/srv:ro"]',
     "sandbox.env": '["TOKEN"]',
     "sandbox.workspace": '"dev"',  # it would inherit all that the workspace was given
+    "sandbox.dockerfile": '"Dockerfile"',
     "sandbox.user": '"root"',
     "sandbox.oci_runtime": '"runc"',
     "sandbox.gpus": '"all"',

@@ -28,7 +28,7 @@ def publish_wheel(index: Path, name: str) -> None:
             wheel.writestr(path, content)
 
 
-def publish_debs(archive: Path, names: list[str]) -> None:
+def publish_debs(archive: Path, names: list[str], postinst: str = "") -> None:
     """A flat repository. Each package has /usr/share/NAME, which holds its name."""
     entries = []
     for name in names:
@@ -37,6 +37,9 @@ def publish_debs(archive: Path, names: list[str]) -> None:
         for path, content in {"DEBIAN/control": control, f"usr/share/{name}": f"{name}\n"}.items():
             (archive / name / path).parent.mkdir(parents=True, exist_ok=True)
             (archive / name / path).write_text(content)
+        if postinst:
+            (archive / name / "DEBIAN/postinst").write_text(f"#!/bin/sh -e\n{postinst}")
+            (archive / name / "DEBIAN/postinst").chmod(0o755)
         _run(f"dpkg-deb --root-owner-group -Zgzip --build {name} >/dev/null", archive)
         deb = (archive / f"{name}.deb").read_bytes()
         digest = hashlib.sha256(deb).hexdigest()

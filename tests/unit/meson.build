@@ -4,6 +4,7 @@ unit_tests = [
     'compaction',
     'core',
     'dns',
+    'dockerignore',
     'draft',
     'edit',
     'exchange',

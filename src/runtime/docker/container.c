@@ -1,12 +1,13 @@
 #include "runtime/docker/container.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "core/mem.h"
 #include "runtime/capabilities.h"
+#include "runtime/docker/tar.h"
 
 #define ALL_DEVICES (-1)
-#define TAR_BLOCK ((size_t)512)
 
 char *container_path(const char *id, const char *rest) {
     return xasprintf("/containers/" CONTAINER_PREFIX "%s%s", id, rest);
@@ -130,43 +131,14 @@ json_t *container_config(const struct spec *spec, const char *image, const struc
     /* clang-format on */
 }
 
-static void add_zeros(struct buf *out, size_t len) {
-    static const char zeros[2 * TAR_BLOCK];
-    buf_add(out, (struct span){zeros, len});
-}
-
-/* A ustar member, owned by root. */
-static void add_member(struct buf *out, const char *name, char type, unsigned mode,
-                       struct span content) {
-    struct {
-        char name[100], mode[8], uid[8], gid[8], size[12], mtime[12], checksum[8], type;
-        char link[100], magic[6], version[2], rest[247];
-    } header = {.uid = "0000000",
-                .gid = "0000000",
-                .mtime = "00000000000",
-                .type = type,
-                .magic = "ustar",
-                .version = {'0', '0'}};
-    _Static_assert(sizeof header == TAR_BLOCK, "a header is one block");
-    unsigned checksum = 0;
-
-    snprintf(header.name, sizeof header.name, "%s", name);
-    snprintf(header.mode, sizeof header.mode, "%07o", mode & 07777);
-    snprintf(header.size, sizeof header.size, "%011o", (unsigned)content.len);
-    memset(header.checksum, ' ', sizeof header.checksum);
-    for (size_t i = 0; i < sizeof header; i++) {
-        checksum += ((const unsigned char *)&header)[i];
-    }
-    snprintf(header.checksum, sizeof header.checksum, "%06o", checksum & 0777777);
-    buf_add(out, (struct span){(const char *)&header, sizeof header});
-    buf_add(out, content);
-    add_zeros(out, -content.len % TAR_BLOCK);
-}
-
 void container_guest_archive(struct buf *out) {
-    add_member(out, "." GUEST_FOLDER "/", '5', 0755, span_of(""));
+    struct span program = runtime_guest_program();
+
+    tar_add_header(out, &(struct tar_member){"." GUEST_FOLDER "/", S_IFDIR | 0755});
     /* runc gives a tmpfs the mode of the folder that it covers. */
-    add_member(out, "." GUEST_SCRATCH "/", '5', 01777, span_of(""));
-    add_member(out, "." GUEST_PATH, '0', 0755, runtime_guest_program());
-    add_zeros(out, 2 * TAR_BLOCK);
+    tar_add_header(out, &(struct tar_member){"." GUEST_SCRATCH "/", S_IFDIR | 01777});
+    tar_add_header(out, &(struct tar_member){"." GUEST_PATH, S_IFREG | 0755, program.len});
+    buf_add(out, program);
+    tar_add_padding(out, program.len);
+    tar_add_end(out);
 }

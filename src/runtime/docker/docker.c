@@ -10,6 +10,7 @@
 #include "core/fd.h"
 #include "core/mem.h"
 #include "core/utf8.h"
+#include "runtime/docker/build.h"
 #include "runtime/docker/container.h"
 #include "runtime/docker/demands.h"
 #include "runtime/docker/demux.h"
@@ -33,6 +34,7 @@ struct docker {
         STARTED,
     } state;
     struct kept kept;
+    char *built;                  /* the name of the image, if it is from a Dockerfile */
     bool stays;                   /* it has a workspace's files, and must never be removed */
     bool handed_over;             /* to the keeper, whose claim then stays if need be */
     struct connection attachment; /* its socket is the instance's stream */
@@ -119,7 +121,11 @@ static int create_or_pull(struct docker *docker, const struct launch *launch, st
     const char *image = docker->instance.image;
 
     int r = create(docker, launch, &answer, e);
-    if (r == -ENOENT && !docker->stays) {
+    if (r == -ENOENT && launch->forbids_pull) {
+        return err_set(e, RUNTIME_UNAVAILABLE, "hutch has the image %s, and Docker does not",
+                       image);
+    }
+    if (r == -ENOENT && !docker->stays && !docker->built) {
         r = pull_image(&docker->engine, image, launch->notifier, launch->cancel, e);
         if (r < 0) {
             return cancel_is_cause(r)
@@ -248,10 +254,25 @@ static int find_kept(struct docker *docker, const char *folder, struct err *e) {
     return 0;
 }
 
+/* A workspace stays on what was built for it. */
+static int build_if_asked(struct docker *docker, const struct launch *launch, struct err *e) {
+    if (!*launch->spec->dockerfile) {
+        return 0;
+    }
+    if (docker->stays) {
+        docker->built = xstrdup(kept_image(&docker->kept));
+    } else if (build_on_engine(&docker->engine, launch, &docker->built, e) < 0) {
+        return e->code;
+    }
+    docker->instance.image = docker->built;
+    return 0;
+}
+
 /* Until it has started, a workspace's first container is like any other, and the sweep's to take.
  */
 static int run_and_keep(struct docker *docker, const struct launch *launch, struct err *e) {
-    if (!docker->stays && kept_begin(&docker->kept, docker->id, &docker->engine.endpoint, e) < 0) {
+    if (!docker->stays && kept_begin(&docker->kept, docker->id, docker->instance.image,
+                                     &docker->engine.endpoint, e) < 0) {
         return e->code;
     }
     if (run_with_limits_it_can_keep(docker, launch, e) < 0 ||
@@ -280,7 +301,8 @@ static int docker_start(const struct launch *launch, struct instance **out, stru
                        spec->project);
     }
     if (find_kept(docker, spec->kept, e) < 0 || connect_engine(docker, launch->cancel, e) < 0 ||
-        demands_check_engine(&docker->engine, launch, e) < 0) {
+        demands_check_engine(&docker->engine, launch, e) < 0 ||
+        build_if_asked(docker, launch, e) < 0) {
         return e->code;
     }
     if ((*spec->kept ? run_and_keep : run_with_limits_it_can_keep)(docker, launch, e) < 0) {
@@ -315,6 +337,7 @@ static bool docker_destroy(struct instance *instance) {
         kept_abandon(&docker->kept);
     }
     kept_drop(&docker->kept);
+    free(docker->built);
     buf_drop(&docker->last_words);
     engine_drop(&docker->engine);
     free(docker);

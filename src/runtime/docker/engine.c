@@ -1,5 +1,8 @@
 #include "runtime/docker/engine.h"
 
+#include <sys/socket.h>
+#include <sys/stat.h>
+
 #include "core/fd.h"
 
 /* The minor versions of API 1.x that we can speak. Engines refuse versions both above and below
@@ -111,11 +114,36 @@ static int read_refusal(struct reply *reply, struct err *e) {
                            : err_set(e, code, "the engine answered with status %u", status);
 }
 
+/* Returns a negative errno, with no words. */
+static int send_file(int socket, int file, const struct engine_request *request) {
+    char piece[64 * KIB];
+    struct err ignored;
+    ssize_t got;
+
+    for (off_t at = 0; (got = pread(file, piece, sizeof piece, at)) > 0;) {
+        struct pollfd polled = {socket, POLLOUT, 0};
+        int r = cancel_poll(request->cancel, &polled, 1, clock_deadline_ms(PATIENCE_MS), &ignored);
+        if (r <= 0) {
+            return r < 0 ? r : -ETIMEDOUT;
+        }
+        ssize_t sent = send(socket, piece, (size_t)got, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+            return -errno;
+        }
+        at += MAX(sent, 0);
+    }
+    return got < 0 ? -errno : 0;
+}
+
 static int write_request(int fd, const struct engine *engine, const struct engine_request *request,
                          struct err *e) {
     SCOPED(buf) struct buf json = BUF_INIT(BODY_MAX);
     SCOPED(buf) struct buf message = BUF_INIT(2 * BODY_MAX);
+    struct stat file = {0};
 
+    if (request->tar_fd && fstat(*request->tar_fd, &file) < 0) {
+        return err_sys(e, "measure the request");
+    }
     if (request->json) {
         json_write(&json, request->json);
     }
@@ -123,14 +151,17 @@ static int write_request(int fd, const struct engine *engine, const struct engin
     buf_printf(
         &message, "%s %s%s HTTP/1.1\r\nHost: docker\r\nUser-Agent: hutch/" HUTCH_VERSION "\r\n%s",
         request->method, engine->prefix, request->path, request->fields ? request->fields : "");
-    if (body.len > 0) {
+    if (body.len > 0 || request->tar_fd) {
         buf_printf(&message, "Content-Type: application/%s\r\n", request->json ? "json" : "x-tar");
     }
-    buf_printf(&message, "Content-Length: %zu\r\n\r\n", body.len);
+    buf_printf(&message, "Content-Length: %ju\r\n\r\n", (uintmax_t)file.st_size + body.len);
     buf_add(&message, body);
 
     /* An engine that refuses a request may hang up before its end, and its answer says more. */
     int r = fd_write_all(fd, buf_span(&message));
+    if (r == 0 && request->tar_fd) {
+        r = send_file(fd, *request->tar_fd, request);
+    }
     bool hung_up = r == -EPIPE || r == -ECONNRESET;
     return r < 0 && !hung_up ? err_set(e, r, "write to the engine: %s", strerror(-r)) : 0;
 }

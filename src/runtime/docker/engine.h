@@ -23,7 +23,8 @@ struct engine {
 struct engine_request {
     const char *method, *path;
     const json_t *json;  /* the body, or else... */
-    struct span tar;     /* ...this, if it is not empty */
+    struct span tar;     /* ...this, if it is not empty, or else... */
+    const int *tar_fd;   /* ...all of this file */
     const char *fields;  /* more header lines, each with its CRLF */
     int64_t patience_ms; /* the longest silence to put up with; 0 for the default */
     const struct cancel *cancel;

@@ -1,6 +1,6 @@
 /*
  * The note has these members:
- *   version, id, engine
+ *   version, id, image, engine
  *   layout   what the container was made with; absent unless there is one that holds the files
  *   saved    true once there is an image of an earlier container
  *   volumes  the names of that one's volumes, by where they are mounted
@@ -68,11 +68,17 @@ struct endpoint kept_endpoint(const struct kept *kept) {
                            json_is_true(json_object_get(engine, "unverified"))});
 }
 
-int kept_begin(struct kept *kept, const char *id, const struct endpoint *endpoint, struct err *e) {
+const char *kept_image(const struct kept *kept) {
+    return json_get_text(kept->note, "image");
+}
+
+int kept_begin(struct kept *kept, const char *id, const char *image,
+               const struct endpoint *endpoint, struct err *e) {
     /* clang-format off */
-    kept->note = json_pack("{s:i, s:s, s:{s:o, s:o, s:b}, s:{}}",
+    kept->note = json_pack("{s:i, s:s, s:o, s:{s:o, s:o, s:b}, s:{}}",
         "version", NOTE_VERSION,
         "id", id,
+        "image", json_text_of(image),
         "engine",
             "address", json_text_of(endpoint->address),
             "certificates", json_text_of(endpoint->certificates),

@@ -23,11 +23,15 @@ int kept_load(struct kept *kept, const char *folder, struct err *e);
 /* The id in the container's name; NULL if none has been noted. */
 const char *kept_id(const struct kept *kept);
 
+/* The name of the image that the first container was made from. Only if there is an id. */
+const char *kept_image(const struct kept *kept);
+
 /* Where the container is. Only if there is an id. */
 struct endpoint kept_endpoint(const struct kept *kept);
 
 /* Before the first container is made. */
-int kept_begin(struct kept *kept, const char *id, const struct endpoint *endpoint, struct err *e);
+int kept_begin(struct kept *kept, const char *id, const char *image,
+               const struct endpoint *endpoint, struct err *e);
 
 /* That one could not be started, and is gone. */
 void kept_abandon(struct kept *kept);

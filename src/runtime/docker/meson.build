@@ -1,12 +1,17 @@
 host_sources += files(
+    'build.c',
     'connection.c',
     'container.c',
     'demands.c',
     'demux.c',
     'docker.c',
+    'dockerignore.c',
     'endpoint.c',
     'engine.c',
+    'events.c',
     'kept.c',
     'pull.c',
+    'recipe.c',
     'sweep.c',
+    'tar.c',
 )

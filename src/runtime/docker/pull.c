@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/mem.h"
 #include "image/registry/login.h"
+#include "runtime/docker/events.h"
 
 #define PULL_PATIENCE_MS 600000
 #define LAYERS_MAX 256
@@ -15,6 +16,8 @@ struct layer {
 struct progress {
     struct layer layers[LAYERS_MAX];
     size_t count;
+    const char *label;
+    const struct notifier *notifier;
 };
 
 static struct layer *find_layer(struct progress *progress, const char *id) {
@@ -52,53 +55,19 @@ static void update(struct progress *progress, const json_t *event) {
 }
 
 /* Downloading and unpacking each count for half of a layer. */
-static void report(const struct progress *progress, const char *label,
-                   const struct notifier *notifier) {
-    struct notice notice = {.kind = NOTICE_PROGRESS, .text = label};
+static void report(const struct progress *progress) {
+    struct notice notice = {.kind = NOTICE_PROGRESS, .text = progress->label};
 
     for (size_t i = 0; i < progress->count; i++) {
         notice.done += (progress->layers[i].downloaded + progress->layers[i].extracted) / 2;
         notice.total += progress->layers[i].size;
     }
-    notifier->notify(notifier->context, &notice);
+    progress->notifier->notify(progress->notifier->context, &notice);
 }
 
-/* Once the pull is under way, a failure is just another line in a response of status 200. */
-static int take_line(struct progress *progress, struct span line, struct err *e) {
-    SCOPED(json) json_t *event = NULL;
-
-    if (json_parse(line, &event, e) < 0) {
-        return 0;
-    }
-    const char *failure = json_get_text(json_object_get(event, "errorDetail"), "message");
-    if (*failure || *(failure = json_get_text(event, "error"))) {
-        return err_set(e, -EREMOTEIO, "%s", failure);
-    }
+static void take_event(void *progress, const json_t *event) {
     update(progress, event);
-    return 0;
-}
-
-static int follow(struct reply *reply, const char *label, const struct notifier *notifier,
-                  struct err *e) {
-    SCOPED(mem) struct progress *progress = xcalloc(1, sizeof *progress);
-    SCOPED(buf) struct buf lines = BUF_INIT(MIB);
-    struct span piece;
-    int r;
-
-    while ((r = reply_read(reply, &piece, e)) > 0) {
-        if (!buf_add(&lines, piece)) {
-            return err_set(e, -EMSGSIZE, "the engine's answer has too long a line");
-        }
-        for (const char *end; (end = memchr(buf_text(&lines), '\n', lines.len));) {
-            struct span line = span_head(buf_span(&lines), (size_t)(end - lines.ptr) + 1);
-            buf_consume(&lines, line.len);
-            if (take_line(progress, line, e) < 0) {
-                return e->code;
-            }
-        }
-        report(progress, label, notifier);
-    }
-    return r < 0 ? r : take_line(progress, buf_span(&lines), e);
+    report(progress);
 }
 
 int pull_image(struct engine *engine, const char *image, const struct notifier *notifier,
@@ -123,7 +92,7 @@ int pull_image(struct engine *engine, const char *image, const struct notifier *
     notify(notifier, NOTICE_PROGRESS, "%s", label);
     int r = engine_send(engine, &request, &reply, e);
     if (r == 0) {
-        r = follow(&reply, label, notifier, e);
+        r = events_follow(&reply, take_event, &(struct progress){.label = label, notifier}, e);
         engine_reclaim(engine, &reply);
     }
     if (r < 0) {

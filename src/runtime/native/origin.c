@@ -1,29 +1,51 @@
 #include "runtime/native/origin.h"
 
 #include "core/mem.h"
+#include "runtime/docker/build.h"
 #include "runtime/native/root.h"
 
 void origin_drop(struct origin *origin) {
     free(origin->name);
+    image_drop(&origin->image);
 }
 
 int origin_open(struct origin *origin, const struct launch *launch, struct err *e) {
-    const char *image = launch->spec->image;
+    const struct spec *spec = launch->spec;
 
-    if (*image && strcmp(image, ROOT_HOST) != 0) {
-        return err_set(e, -ENOENT,
-                       "the native sandbox has only the image \"" ROOT_HOST "\". For %s, use "
-                       "--sandbox docker",
-                       image);
+    if (!*spec->dockerfile) {
+        origin->name = xstrdup(*spec->image ? spec->image : ROOT_HOST);
+    } else if (build_for_store(launch, &origin->name, e) < 0) {
+        return e->code;
     }
-    origin->name = xstrdup(ROOT_HOST);
-    return 0;
+    if (strcmp(origin->name, ROOT_HOST) == 0) {
+        return 0;
+    }
+    return image_open(origin->name, &origin->image, e);
+}
+
+static int reopen(struct origin *origin, const struct storage *storage, struct err *e) {
+    origin->name = xstrdup(storage->image_name);
+    int r =
+        strcmp(storage->image, ROOT_HOST) == 0 ? 0 : image_open(storage->image, &origin->image, e);
+    return r != -ENOENT ? r
+                        : err_set(e, r,
+                                  "the image that the workspace was made from is gone: %s, which "
+                                  "was %s. Pull or import that very image again, or remove the "
+                                  "workspace with `hutch sandbox stop NAME --rm`",
+                                  storage->image, storage->image_name);
 }
 
 int origin_open_kept(struct origin *origin, struct storage *storage, const struct launch *launch,
                      struct err *e) {
-    if (origin_open(origin, launch, e) < 0) {
+    if ((storage->image ? reopen(origin, storage, e) : origin_open(origin, launch, e)) < 0) {
         return e->code;
     }
-    return storage->image ? 0 : storage_record_image(storage, ROOT_HOST, origin->name, e);
+    /* At each start, since the folder may have been moved, or restored from a backup. */
+    const struct image *image = origin_image(origin);
+    if (image && image_pin(image, storage->path, e) < 0) {
+        return e->code;
+    }
+    return storage->image
+               ? 0
+               : storage_record_image(storage, image ? image->id : ROOT_HOST, origin->name, e);
 }

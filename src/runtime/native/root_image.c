@@ -22,13 +22,10 @@ static void add_layers(struct plan *plan, const struct image *image, struct buf 
         plan_add(plan, "", link, (struct step){STEP_LINK, .source = real ? real : given});
         buf_printf(lower, "%s%s", lower->len > 0 ? ":" : "", link);
     }
-    if (lower->len == 0) {
-        buf_add_text(lower, LOWER);
-    }
 }
 
 void root_add_image(struct plan *plan, const struct root *root) {
-    SCOPED(buf) struct buf lower = BUF_INIT(IMAGE_LAYERS_MAX * sizeof LOWER "/127");
+    SCOPED(buf) struct buf lower = BUF_INIT(root->image->layers.count * sizeof LOWER "/127");
 
     add_layers(plan, root->image, &lower);
     root_add_own_folder(plan, WORK);

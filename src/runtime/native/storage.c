@@ -110,13 +110,8 @@ int storage_record_image(struct storage *storage, const char *image, const char 
 
     json_write(&text, record);
     buf_add_char(&text, '\n');
-    if (file_write(storage->lock, RECORD ".new", O_CREAT | O_TRUNC | O_SYNC, buf_span(&text), e) <
-        0) {
-        return err_wrap(e, "%s", storage->path);
-    }
-    return renameat(storage->lock, RECORD ".new", storage->lock, RECORD) < 0
-               ? err_sys(e, "write %s/" RECORD, storage->path)
-               : 0;
+    SCOPED(mem) char *path = xasprintf("%s/" RECORD, storage->path);
+    return file_replace(path, buf_span(&text), e);
 }
 
 int storage_record_guest(const struct storage *storage, pid_t pid, struct err *e) {

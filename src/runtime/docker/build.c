@@ -1,0 +1,191 @@
+#include "runtime/docker/build.h"
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "core/fd.h"
+#include "core/file.h"
+#include "core/mem.h"
+#include "core/utf8.h"
+#include "image/store.h"
+#include "runtime/docker/events.h"
+#include "runtime/docker/login.h"
+#include "runtime/docker/recipe.h"
+
+#define BUILD_PATIENCE_MS 3600000 /* a step may be silent while it compiles */
+#define EXPORT_PATIENCE_MS 600000
+#define LINE_BYTES KIB
+#define TAIL_BYTES 500
+
+struct transcript {
+    const struct notifier *notifier;
+    struct buf line, tail;
+};
+
+static void transcript_drop(struct transcript *transcript) {
+    buf_drop(&transcript->line);
+    buf_drop(&transcript->tail);
+}
+
+static void tell_line(struct transcript *transcript) {
+    SCOPED(buf) struct buf plain = BUF_INIT(4 * LINE_BYTES);
+    struct buf *tail = &transcript->tail;
+
+    text_add_plain(&plain, buf_span(&transcript->line));
+    buf_clear(&transcript->line);
+    struct span text = span_trim(buf_span(&plain));
+    if (text.len == 0 || span_starts(text, "---> ") ||
+        span_starts(text, "Removing intermediate container")) {
+        return;
+    }
+    notify(transcript->notifier, NOTICE_OUTPUT, "%s", buf_text(&plain));
+    buf_printf(tail, "\n%s", buf_text(&plain));
+    buf_consume(tail, tail->len - utf8_tail(buf_span(tail), TAIL_BYTES).len);
+}
+
+/* A base image's pull comes as "status", of which the lines with no bar are few enough to show. */
+static void take_event(void *context, const json_t *event) {
+    struct transcript *transcript = context;
+    struct span text = json_get_span(event, "stream");
+
+    if (*json_get_text(event, "status") && !*json_get_text(event, "progress")) {
+        const char *id = json_get_text(event, "id");
+        notify(transcript->notifier, NOTICE_OUTPUT, "%s%s%s", id, *id ? ": " : "",
+               json_get_text(event, "status"));
+    }
+    for (size_t i = 0; i < text.len; i++) {
+        if (text.ptr[i] == '\n') {
+            tell_line(transcript);
+        } else {
+            buf_add_char(&transcript->line, text.ptr[i]); /* a longer line is cut */
+        }
+    }
+}
+
+/* On disk, since /tmp may be memory; and with no name, so that no death leaves it behind. */
+static int open_spool(struct err *e) {
+    SCOPED(mem) char *data = paths_data();
+    SCOPED(mem) char *path = xasprintf("%s/build-XXXXXX", data);
+
+    if (file_make_parents(path, 0700, e) < 0) {
+        return e->code;
+    }
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0) {
+        return err_sys(e, "make a file in %s", data);
+    }
+    unlink(path);
+    return fd;
+}
+
+static int send_build(struct engine *engine, const struct launch *launch,
+                      const struct recipe *recipe, int tar_fd, struct err *e) {
+    SCOPED(transcript)
+    struct transcript transcript = {launch->notifier, BUF_INIT(LINE_BYTES), BUF_INIT(8 * KIB)};
+    SCOPED(reply) struct reply reply = REPLY_INIT;
+    SCOPED(buf) struct buf path = BUF_INIT(8 * KIB);
+
+    buf_printf(&path, "/build?rm=1&forcerm=1&t=%s&dockerfile=", recipe->image);
+    text_add_url_encoded(&path, recipe->name);
+    struct engine_request request = {"POST", buf_text(&path), .tar_fd = &tar_fd,
+
+                                     .patience_ms = BUILD_PATIENCE_MS, .cancel = launch->cancel};
+    int r = engine_send(engine, &request, &reply, e);
+    if (r == 0) {
+        r = events_follow(&reply, take_event, &transcript, e);
+        engine_reclaim(engine, &reply);
+    }
+    tell_line(&transcript);
+    return r == -EREMOTEIO ? err_set(e, r, "%s%s", e->msg, buf_text(&transcript.tail)) : r;
+}
+
+static int inspect(struct engine *engine, const struct launch *launch, const char *image,
+                   struct err *e) {
+    SCOPED(mem) char *path = xasprintf("/images/%s/json", image);
+
+    return engine_call(engine, &(struct engine_request){"GET", path, .cancel = launch->cancel},
+                       NULL, e);
+}
+
+/* The context is read again for sending, and what is sent then decides the name. */
+static int provide(struct engine *engine, const struct launch *launch, struct recipe *recipe,
+                   struct err *e) {
+    const char *dockerfile = launch->spec->dockerfile;
+
+    int r = inspect(engine, launch, recipe->image, e);
+    if (r != -ENOENT) {
+        return r;
+    }
+    notify(launch->notifier, NOTICE_INFO, "building %s", dockerfile);
+    recipe_drop(recipe);
+    SCOPED(fd) int tar_fd = open_spool(e);
+    if (tar_fd < 0 || recipe_read(dockerfile, tar_fd, launch->cancel, recipe, e) < 0 ||
+        send_build(engine, launch, recipe, tar_fd, e) < 0) {
+        return e->code;
+    }
+    r = inspect(engine, launch, recipe->image, e);
+    return r == -ENOENT ? err_set(e, -EREMOTEIO, "the engine ended the build with no image") : r;
+}
+
+int build_on_engine(struct engine *engine, const struct launch *launch, char **out, struct err *e) {
+    SCOPED(recipe) struct recipe recipe = {0};
+
+    if (recipe_read(launch->spec->dockerfile, -1, launch->cancel, &recipe, e) < 0 ||
+        provide(engine, launch, &recipe, e) < 0) {
+        return err_wrap(e, "cannot build %s", launch->spec->dockerfile);
+    }
+    *out = mem_take(&recipe.image);
+    return 0;
+}
+
+static int download(struct engine *engine, const struct launch *launch, const char *image, int fd,
+                    struct err *e) {
+    SCOPED(mem) char *path = xasprintf("/images/%s/get", image);
+    SCOPED(reply) struct reply reply = REPLY_INIT;
+    struct engine_request request = {"GET", path, .patience_ms = EXPORT_PATIENCE_MS,
+                                     .cancel = launch->cancel};
+    struct span piece;
+
+    int r = engine_send(engine, &request, &reply, e);
+    while (r >= 0 && (r = reply_read(&reply, &piece, e)) > 0) {
+        if ((r = fd_write_all(fd, piece)) < 0) {
+            return err_set(e, r, "save the image: %s", strerror(-r));
+        }
+    }
+    return r;
+}
+
+static int build_and_import(const struct launch *launch, struct recipe *recipe, struct err *e) {
+    SCOPED(engine) struct engine engine = ENGINE_INIT;
+    SCOPED(endpoint) struct endpoint endpoint = {0};
+
+    if (endpoint_find(&endpoint, e) < 0 || engine_open(&engine, &endpoint, launch->cancel, e) < 0) {
+        return cancel_is_cause(e->code)
+                   ? e->code
+                   : err_set(e, -ENOTCONN,
+                             "a build needs a Docker engine, and none answers: %s. Start one, or "
+                             "build elsewhere and use `hutch image import`",
+                             e->msg);
+    }
+    SCOPED(fd) int fd = open_spool(e);
+    if (fd < 0 || provide(&engine, launch, recipe, e) < 0 ||
+        download(&engine, launch, recipe->image, fd, e) < 0) {
+        return e->code;
+    }
+    SCOPED(mem) char *path = xasprintf("/proc/self/fd/%d", fd);
+    return image_import(path, recipe->image, launch->notifier, launch->cancel, e);
+}
+
+int build_for_store(const struct launch *launch, char **out, struct err *e) {
+    SCOPED(recipe) struct recipe recipe = {0};
+    SCOPED(image) struct image image = IMAGE_INIT;
+
+    int r = recipe_read(launch->spec->dockerfile, -1, launch->cancel, &recipe, e);
+    if (r == 0 && (r = image_open(recipe.image, &image, e)) == -ENOENT) {
+        r = build_and_import(launch, &recipe, e);
+    }
+    if (r < 0) {
+        return err_wrap(e, "cannot build %s", launch->spec->dockerfile);
+    }
+    *out = mem_take(&recipe.image);
+    return 0;
+}
