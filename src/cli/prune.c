@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "front/console.h"
 #include "image/store.h"
+#include "runtime/native/storage.h"
 #include "runtime/runtime.h"
 #include "workspace/workspace.h"
 
@@ -27,6 +28,7 @@ static int prune_leftovers(struct errand *errand, struct err *e) {
     int r = errand->asked->dry_run ? 0 : claim_take(&claim, e);
     if (claim.lock >= 0) {
         runtime_sweep(&claim);
+        storage_sweep_all();
     }
     claim_release(&claim, true);
     return r;

@@ -1,22 +1,17 @@
 """Native sandboxes that start from a stored image. No pull can leave the private internet."""
 
 import contextlib
-import hashlib
-import io
-import json
 import os
-import platform
 import shutil
-import subprocess
-import tarfile
 import tempfile
 from pathlib import Path
 
 import pip
 import pytest
 
+from lab import oci
 from lab.box import Box
-from lab.engine import DEBIAN, find_engine
+from lab.engine import DEBIAN, debian_root
 from lab.engine_checks import skipped_if_unavailable
 from lab.engine_proxy import EngineProxy
 from lab.internet import WWW
@@ -30,36 +25,23 @@ NAME = "only-here.test/image:1"
 APPLETS = ["sh", "cat", "ls", "mv", "rm", "mkdir", "touch", "dd", "id", "stat", "sleep"]
 
 
-def tar(members):
+def layer(members):
     """Bytes are a file's content, and a text is a link's target."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for name, content in members.items():
-            member = tarfile.TarInfo(name)
-            member.mode = 0o755
-            if isinstance(content, str):
-                member.type, member.linkname, content = tarfile.SYMTYPE, content, b""
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return packed.getvalue()
+    return oci.tar(
+        *(
+            oci.symlink(name, content) if isinstance(content, str) else oci.file(name, content, 0o755)
+            for name, content in members.items()
+        )
+    )
 
 
 def store(hutch, *upper_layers, env=()):
     """Stores busybox and these layers as the image that hutch starts."""
     base = {"bin/busybox": Path("/bin/busybox").read_bytes()}
     base |= {f"bin/{applet}": "busybox" for applet in APPLETS}
-    layers = [tar(members) for members in (base, *upper_layers)]
-    digests = [hashlib.sha256(layer).hexdigest() for layer in layers]
-    config = {
-        "os": "linux",
-        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
-        "config": {"Env": list(env), "Entrypoint": ["false"], "User": "nobody"},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{each}" for each in digests]},
-    }
-    index = {"manifest.json": [{"Config": "config.json", "Layers": digests}], "config.json": config}
-    saved = {name: json.dumps(value).encode() for name, value in index.items()}
-    saved |= dict(zip(digests, layers, strict=True))
-    outcome = hutch("image", "import", "-", NAME, stdin=tar(saved))
+    config = {"Env": list(env), "Entrypoint": ["false"], "User": "nobody"}
+    saved = oci.saved(NAME, *map(layer, (base, *upper_layers)), config=config)
+    outcome = hutch("image", "import", "-", NAME, stdin=saved)
     assert outcome.code == 0, outcome
     hutch.env["HUTCH_IMAGE"] = NAME
 
@@ -178,9 +160,9 @@ def data_in_memory(hutch):
 @pytest.mark.usefixtures("data_in_memory", "removes_workspaces")
 def test_an_ordinary_user_installs_packages_in_debian(hutch, internet):
     with skipped_if_unavailable():
-        save = ["docker", "--host", find_engine().host, "save", DEBIAN]
-    with subprocess.Popen(save, stdout=subprocess.PIPE) as saving:
-        assert hutch.start("image", "import", "-", DEBIAN, stdin=saving.stdout).finish().code == 0
+        root = debian_root()
+    with root.open("rb") as source:
+        assert hutch.start("image", "import", "-", DEBIAN, stdin=source).finish().code == 0
     hutch.env["HUTCH_IMAGE"] = DEBIAN
     publish_debs(internet.web.folder / "apt", ["keeper"], POSTINST)
     publish_wheel(internet.web.folder / "simple", "labpackage")

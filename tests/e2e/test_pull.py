@@ -82,7 +82,7 @@ def test_a_name_with_no_tag_pulls_only_latest(hutch):
     assert hutch.place.engine.images() == set()
 
 
-@pytest.mark.parametrize("runtime", ["docker", "auto"])
+@pytest.mark.parametrize("runtime", ["docker", "auto", "native"])
 def test_an_image_that_cannot_be_had_is_named_and_never_swapped(hutch, runtime):
     outcome = hutch.run("--sandbox", runtime, "--image", ABSENT)
     assert outcome.verdict == ("sandbox_error", 125)
@@ -112,6 +112,15 @@ def test_auto_takes_native_when_no_engine_answers_and_says_so_in_one_line(auto):
     assert "native" in line
 
 
+def test_with_no_engine_auto_pulls_the_named_image_itself_and_only_once(auto):
+    auto.env["DOCKER_HOST"] = f"unix://{auto.root}/dead.sock"
+    first, second = (auto.sh("readlink /bin/sh", "--image", PUBLISHED) for _ in range(2))
+    assert first.out == second.out == "busybox\n"
+    assert f"pulling {PUBLISHED}" in first.err
+    (line,) = second.err.splitlines()
+    assert "native" in line
+
+
 def test_docker_by_name_is_not_swapped_when_the_default_image_cannot_be_pulled(auto):
     outcome = auto.run("--sandbox", "docker")
     assert outcome.verdict == ("sandbox_error", 125)
@@ -130,6 +139,13 @@ def install_helper(hutch, name, user=USER, secret=PASSWORD):
     answer = json.dumps({"Username": user, "Secret": secret})
     script = f"[ \"$1 $(cat)\" = 'get {GUARDED_SERVER}' ] && echo '{answer}'"
     install_program(hutch, f"docker-credential-{name}", script)
+
+
+def test_a_build_pulls_its_base_with_the_login_to_that_registry(hutch):
+    configure_docker(hutch, auths={GUARDED_SERVER: entry()})
+    hutch.write("Dockerfile", f"from --platform=linux {GUARDED} AS base\n")
+    outcome = hutch.sh("echo hi", "-v", "--dockerfile=Dockerfile")
+    assert (outcome.out, "canary" in outcome.err) == ("hi\n", False), outcome
 
 
 def pull(hutch, image=GUARDED):

@@ -82,6 +82,15 @@ def find_engine() -> Engine:
     return engine
 
 
+def debian_root() -> Path:
+    """The tar that scripts/test-images made DEBIAN from, which is quicker than `docker save`."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    path = Path(os.environ.get("HUTCH_CACHE") or caches / "hutch") / "test-images/debian-1.tar"
+    if not path.exists():
+        raise Unavailable("this test needs the root that scripts/test-images makes")
+    return path
+
+
 @contextlib.contextmanager
 def private_engine(*options: str) -> Iterator[tuple[Engine, int]]:
     """An engine with no images and no network, and its process id. Options are dockerd's."""

@@ -163,25 +163,53 @@ int login_find(const char *image, const struct notifier *notifier, const struct 
     return r;
 }
 
-char *login_engine_field(const struct login *login) {
-    SCOPED(buf) struct buf text = BUF_INIT(8 * LOGIN_MAX);
-    SCOPED(buf) struct buf field = BUF_INIT(16 * LOGIN_MAX);
-
-    if (!login->secret) {
-        return NULL;
-    }
-    SCOPED(json)
+static json_t *render(const struct login *login) {
     json_t *auth =
         json_pack("{s:o, s:o}", "serveraddress", json_text_of(login->server),
                   login->user ? "password" : "identitytoken", json_text_of(login->secret));
+
     if (login->user) {
         json_object_set_new(auth, "username", json_text_of(login->user));
     }
-    json_write(&text, auth);
-    buf_add_text(&field, "X-Registry-Auth: ");
+    return auth;
+}
+
+static char *make_field(const char *name, const json_t *value) {
+    SCOPED(buf) struct buf text = BUF_INIT(8 * LOGIN_MAX);
+    SCOPED(buf) struct buf field = BUF_INIT(16 * LOGIN_MAX);
+
+    json_write(&text, value);
+    buf_printf(&field, "%s: ", name);
     base64_add_url_safe(&field, buf_span(&text));
     buf_add_text(&field, "\r\n");
     return buf_take(&field);
+}
+
+char *login_engine_field(const struct login *login) {
+    SCOPED(json) json_t *auth = login->secret ? render(login) : NULL;
+
+    return auth ? make_field("X-Registry-Auth", auth) : NULL;
+}
+
+int login_find_for_build(const struct strv *images, const struct notifier *notifier,
+                         const struct cancel *cancel, char **field, struct err *e) {
+    SCOPED(json) json_t *by_server = json_object();
+    SCOPED(strv) struct strv asked = {0};
+
+    for (size_t i = 0; i < images->count; i++) {
+        SCOPED(login) struct login login = {0};
+        SCOPED(mem) char *server = server_of(images->items[i]);
+        if (!strv_has(&asked, server) &&
+            login_find(images->items[i], notifier, cancel, &login, e) < 0) {
+            return e->code;
+        }
+        strv_add(&asked, server);
+        if (login.secret) {
+            json_object_set_new(by_server, login.server, render(&login));
+        }
+    }
+    *field = json_object_size(by_server) > 0 ? make_field("X-Registry-Config", by_server) : NULL;
+    return 0;
 }
 
 void login_conceal(const char *secret, struct err *e) {

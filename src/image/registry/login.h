@@ -8,6 +8,7 @@
 
 #include "base/cancel.h"
 #include "base/notice.h"
+#include "core/strv.h"
 
 /* Zeroed for no login. */
 struct login {
@@ -24,6 +25,10 @@ int login_find(const char *image, const struct notifier *notifier, const struct 
 
 /* The header line that hands it to an engine, with its CRLF; NULL for none. The caller frees it. */
 char *login_engine_field(const struct login *login);
+
+/* The same line for a build, with the login to each registry that these images are from. */
+int login_find_for_build(const struct strv *images, const struct notifier *notifier,
+                         const struct cancel *cancel, char **field, struct err *e);
 
 /* Blots a secret out of a message, in case a registry has quoted it. */
 void login_conceal(const char *secret, struct err *e);

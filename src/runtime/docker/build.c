@@ -6,9 +6,9 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "core/utf8.h"
+#include "image/registry/login.h"
 #include "image/store.h"
 #include "runtime/docker/events.h"
-#include "runtime/docker/login.h"
 #include "runtime/docker/recipe.h"
 
 #define BUILD_PATIENCE_MS 3600000 /* a step may be silent while it compiles */
@@ -83,12 +83,20 @@ static int send_build(struct engine *engine, const struct launch *launch,
     struct transcript transcript = {launch->notifier, BUF_INIT(LINE_BYTES), BUF_INIT(8 * KIB)};
     SCOPED(reply) struct reply reply = REPLY_INIT;
     SCOPED(buf) struct buf path = BUF_INIT(8 * KIB);
+    SCOPED(strv) struct strv bases = recipe_bases(recipe);
+    SCOPED(mem) char *logins = NULL;
 
+    if (login_find_for_build(&bases, launch->notifier, launch->cancel, &logins, e) < 0) {
+        return e->code;
+    }
     buf_printf(&path, "/build?rm=1&forcerm=1&t=%s&dockerfile=", recipe->image);
     text_add_url_encoded(&path, recipe->name);
-    struct engine_request request = {"POST", buf_text(&path), .tar_fd = &tar_fd,
-
-                                     .patience_ms = BUILD_PATIENCE_MS, .cancel = launch->cancel};
+    struct engine_request request = {"POST",
+                                     buf_text(&path),
+                                     .tar_fd = &tar_fd,
+                                     .fields = logins,
+                                     .patience_ms = BUILD_PATIENCE_MS,
+                                     .cancel = launch->cancel};
     int r = engine_send(engine, &request, &reply, e);
     if (r == 0) {
         r = events_follow(&reply, take_event, &transcript, e);

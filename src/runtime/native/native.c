@@ -205,7 +205,7 @@ static bool native_sweep(const char *id, const char *note) {
 
     while (!span_skip(&rest, SCRATCH_NOTE) && span_split(&rest, '\n', &line)) {
     }
-    bool all_gone = !span_ends(rest, id) || storage_sweep(rest.ptr, NULL);
+    bool all_gone = !span_ends(rest, id) || storage_sweep(rest.ptr);
     return cgroups_sweep(note) && all_gone;
 }
 

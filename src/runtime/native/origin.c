@@ -1,12 +1,30 @@
 #include "runtime/native/origin.h"
 
 #include "core/mem.h"
+#include "image/registry/pull.h"
 #include "runtime/docker/build.h"
 #include "runtime/native/root.h"
 
 void origin_drop(struct origin *origin) {
     free(origin->name);
     image_drop(&origin->image);
+}
+
+static const char *unless_empty(const char *text) {
+    return *text ? text : NULL;
+}
+
+static int pull(const char *name, const struct launch *launch, struct err *e) {
+    const struct gate_spec *gate = &launch->spec->gate;
+    struct http_route route = {unless_empty(gate->proxy.http), unless_empty(gate->proxy.https),
+                               gate->proxy.bypass, unless_empty(gate->ca_file)};
+
+    int r = image_pull(name, &route, launch->notifier, launch->cancel, e);
+    if (r == 0 || cancel_is_cause(r)) {
+        return r;
+    }
+    return err_set(
+        e, r, "%s. Choose another with --image, or bring it in with `hutch image import`", e->msg);
 }
 
 int origin_open(struct origin *origin, const struct launch *launch, struct err *e) {
@@ -20,7 +38,11 @@ int origin_open(struct origin *origin, const struct launch *launch, struct err *
     if (strcmp(origin->name, ROOT_HOST) == 0) {
         return 0;
     }
-    return image_open(origin->name, &origin->image, e);
+    int r = image_open(origin->name, &origin->image, e);
+    if (r == -ENOENT && !*spec->dockerfile && (r = pull(origin->name, launch, e)) == 0) {
+        r = image_open(origin->name, &origin->image, e);
+    }
+    return r;
 }
 
 static int reopen(struct origin *origin, const struct storage *storage, struct err *e) {

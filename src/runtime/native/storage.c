@@ -186,7 +186,7 @@ char *storage_scratch_path(const char *id) {
 }
 
 int storage_open_scratch(struct storage *storage, const char *path, struct err *e) {
-    storage_sweep_all(NULL);
+    storage_sweep_all();
     return make_and_lock(storage, path, NULL, e);
 }
 
@@ -204,7 +204,7 @@ bool storage_close(struct storage *storage) {
 }
 
 /* A sandbox that is still dying could swap a folder for a link under our hands. */
-bool storage_sweep(const char *path, uint64_t *freed_bytes) {
+bool storage_sweep(const char *path) {
     SCOPED(fd) int fd = open_folder(path);
     struct err ignored;
 
@@ -212,15 +212,15 @@ bool storage_sweep(const char *path, uint64_t *freed_bytes) {
         return errno == ENOENT;
     }
     return try_lock(fd) && evict_tenant(&(struct storage){(char *)path, fd}, NULL, &ignored) == 0 &&
-           remove_tree(AT_FDCWD, path, freed_bytes, &ignored) == 0;
+           remove_tree(AT_FDCWD, path, NULL, &ignored) == 0;
 }
 
-void storage_sweep_all(uint64_t *freed_bytes) {
+void storage_sweep_all(void) {
     SCOPED(mem) char *folder = scratch_folder();
     SCOPED(dir) DIR *dir = opendir(folder);
 
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         SCOPED(mem) char *path = xasprintf("%s/%s", folder, entry->d_name);
-        storage_sweep(path, freed_bytes);
+        storage_sweep(path);
     }
 }

@@ -46,10 +46,10 @@ int storage_open_scratch(struct storage *storage, const char *path, struct err *
 bool storage_close(struct storage *storage);
 
 /* Removes a scratch folder, unless it is in use. True if it is gone. */
-bool storage_sweep(const char *path, uint64_t *freed_bytes);
+bool storage_sweep(const char *path);
 
 /* The same for all of them: a reboot takes the claims that name them. */
-void storage_sweep_all(uint64_t *freed_bytes);
+void storage_sweep_all(void);
 
 /* False for the file systems that overlayfs cannot write to. */
 bool storage_can_hold_overlay(const char *folder);
