@@ -14,6 +14,7 @@ unit_tests = [
     'greeting',
     'grep',
     'ignore',
+    'image',
     'inspection',
     'parcel',
     'picture',
