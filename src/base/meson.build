@@ -13,6 +13,7 @@ host_sources += files(
     'picture.c',
     'process.c',
     'removal.c',
+    'resolve.c',
     'roots.c',
     'schema.c',
     'schema_array.c',
@@ -31,4 +32,5 @@ host_sources += files(
     'tls.c',
     'transcode.c',
     'url.c',
+    'zlib.c',
 )

@@ -28,25 +28,28 @@ static int check_printed(bool printed, struct err *e) {
     return printed ? 0 : err_set(e, -EPIPE, "cannot write to stdout: %s", strerror(errno));
 }
 
-static int announce(struct errand *errand, const char *name, struct err *e) {
+/* Someone may have removed it already. */
+static void announce(struct errand *errand, const char *name) {
     SCOPED(image) struct image image = IMAGE_INIT;
     SCOPED(mem) char *normal = NULL;
+    struct err ignored;
 
-    /* Someone may have removed it already. */
-    if (reference_normalize(name, &normal, e) == 0 && image_open(name, &image, e) == 0) {
+    if (reference_normalize(name, &normal, &ignored) == 0 &&
+        image_open(name, &image, &ignored) == 0) {
         notify(&errand->notifier, NOTICE_INFO, "stored %s (%.*s)", normal, IMAGE_SHORT_ID_LEN,
                digest_hex(image.id));
     }
-    return 0;
 }
 
 static int pull(struct errand *errand, struct err *e) {
     const struct http_route route = proxy_route(errand->settings);
     const char *name = *errand->operands.items;
 
-    return image_pull(name, &route, &errand->notifier, &errand->cancel, e) < 0
-               ? e->code
-               : announce(errand, name, e);
+    if (image_pull(name, &route, &errand->notifier, &errand->cancel, e) < 0) {
+        return e->code;
+    }
+    announce(errand, name);
+    return 0;
 }
 
 static int import(struct errand *errand, struct err *e) {
@@ -55,9 +58,11 @@ static int import(struct errand *errand, struct err *e) {
     if (strcmp(name, "host") == 0) {
         return err_set(e, -EINVAL, "--image host means this machine's files. Take another name");
     }
-    return image_import(path, name, &errand->notifier, &errand->cancel, e) < 0
-               ? e->code
-               : announce(errand, name, e);
+    if (image_import(path, name, &errand->notifier, &errand->cancel, e) < 0) {
+        return e->code;
+    }
+    announce(errand, name);
+    return 0;
 }
 
 static const char *shown_name(const json_t *image) {

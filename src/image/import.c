@@ -80,7 +80,7 @@ int image_import(const char *path, const char *name, const struct notifier *noti
         return err_set(e, -EINVAL, "only a pull can give a name with a digest. Use NAME:TAG");
     }
     if (intake_prepare(name, e) < 0) {
-        return depot_explain(e);
+        return e->code;
     }
     int r = import(path, name, &reading, e);
     notify(notifier, NOTICE_PROGRESS_END, "%s", reading.label);

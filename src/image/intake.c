@@ -22,7 +22,7 @@ int intake_prepare(const char *name, struct err *e) {
     SCOPED(mem) char *file = NULL;
 
     if (depot_name_file(name, &file, e) < 0 || depot_open(DEPOT_CREATE, &depot, e) < 0) {
-        return e->code;
+        return depot_explain(e);
     }
     depot_drop(&depot);
     /* A layer that no record has may not have reached the disk before a power cut. */

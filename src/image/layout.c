@@ -1,8 +1,6 @@
 #include "image/layout.h"
 
-#include <linux/openat2.h>
-#include <sys/syscall.h>
-
+#include "base/resolve.h"
 #include "core/fd.h"
 #include "core/mem.h"
 #include "core/strv.h"
@@ -13,8 +11,6 @@
 #define SAVED_INDEX "manifest.json"
 #define OCI_INDEX "index.json"
 #define OCI_MARK "oci-layout"
-
-#define OPEN_ATTEMPTS 100
 
 static bool has(int folder, const char *name) {
     struct stat st;
@@ -31,15 +27,11 @@ bool layout_is_at(int folder) {
 
 /* `docker save` makes a link of a layer that occurs twice. Returns the fd. */
 static int open_within(int folder, const char *path, struct err *e) {
-    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    SCOPED(fd) int fd = -1;
+    SCOPED(fd)
+    int fd = resolve_open(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY,
+                          RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
     struct stat st;
 
-    /* A rename anywhere on the machine, while it follows "..", has it give up. */
-    for (int i = 0; i < OPEN_ATTEMPTS && fd < 0 && (i == 0 || errno == EAGAIN); i++) {
-        fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
-    }
     if (fd < 0 && errno != ENOENT) {
         return err_sys(e, "%.200s", path);
     }

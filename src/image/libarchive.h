@@ -12,7 +12,8 @@
 #define LIBARCHIVE_FUNCTIONS(X) \
     X(archive_entry_hardlink) X(archive_entry_mode) X(archive_entry_mtime) \
     X(archive_entry_mtime_nsec) X(archive_entry_pathname) X(archive_entry_size) \
-    X(archive_entry_symlink) X(archive_error_string) X(archive_read_data_block) \
+    X(archive_entry_symlink) X(archive_error_string) X(archive_filter_code) \
+    X(archive_read_data_block) \
     X(archive_read_free) X(archive_read_new) X(archive_read_next_header) X(archive_read_open) \
     X(archive_read_support_filter_bzip2) X(archive_read_support_filter_gzip) \
     X(archive_read_support_filter_xz) X(archive_read_support_filter_zstd) \

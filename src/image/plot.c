@@ -2,7 +2,7 @@
 
 #include <sys/xattr.h>
 
-#include "base/removal.h"
+#include "base/resolve.h"
 #include "core/fd.h"
 #include "core/mem.h"
 #include "image/limits.h"
@@ -17,11 +17,6 @@ struct folder {
     bool is_implied;
     mode_t mode;
     struct timespec mtime;
-};
-
-enum gait {
-    GAIT_MAKING,  /* follows links, and makes what is missing */
-    GAIT_LITERAL, /* does neither */
 };
 
 struct plot {
@@ -167,8 +162,7 @@ static int go_up(struct plot *plot, struct err *e) {
     return move(plot, plot->here, "..") < 0 ? err_sys(e, "open a folder") : 0;
 }
 
-static int walk(struct plot *plot, struct span path, enum gait gait, unsigned *links,
-                struct err *e);
+static int walk(struct plot *plot, struct span path, unsigned *links, struct err *e);
 
 static int follow(struct plot *plot, const char *name, unsigned *links, struct err *e) {
     SCOPED(mem) char *target = xcalloc(1, PATH_MAX);
@@ -182,15 +176,14 @@ static int follow(struct plot *plot, const char *name, unsigned *links, struct e
     if (*target == '/' && go_to_root(plot, e) < 0) {
         return e->code;
     }
-    return walk(plot, span_of(target), GAIT_MAKING, links, e);
+    return walk(plot, span_of(target), links, e);
 }
 
-static int go_down(struct plot *plot, const char *name, enum gait gait, unsigned *links,
-                   struct err *e) {
+static int go_down(struct plot *plot, const char *name, unsigned *links, struct err *e) {
     struct stat st;
 
     int r = move(plot, plot->here, name);
-    if (r < 0 && gait == GAIT_MAKING) {
+    if (r < 0) {
         bool exists = fstatat(plot->here, name, &st, AT_SYMLINK_NOFOLLOW) == 0;
         if (exists && S_ISLNK(st.st_mode)) {
             return follow(plot, name, links, e);
@@ -204,8 +197,7 @@ static int go_down(struct plot *plot, const char *name, enum gait gait, unsigned
                  : push_name(&plot->here_path, span_of(name), e);
 }
 
-static int walk(struct plot *plot, struct span path, enum gait gait, unsigned *links,
-                struct err *e) {
+static int walk(struct plot *plot, struct span path, unsigned *links, struct err *e) {
     struct span part;
     int r = 0;
 
@@ -214,7 +206,7 @@ static int walk(struct plot *plot, struct span path, enum gait gait, unsigned *l
             r = go_up(plot, e);
         } else if (part.len > 0 && !span_is(part, ".")) {
             SCOPED(mem) char *name = xmemdup(part.ptr, part.len);
-            r = go_down(plot, name, gait, links, e);
+            r = go_down(plot, name, links, e);
         }
     }
     return r;
@@ -227,7 +219,7 @@ int plot_find(struct plot *plot, const char *path, struct spot *out, struct err 
 
     if (!plot->is_here_known || !span_equal(parent, buf_span(&plot->asked_path))) {
         plot->is_here_known = false;
-        if (go_to_root(plot, e) < 0 || walk(plot, parent, GAIT_MAKING, &links, e) < 0) {
+        if (go_to_root(plot, e) < 0 || walk(plot, parent, &links, e) < 0) {
             return e->code;
         }
         buf_clear(&plot->asked_path);
@@ -258,17 +250,17 @@ static bool is_superseded(const struct plot *plot, size_t index) {
 
 static int settle(struct plot *plot, const struct folder *folder, struct err *e) {
     const struct timespec times[] = {folder->mtime, folder->mtime};
+    SCOPED(fd)
+    int fd = resolve_open(plot->root, folder->path, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 
-    int r = go_to_root(plot, e) < 0 ? e->code
-                                    : walk(plot, span_of(folder->path), GAIT_LITERAL, NULL, e);
-    if (r == -ENOENT || r == -ENOTDIR || r == -ELOOP) {
+    if (fd < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)) {
         return 0; /* a later entry has taken its place */
     }
-    if (r == 0 && (futimens(plot->here, times) < 0 ||
-                   fchmod(plot->here, folder->mode & (S_ISVTX | ACCESSPERMS)) < 0)) {
-        return err_sys(e, "set the mode of %s", folder->path);
+    if (fd < 0 || futimens(fd, times) < 0 ||
+        fchmod(fd, folder->mode & (S_ISVTX | ACCESSPERMS)) < 0) {
+        return err_sys(e, "set the mode of %.200s", folder->path);
     }
-    return r;
+    return 0;
 }
 
 int plot_finish(struct plot *plot, struct buf *implied, struct err *e) {

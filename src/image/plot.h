@@ -1,9 +1,9 @@
 /*
  * plot.h - the folder that one layer is written in, and the only way to a place in it.
  *
- * Paths come from a tar that is not trusted. The kernel is never given more than one component, nor
- * let follow a link: links are followed here, as if the plot were the root. So nothing outside can
- * be reached. Only one writer may be at work in it.
+ * Paths come from a tar that is not trusted. The kernel is never let follow a link: links are
+ * followed here, as if the plot were the root. So nothing outside can be reached. Only one writer
+ * may be at work in it.
  */
 #pragma once
 

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/zlib.h"
 #include "core/mem.h"
+#include "image/gzip.h"
 #include "image/libarchive.h"
 #include "image/limits.h"
 
@@ -11,6 +13,8 @@ struct tar {
     struct source source;
     struct archive *decompressor, *parser;
     struct hasher hasher;
+    struct gzip_check gzip;
+    bool checks_gzip;
     struct budget *budget;
     const struct cancel *cancel;
     uint64_t packed_bytes, plain_bytes;
@@ -69,6 +73,7 @@ static la_ssize_t read_packed(struct archive *reader, void *context, const void 
     }
     tar->has_ended = r <= 0;
     tar->packed_bytes += piece.len;
+    gzip_add_packed(&tar->gzip, piece);
     *out = piece.ptr;
     return r < 0 ? -1 : (la_ssize_t)piece.len;
 }
@@ -92,6 +97,9 @@ static la_ssize_t read_plain(struct archive *reader, void *context, const void *
     }
     tar->plain_bytes += len;
     hasher_add(&tar->hasher, (struct span){*out, len});
+    if (tar->checks_gzip) {
+        gzip_add_plain(&tar->gzip, (struct span){*out, len});
+    }
     return spend(tar, 0, &tar->failure) < 0 || cancel_check(tar->cancel, &tar->failure) < 0
                ? -1
                : (la_ssize_t)len;
@@ -109,6 +117,10 @@ static int open_decompressor(struct tar *tar, struct err *e) {
     libarchive.archive_read_support_format_empty(reader);
     if (libarchive.archive_read_open(reader, tar, NULL, read_packed, NULL) != ARCHIVE_OK) {
         return fail(tar, reader, e);
+    }
+    tar->checks_gzip &= libarchive.archive_filter_code(reader, 0) == ARCHIVE_FILTER_GZIP;
+    if (tar->checks_gzip && zlib_load(e) < 0) {
+        return e->code;
     }
     int r = libarchive.archive_read_next_header(reader, &whole);
     if (r == ARCHIVE_EOF) {
@@ -131,7 +143,8 @@ int tar_open(struct source source, const char *like, struct budget *budget,
              const struct cancel *cancel, struct tar **out, struct err *e) {
     SCOPED(tar) struct tar *tar = xcalloc(1, sizeof *tar);
 
-    *tar = (struct tar){.source = source, .budget = budget, .cancel = cancel};
+    *tar =
+        (struct tar){.source = source, .checks_gzip = !*like, .budget = budget, .cancel = cancel};
     if (libarchive_load(e) < 0 || hasher_begin(&tar->hasher, like, e) < 0 ||
         open_decompressor(tar, e) < 0 || open_parser(tar, e) < 0) {
         return e->code;
@@ -162,7 +175,10 @@ static int drain(struct tar *tar, struct err *e) {
     }
     while (tar->failure.code == 0 && read_packed(NULL, tar, &bytes) > 0) {
     }
-    return tar->failure.code < 0 ? fail(tar, tar->parser, e) : 0;
+    if (tar->failure.code < 0) {
+        return fail(tar, tar->parser, e);
+    }
+    return tar->checks_gzip ? gzip_judge(&tar->gzip, e) : 0;
 }
 
 int tar_next(struct tar *tar, struct tar_entry *out, struct err *e) {

@@ -31,7 +31,7 @@ struct tar_entry {
 
 struct tar;
 
-/* The digest will be of the same algorithm as `like`. */
+/* The digest will be of the same algorithm as `like`, which is empty if there is none to expect. */
 int tar_open(struct source source, const char *like, struct budget *budget,
              const struct cancel *cancel, struct tar **out, struct err *e);
 void tar_drop(struct tar **tar);

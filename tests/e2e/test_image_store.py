@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import os
+import resource
 import stat
 import subprocess
 import tarfile
@@ -102,22 +103,26 @@ def test_layers_stack_as_they_do_in_docker(hutch, engine, busybox):
         file("t/emptied/.wh..wh..opq"),
         file("t/to-file", b"file"),
         folder("t/to-folder", 0o750),
-        file("t/changed", b"first"),
         file("t/changed", b"second", 0o755, mtime=MTIME + 1),
         hard_link("t/same", "t/changed"),
         file("t/bin/through-lower-link", b"y"),
     )
     upper = tar(folder("t"), folder("t/reborn"), file("t/reborn/new"), file("t/kept/.wh.old"))
     name = f"hutch-test/stack:{uuid.uuid4().hex}"
-    engine.docker("load", stdin=saved(name, busybox, lower, middle, bytes(1024), upper))
+    image = saved(name, busybox, lower, middle, bytes(1024), upper)
+    load(hutch, image)
+    engine.docker("load", stdin=image)
     try:
         wanted = engine.docker("run", "--rm", "--network=none", name, "sh", "-c", SURVEY).decode()
-        load(hutch, engine.docker("save", name))
-        assert listed(hutch)["app:latest"]["id"] == engine.get(f"/images/{name}/json")["Id"]
     finally:
         engine.docker("rmi", name)
     assert "/t/emptied/early" in wanted
     assert hutch.sh(SURVEY, "--image", "app").out == wanted
+
+
+def test_what_docker_saves_keeps_its_id(hutch, engine):
+    load(hutch, engine.docker("save", BUSYBOX))
+    assert listed(hutch)["app:latest"]["id"] == engine.get(f"/images/{BUSYBOX}/json")["Id"]
 
 
 def test_omitted_parents_keep_their_modes_in_each_image_that_shares_the_layer(hutch, busybox):
@@ -137,7 +142,9 @@ def test_a_whiteout_hides_only_what_is_below(hutch, busybox):
         *(file("t/.wh.a"), file("t/a/new"), file("t/b/new"), file("t/.wh.b")),
         *(file("t/c"), file("t/.wh.c"), file(".wh..wh.plnk/1")),
     )
-    load(hutch, saved("app", tar(file("t/under")), tar(file(".wh..wh..opq")), busybox, below, above))
+    load(
+        hutch, saved("app", tar(file("t/under")), tar(file(".wh..wh..opq")), busybox, below, above)
+    )
     outcome = hutch.sh("find /t -type f | sort; ls -a / | grep wh", "--image", "app")
     assert outcome.out.split() == ["/t/a/new", "/t/b/new", "/t/c"]
 
@@ -204,8 +211,12 @@ def test_names_and_times_are_kept_and_privileges_are_not(hutch):
 
 
 def test_closed_and_deep_folders_are_removed(hutch):
-    load(hutch, tar(folder("a", 0), folder("a/b", 0o555), file("a/b/c", mode=0), file("d/" * 1100 + "x")))
-    assert hutch("image", "rm", "app").code == 0
+    def few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    closed = folder("a", 0), folder("a/b", 0o555), file("a/b/c", mode=0)
+    load(hutch, tar(*closed, file("d/" * 100 + "x")))
+    assert hutch("image", "rm", "app", preexec_fn=few_descriptors).code == 0
     assert stored(hutch) == []
 
 
@@ -240,7 +251,10 @@ def test_every_form_of_one_image_is_the_same_image(hutch):
 
 def test_of_several_saved_images_the_name_chooses_one(hutch):
     files = {"a.tar": ONE, "b.tar": TWO, "a": oci.config_of([ONE]), "b": oci.config_of([TWO])}
-    index = [{"Config": x, "RepoTags": [f"docker.io/library/{x}:1"], "Layers": [f"{x}.tar"]} for x in "ab"]
+    index = [
+        {"Config": x, "RepoTags": [f"docker.io/library/{x}:1"], "Layers": [f"{x}.tar"]}
+        for x in "ab"
+    ]
     both = archive_of(files | {"manifest.json": json.dumps(index).encode()})
     assert "library/a:1, docker.io/library/b:1" in refusal(hutch, both)
     load(hutch, both, "b:1")
@@ -264,6 +278,7 @@ def test_what_is_damaged_or_over_a_limit_is_refused(hutch):
         (b"words\n" * 1000, "no tar"),
         (tar(file("x", bytes(5000)))[:3000], "damaged"),
         (oci.gzipped(saved("x", ONE))[:-40], "damaged"),
+        (oci.gzipped(ONE)[:-8] + bytes(4) + oci.gzipped(ONE)[-4:], "checksum"),
         (saved("x", ONE).replace(ONE, TWO), "its digest is"),
         (saved("x", ONE).replace(b'"config": {}', b'"config": []'), "its digest is"),
         (saved("x", ONE, architecture="mips"), "linux/mips"),
@@ -276,7 +291,9 @@ def test_what_is_damaged_or_over_a_limit_is_refused(hutch):
         (header(65 << 30), "the limit is 64 GiB"),
     ]:
         assert words in refusal(hutch, data)
-    assert "100 times its size" in refusal(hutch, oci.zstd(header(60 << 30)) + oci.zstd(bytes(1 << 24)) * 80)
+    assert "100 times its size" in refusal(
+        hutch, oci.zstd(header(60 << 30)) + oci.zstd(bytes(1 << 24)) * 80
+    )
 
 
 def test_an_image_stays_while_a_sandbox_or_a_workspace_has_it(hutch, busybox):

@@ -1,28 +1,8 @@
 #include "snapshot/merge/patch_binary.h"
 
-#include <pthread.h>
-
-#define ZLIB_CONST
-#include <zlib.h>
-
-#include "base/library.h"
+#include "base/zlib.h"
 
 #define LINE_BYTES 52
-
-#define ZLIB_FUNCTIONS(X) X(deflate) X(deflateEnd) X(deflateInit_)
-
-/* Written once, by load(). */
-static struct {
-    ZLIB_FUNCTIONS(LIBRARY_MEMBER)
-    struct err failure;
-} lib;
-
-static void load(void) {
-#define SYMBOL(name) LIBRARY_SYMBOL(lib, name)
-    static const struct library_symbol symbols[] = {ZLIB_FUNCTIONS(SYMBOL)};
-
-    library_load("libz.so.1", "zlib1g", symbols, COUNT(symbols), &lib.failure);
-}
 
 /* A letter for the number of bytes, and then five digits for every four of them. */
 static int put_line(const uint8_t *bytes, size_t count, struct patch_sink sink, struct err *e) {
@@ -58,7 +38,7 @@ static int put_deflated(z_stream *stream, struct span content, struct patch_sink
                 stream->next_in = (const uint8_t *)piece.ptr;
                 stream->avail_in = (unsigned)piece.len;
             }
-            status = lib.deflate(stream, content.len > 0 ? Z_NO_FLUSH : Z_FINISH);
+            status = zlib.deflate(stream, content.len > 0 ? Z_NO_FLUSH : Z_FINISH);
         }
         if (status != Z_OK && status != Z_STREAM_END) {
             return err_set(e, -EIO, "zlib failed with status %d", status);
@@ -74,23 +54,20 @@ static int put_deflated(z_stream *stream, struct span content, struct patch_sink
 }
 
 int patch_binary_write(struct span content, struct patch_sink sink, struct err *e) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     z_stream stream = {0};
     char heading[32];
 
-    pthread_once(&once, load);
-    if (lib.failure.code < 0) {
-        *e = lib.failure;
+    if (zlib_load(e) < 0) {
         return e->code;
     }
     snprintf(heading, sizeof heading, "literal %zu\n", content.len);
     if (sink.write(sink.context, PATCH_BINARY, span_of(heading), e) < 0) {
         return e->code;
     }
-    if (lib.deflateInit_(&stream, Z_BEST_SPEED, ZLIB_VERSION, (int)sizeof stream) != Z_OK) {
+    if (zlib.deflateInit_(&stream, Z_BEST_SPEED, ZLIB_VERSION, (int)sizeof stream) != Z_OK) {
         return err_set(e, -ENOMEM, "zlib failed to start");
     }
     int r = put_deflated(&stream, content, sink, e);
-    lib.deflateEnd(&stream);
+    zlib.deflateEnd(&stream);
     return r;
 }
