@@ -104,7 +104,7 @@ def test_layers_stack_as_they_do_in_docker(hutch, engine, busybox):
         file("t/to-file", b"file"),
         folder("t/to-folder", 0o750),
         file("t/changed", b"second", 0o755, mtime=MTIME + 1),
-        hard_link("t/same", "t/changed"),
+        entry("t/same", tarfile.LNKTYPE, linkname="t/changed", mode=0o755, mtime=MTIME + 1),
         file("t/bin/through-lower-link", b"y"),
     )
     upper = tar(folder("t"), folder("t/reborn"), file("t/reborn/new"), file("t/kept/.wh.old"))
@@ -304,6 +304,7 @@ def test_an_image_stays_while_a_sandbox_or_a_workspace_has_it(hutch, busybox):
     running.expect("up")
     assert hutch("image", "rm", "app", "kept").err.count("stay for as long as") == 2
     assert running.finish(b"\n").out == "up\n1"
+    hutch.unset("HUTCH_IMAGE")
     assert hutch.sh("cat /two", "--workspace", "w").out == "2"
     assert hutch("sandbox", "stop", "w", "--rm").code == 0
     assert hutch.leftovers() == []
