@@ -164,7 +164,8 @@ void diff_tell_move(struct console *console, const struct move *move,
         return;
     }
     if (failure) {
-        console_error(console, failure->msg);
+        console_line(console, failure->code == MOVE_NOTHING ? STYLE_PLAIN : STYLE_ERROR,
+                     "hutch: %s", failure->msg);
         return;
     }
     tell_changes(console, &result->changes);
@@ -179,8 +180,9 @@ void diff_tell_move(struct console *console, const struct move *move,
                &result->obeyed, SIZE_MAX);
     if (result->is_unsure) {
         console_line(console, STYLE_BOLD,
-                     "hutch: that conversation was killed in the middle of a command, so any edit "
-                     "of yours since then is among these. `hutch undo --redo` brings all back");
+                     "hutch: that conversation was killed during a command. Files that were "
+                     "written since are left as they are. If this took something of yours, `hutch "
+                     "undo --redo` brings it back");
     }
     tell_done(console, move, result);
 }

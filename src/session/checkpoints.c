@@ -13,9 +13,10 @@
 int checkpoints_init(struct checkpoints *checkpoints, const struct settings *settings,
                      const struct project *project, const char *id, const struct notifier *notifier,
                      struct err *e) {
-    *checkpoints = (struct checkpoints){project, notifier,
-                                        .is_refused = settings->no_snapshot ||
-                                                      strcmp(settings->snapshot, "off") == 0};
+    *checkpoints = (struct checkpoints){
+        project, notifier,
+        .leaves_no_trace = settings->no_store || strcmp(settings->store, "off") == 0,
+        .is_refused = settings->no_snapshot || strcmp(settings->snapshot, "off") == 0};
     if (id) {
         snprintf(checkpoints->id, sizeof checkpoints->id, "%s", id);
     } else {
@@ -152,13 +153,18 @@ static int open_stretch(struct checkpoints *checkpoints, const struct cancel *ca
         return e->code;
     }
     struct deed begin = {DEED_BEGIN, .difference = {checkpoints->last, checkpoints->last}};
-    return ledger_add(checkpoints->ledger, &begin, e);
+    if (ledger_add(checkpoints->ledger, &begin, e) < 0) {
+        return e->code;
+    }
+    pulse_start(&checkpoints->pulse, checkpoints->ledger->fd);
+    return 0;
 }
 
 static int close_stretch(struct checkpoints *checkpoints, struct err *e) {
     struct deed step = {DEED_STEP, .difference.before = checkpoints->last};
     struct difference *difference = &step.difference;
 
+    pulse_stop(&checkpoints->pulse);
     if (take(checkpoints, NULL, e) < 0) {
         return e->code;
     }
@@ -220,7 +226,7 @@ struct checkpointer checkpoints_checkpointer(struct checkpoints *checkpoints) {
 static int open_turn(struct checkpoints *checkpoints, struct buf *news, const struct cancel *cancel,
                      struct err *e) {
     if (checkpoints_hold(checkpoints, cancel, e) < 0 ||
-        checkpoints_describe_moves(checkpoints, news, e) < 0 || add_turn(checkpoints, e) < 0) {
+        checkpoints_describe_past(checkpoints, news, e) < 0 || add_turn(checkpoints, e) < 0) {
         return e->code;
     }
     return checkpoints->copy && checkpoints->project->applies_itself
@@ -307,24 +313,22 @@ int checkpoints_finish(struct checkpoints *checkpoints, const struct cancel *can
         return 0;
     }
     int r = checkpoints->copy ? finish_copy(checkpoints, cancel, e) : 0;
-    if (!checkpoints->project->is_copied && ledger_is_waiting(checkpoints->ledger)) {
-        notify(checkpoints->notifier, NOTICE_INFO,
-               "what this conversation did in a copy is still not applied; see `hutch diff %s`",
-               checkpoints->id);
-    }
     return sum_up(checkpoints, r == 0 ? e : &later) < 0 ? e->code : r;
 }
 
 void checkpoints_drop(struct checkpoints *checkpoints) {
     studio_stop(&checkpoints->studio);
-    bool had_vault = checkpoints->studio.vault;
+    pulse_stop(&checkpoints->pulse);
+    bool had_vault = checkpoints->studio.vault, had_ledger = checkpoints->ledger;
 
     changes_drop(&checkpoints->changes);
     strv_drop(&checkpoints->written);
     copy_drop(&checkpoints->copy);
     ledger_drop(&checkpoints->ledger);
     studio_drop(&checkpoints->studio);
-    if (had_vault) {
+    if (had_vault && !had_ledger && checkpoints->leaves_no_trace) {
+        prune_if_unused(checkpoints->project->path);
+    } else if (had_vault) {
         prune_if_due(checkpoints->notifier);
     }
     *checkpoints = (struct checkpoints){0};

@@ -10,6 +10,7 @@
 #include "session/project.h"
 #include "snapshot/copy/copy.h"
 #include "snapshot/ledger.h"
+#include "snapshot/pulse.h"
 #include "snapshot/studio.h"
 
 enum checkpoints_use {
@@ -24,9 +25,10 @@ struct checkpoints {
     const struct notifier *notifier;
     char id[7];
     enum checkpoints_use use;
-    bool is_refused;    /* by --no-snapshot */
-    bool watches;       /* a live mount */
-    struct err failure; /* that put an end to that */
+    bool leaves_no_trace; /* by --no-store, unless something is changed */
+    bool is_refused;      /* by --no-snapshot */
+    bool watches;         /* a live mount */
+    struct err failure;   /* that put an end to that */
 
     struct studio studio;
     bool is_ready;
@@ -37,6 +39,7 @@ struct checkpoints {
     struct oid last;       /* the latest snapshot of what the sandbox sees */
 
     bool is_in_stretch;
+    struct pulse pulse;
     bool writes_anywhere;
     struct strv written; /* or else these, relative */
 

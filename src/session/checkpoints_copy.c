@@ -263,10 +263,7 @@ int checkpoints_save_commits(struct checkpoints *checkpoints, const struct cance
     }
     int r = copy_bundle(checkpoints->copy, path, cancel_check(cancel, e) < 0 ? &grace : cancel, e);
     if (r > 0) {
-        notify(checkpoints->notifier, NOTICE_INFO,
-               "commits were made in the copy. To get them: git fetch '%s' "
-               "'refs/heads/*:refs/remotes/hutch-%s/*'",
-               path, checkpoints->id);
+        checkpoints_tell_bundle(checkpoints, path);
     }
     return r < 0 ? err_wrap(e, "the commits that were made in the copy could not be saved") : r;
 }

@@ -21,6 +21,18 @@ void checkpoints_tell_left_out(const struct checkpoints *checkpoints, const stru
                paths);
 }
 
+void checkpoints_tell_bundle(const struct checkpoints *checkpoints, const char *path) {
+    SCOPED(buf) struct buf quoted = BUF_INIT(LINE_BYTES_MAX);
+
+    for (const char *c = path; *c; c++) {
+        buf_add(&quoted, *c == '\'' ? span_of("'\\''") : (struct span){c, 1});
+    }
+    notify(checkpoints->notifier, NOTICE_INFO,
+           "commits were made in the copy. To get them: git fetch '%s' "
+           "'refs/heads/*:refs/remotes/hutch-%s/*'",
+           buf_text(&quoted), checkpoints->id);
+}
+
 static bool is_omitted(const struct node *node, enum omission why) {
     return node->kind == NODE_OMITTED && node->why == why;
 }
@@ -121,11 +133,20 @@ static int describe_steps(const struct checkpoints *checkpoints, const struct in
     return 0;
 }
 
-int checkpoints_describe_moves(const struct checkpoints *checkpoints, struct buf *out,
-                               struct err *e) {
+int checkpoints_describe_past(const struct checkpoints *checkpoints, struct buf *out,
+                              struct err *e) {
     SCOPED(indices) struct indices gone = find_moved(checkpoints->ledger, false);
     SCOPED(indices) struct indices back = find_moved(checkpoints->ledger, true);
 
+    if (!checkpoints->project->is_copied && checkpoints->ledger->count == checkpoints->run_start &&
+        ledger_is_waiting(checkpoints->ledger)) {
+        notify(checkpoints->notifier, NOTICE_INFO,
+               "what this conversation did in a copy is not in the project. To go on from that, "
+               "pass --mount copy, or first run: hutch apply %s",
+               checkpoints->id);
+        buf_add_text(out,
+                     "Your earlier changes were made in a copy, and are not in these files.\n");
+    }
     if (describe_steps(checkpoints, &gone, "The user has undone your latest changes to: ", out, e) <
         0) {
         return e->code;

@@ -32,9 +32,12 @@ int checkpoints_save_commits(struct checkpoints *checkpoints, const struct cance
 
 void checkpoints_tell_left_out(const struct checkpoints *checkpoints, const struct strv *paths);
 
+void checkpoints_tell_bundle(const struct checkpoints *checkpoints, const char *path);
+
 /* Of the steps since it was last called. */
 int checkpoints_tell_changes(struct checkpoints *checkpoints, struct err *e);
 
-/* For the model: what the user has taken back or brought back since the last turn began. */
-int checkpoints_describe_moves(const struct checkpoints *checkpoints, struct buf *out,
-                               struct err *e);
+/* For the model: what the user has taken back or brought back since the last turn began, and
+ * whether work of its own is out of its sight. */
+int checkpoints_describe_past(const struct checkpoints *checkpoints, struct buf *out,
+                              struct err *e);

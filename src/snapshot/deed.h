@@ -37,7 +37,7 @@ enum deed_kind {
 
 enum deed_flag {
     DEED_IN_COPY = 1 << 0,   /* a step that did not touch the project */
-    DEED_UNSURE = 1 << 1,    /* a step whose end was not seen, so it may hold the user's edits */
+    DEED_UNSURE = 1 << 1,    /* a step whose end was not seen; see present_settle() */
     DEED_AUTOMATIC = 1 << 2, /* an apply that stands in for a live mount */
     DEED_PARTIAL = 1 << 3,   /* an apply of only `part` */
     DEED_FORCED = 1 << 4,    /* a move that overwrote something */

@@ -7,6 +7,7 @@ host_sources += files(
     'obeyed.c',
     'present.c',
     'prune.c',
+    'pulse.c',
     'route.c',
     'studio.c',
     'tally.c',

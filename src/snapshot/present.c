@@ -1,9 +1,16 @@
 #include "snapshot/present.h"
 
+#include <sys/stat.h>
+
 #include "core/mem.h"
+#include "snapshot/merge/merge.h"
+#include "snapshot/pulse.h"
 
 /* Each snapshot of a run tracks the one before it, so the ends of a run stand for all of it. */
 #define TRACKED_ENDS 4
+
+/* From the last beat until the commands of a killed client have ended. */
+#define DYING_MS (PULSE_MS + 300)
 
 int present_take(struct vault *vault, const struct ledger *ledger, const struct indices *of,
                  const struct cancel *cancel, struct oid *out, struct err *e) {
@@ -40,6 +47,40 @@ static void find_next(const struct ledger *ledger, int64_t since_ms, struct deed
     }
 }
 
+static int64_t ms_of(struct timespec time) {
+    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+/* A deletion has no time, but to undo one of the user's loses nothing. */
+static int spare_later_edits(struct vault *vault, const struct ledger *ledger,
+                             struct difference *step, struct err *e) {
+    SCOPED(changes) struct changes changes = {0};
+    SCOPED(merge_report) struct merge_report report = {0};
+    SCOPED(strv) struct strv later = {0};
+    struct stat pulse, st;
+
+    if (fstat(ledger->fd, &pulse) < 0) {
+        return err_sys(e, "%s/ledger", ledger->folder);
+    }
+    if (tree_compare(vault, &step->before, &step->after, &changes, e) < 0) {
+        return e->code;
+    }
+    for (size_t i = 0; i < changes.count; i++) {
+        const struct change *change = &changes.items[i];
+        SCOPED(mem) char *path = xasprintf("%s/%s", vault_project(vault), change->path);
+        if ((change->after.kind == NODE_FILE || change->after.kind == NODE_LINK) &&
+            lstat(path, &st) == 0 && ms_of(st.st_ctim) > ms_of(pulse.st_mtim) + DYING_MS) {
+            strv_add(&later, change->path);
+        }
+    }
+    if (later.count == 0) {
+        return 0;
+    }
+    struct merge without = {step->after, step->before, step->after, &later};
+    return merge_trees(vault, &without, &step->after, &report, e) < 0 ? e->code
+                                                                      : vault_flush(vault, e);
+}
+
 int present_settle(struct vault *vault, struct ledger *ledger, const struct cancel *cancel,
                    struct err *e) {
     SCOPED(strv) struct strv ids = {0};
@@ -65,5 +106,6 @@ int present_settle(struct vault *vault, struct ledger *ledger, const struct canc
         return e->code;
     }
     step.time_ms = begin->time_ms; /* this makes it no later a conversation */
-    return ledger_add(ledger, &step, e);
+    return spare_later_edits(vault, ledger, &step.difference, e) < 0 ? e->code
+                                                                     : ledger_add(ledger, &step, e);
 }

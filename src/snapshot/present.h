@@ -11,6 +11,7 @@ int present_take(struct vault *vault, const struct ledger *ledger, const struct 
                  const struct cancel *cancel, struct oid *out, struct err *e);
 
 /* For a ledger that is held. If a kill has left calls without their step, adds one that runs up to
- * the next snapshot of any conversation, or else up to now. */
+ * the next snapshot of any conversation, or else up to now. The ledger's file has had a pulse, and
+ * files that changed after it stopped are no part of the step. */
 int present_settle(struct vault *vault, struct ledger *ledger, const struct cancel *cancel,
                    struct err *e);

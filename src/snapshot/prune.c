@@ -134,6 +134,15 @@ static int list_kept(struct sweep *sweep, struct oid **ids, size_t *count, struc
             }
         }
     }
+    /* A ledger with no snapshot may yet have a bundle beside it, so the vault must stay. */
+    if (sweep->kept_count == 0 && sweep->count > sweep->going.count) {
+        struct difference nothing;
+        if (tree_empty(sweep->vault, &nothing.before, e) < 0) {
+            return e->code;
+        }
+        nothing.after = nothing.before;
+        keep(sweep, &nothing);
+    }
     keep_bookmarks(sweep);
     *count = sweep->kept_count;
     *ids = mem_take(&sweep->kept);
@@ -226,7 +235,7 @@ void prune_if_due(const struct notifier *notifier) {
     struct err e;
 
     if (claim_day() && sweep_all(&(struct prune_order){0}, false, &report, &e) < 0) {
-        notify(notifier, NOTICE_INFO, "%s", e.msg);
+        notify(notifier, NOTICE_DETAIL, "%s", e.msg);
     }
     if (report.freed_bytes > 0) {
         notify(notifier, NOTICE_DETAIL, "pruned %s of old snapshots",
@@ -240,6 +249,18 @@ static int keep_the_rest(void *context, struct oid **ids, size_t *count, struct 
 
     sweep->is_landing = landing_find(sweep->vault, &landing, e) != 0;
     return read_ledgers(sweep, e) < 0 ? e->code : list_kept(sweep, ids, count, e);
+}
+
+void prune_if_unused(const char *project) {
+    SCOPED(sweep) struct sweep sweep = {0};
+    SCOPED(strv) struct strv ids = {0};
+    uint64_t freed_bytes = 0;
+    struct err ignored;
+
+    if (vault_open(project, VAULT_EXISTING, &sweep.vault, &ignored) == 0 &&
+        ledger_list(sweep.vault, &ids, &ignored) == 0 && ids.count == 0) {
+        vault_collect(sweep.vault, keep_the_rest, &sweep, &freed_bytes, &ignored);
+    }
 }
 
 int prune_conversation(const char *id, struct err *e) {

@@ -35,5 +35,8 @@ int prune_snapshots(const struct prune_order *order, struct prune_report *report
  * should have no vault open. */
 void prune_if_due(const struct notifier *notifier);
 
+/* Removes the project's vault if no conversation has a ledger there, and nobody has it open. */
+void prune_if_unused(const char *project);
+
 /* Removes one conversation's snapshots, wherever they are. Returns 1 if it had any, or 0. */
 int prune_conversation(const char *id, struct err *e);

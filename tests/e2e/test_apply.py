@@ -71,6 +71,8 @@ def test_a_resumed_conversation_has_its_work_and_the_users_edits(hutch, model):
     hutch.write("mine", "mine\n")
     (seen,) = hutch.use(bash("cat a mine; echo two >>a"), options=(COPY, "--continue"))[1:]
     assert seen.split() == ["one", "mine"]
+    hutch.use(options=("--continue",))
+    assert "made in a copy" in "".join(model.last.texts("user"))
     assert hutch("apply").code == 0
     assert (names(hutch), hutch.read("a")) == (["a", "mine", "set-up"], b"one\ntwo\n")
 
@@ -137,8 +139,10 @@ def test_what_git_would_obey_is_named_and_never_applied_unasked(hutch):
 
 
 def test_commits_come_back_by_the_command_that_is_shown(hutch):
+    hutch.env["HUTCH_HOME"] = str(hutch.mkdir(hutch.root / "it's $HOME"))
     hutch.on_host(f"git init -qb main; {COMMIT} --allow-empty -m first")
-    told = hutch.sh(f"touch a; git add a; {COMMIT} -m second", COPY).err
+    told = hutch.sh(f"{COMMIT} --allow-empty -m second", COPY).err
+    assert hutch("session", "rm", in_copy(hutch, "touch a")).code == 0
     hutch.on_host(re.findall("git fetch .*", told)[0])
     hutch.on_host("git log --all --format=%s | grep -q second")
 

@@ -121,7 +121,7 @@ def test_nothing_is_kept_when_that_is_asked(hutch, model):
     converse(hutch, "--no-store")
     hutch.env["HUTCH_STORE"] = "off"
     converse(hutch)
-    assert list(hutch.home.iterdir()) == []
+    assert [path.name for path in hutch.home.rglob("*")] == ["snapshots"]
     install_fixture(hutch)
     converse(hutch, "--resume=k3f9x2")
     assert "Twelve." in model.last.texts("assistant")

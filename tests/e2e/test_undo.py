@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -100,7 +101,7 @@ def test_what_changes_during_a_question_is_the_users(hutch, model):
 
 
 def test_a_file_tool_answers_only_for_its_own_file(hutch, model):
-    """The read of a FIFO would be refused, so a job stands in for a user who is quick enough."""
+    """A loop stands in for a user who saves at just that moment."""
     hutch.on_host("echo old >target; ln -s target link; echo old >one; ln one two")
     busy = subprocess.Popen(["sh", "-c", "while :; do echo >>busy; done"], cwd=hutch.project)
     try:
@@ -215,18 +216,19 @@ def test_a_command_that_is_cut_short_can_be_undone(hutch, model, ending):
 
 
 def test_after_a_kill_undo_loses_nothing_and_spares_later_conversations(hutch, model):
-    hutch.write("old", "old")
-    model.script(calls(bash("rm old; touch a; sleep 600")))
+    hutch.on_host("touch old other")
+    model.script(calls(bash("rm old; sleep 0.5; touch a; sleep 600")))
     running = hutch.start("run", "Work.")
     hutch.await_file("a")
     running.signal(signal.SIGKILL)
     running.wait()
     assert not hutch.leftovers()
     (killed,) = json.loads(hutch("session", "list", "--json").out)
+    time.sleep(0.5)  # what is written sooner could still be the command's
     hutch.write("mine", "")
-    work(hutch, "touch later")
+    work(hutch, "touch later; rm other")
     undone = hutch("undo", killed["id"])
-    assert (undone.code, names(hutch)) == (0, ["later", "old"])
+    assert (undone.code, names(hutch)) == (0, ["later", "mine", "old"])
     assert "was killed" in undone.err
     assert hutch("undo", "--redo").code == 0
     assert names(hutch) == ["a", "later", "mine"]
