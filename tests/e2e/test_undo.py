@@ -238,7 +238,9 @@ def test_the_user_is_told_what_undo_cannot_restore(hutch):
     hutch.on_host("printf '.env\\nout\\n' >.gitignore; echo key >.env; truncate -s 1G huge")
     outcome = work(hutch, "rm .env; touch a out", "touch b")
     assert kinds(outcome) == {"a": "added", "b": "added"}
-    told = [line.rpartition(": ")[2] for line in outcome.err.splitlines() if "cannot restore" in line]
+    told = [
+        line.rpartition(": ")[2] for line in outcome.err.splitlines() if "cannot restore" in line
+    ]
     assert told == ["huge", ".env"]
     assert hutch("undo", "--json").json["skipped"] == [".env", "out"]
     assert names(hutch) == [".gitignore", "huge", "out"]
@@ -261,7 +263,8 @@ def test_a_patch_is_checked_first_and_written_through_no_link(hutch, model):
         assert hutch.run("--patch", bad).verdict == ("usage_error", 2)
     assert not model.requests
 
-    work(hutch, f"echo new >a; ln -s {victim} p", options=("--patch=p",))
+    (hutch.project / "p").symlink_to(victim)
+    work(hutch, f"echo new >a; ln -sf {victim} p", options=("--patch=p",))
     assert victim.read_text() == "safe"
     assert hutch.read("p") == hutch("diff").stdout != b""
     work(hutch, options=("--patch", victim))

@@ -25,9 +25,7 @@ def converse(hutch, turns, *options):
     succeed(hutch, *options, stdin=b"Go on.\n" * len(turns))
 
 
-@pytest.mark.parametrize(
-    ("seed", "place"), list(enumerate(PLACES, FIRST_SEED)), indirect=["place"]
-)
+@pytest.mark.parametrize(("seed", "place"), list(enumerate(PLACES, FIRST_SEED)), indirect=["place"])
 def test_undo_gives_the_tree_back_and_a_copy_comes_to_the_same(hutch, tmp_path, seed):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
@@ -35,7 +33,9 @@ def test_undo_gives_the_tree_back_and_a_copy_comes_to_the_same(hutch, tmp_path, 
     hutch.on_host(scribbler.script(30))
     pristine = shutil.copytree(hutch.project, tmp_path / "pristine", symlinks=True)
     if seed % 2 == 0:
-        hutch.on_host("git init -q; git add -A; git -c user.name=a -c user.email=a@a.test commit -qma")
+        hutch.on_host(
+            "git init -q; git add -A; git -c user.name=a -c user.email=a@a.test commit -qma"
+        )
     repository = tree_of(hutch.project / ".git")
     trees, turns = [tree_of(scratch)], []
     for _ in range(2):
