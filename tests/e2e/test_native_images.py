@@ -29,7 +29,9 @@ def layer(members):
     """Bytes are a file's content, and a text is a link's target."""
     return oci.tar(
         *(
-            oci.symlink(name, content) if isinstance(content, str) else oci.file(name, content, 0o755)
+            oci.symlink(name, content)
+            if isinstance(content, str)
+            else oci.file(name, content, 0o755)
             for name, content in members.items()
         )
     )
@@ -102,9 +104,10 @@ def test_what_a_killed_keeper_leaves_is_swept_and_what_is_in_use_is_not(hutch, h
 
     killed = occupy()
     hutch.keeper().kill()
-    assert (killed.wait(), len(left := scratch(hutch))) == (125, 1)
+    assert killed.wait() == 125
+    (left,) = scratch(hutch)
     if has_rebooted:
-        (hutch.runtime_dir / f"hutch/{left[0]}.lock").unlink()
+        (hutch.runtime_dir / f"hutch/{left}.lock").unlink()
     else:
         assert (hutch.sh("true", "--image=host").code, scratch(hutch)) == (0, [])
     living = occupy()

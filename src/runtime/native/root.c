@@ -17,10 +17,12 @@ void root_add_bind(struct plan *plan, const char *source, const char *root, cons
                    unsigned attributes) {
     struct stat st;
 
-    plan_add_way(plan, root, "", path, STEP_PLACE);
-    plan_add_place(plan, root, path, stat(source, &st) < 0 || S_ISDIR(st.st_mode));
-    plan_add(plan, root, path,
-             (struct step){STEP_BIND, .source = (char *)source, .flags = attributes});
+    if (stat(source, &st) == 0) {
+        plan_add_way(plan, root, "", path, STEP_PLACE);
+        plan_add_place(plan, root, path, S_ISDIR(st.st_mode));
+        plan_add(plan, root, path,
+                 (struct step){STEP_BIND, .source = (char *)source, .flags = attributes});
+    }
 }
 
 void root_add_default(struct plan *plan, const char *path, struct step step) {
@@ -136,10 +138,8 @@ static void add_dev(struct plan *plan) {
     add_fresh(plan, STAGE "/dev", "/dev");
     /* Read-only still lets a device be written, but not its owner or mode be changed. */
     for (size_t i = 0; i < COUNT(devices); i++) {
-        if (access(devices[i], F_OK) == 0) {
-            root_add_bind(plan, devices[i], ROOT "/dev", path_within(devices[i], "/dev"),
-                          MOUNT_NO_WRITE | MOUNT_NO_SETID);
-        }
+        root_add_bind(plan, devices[i], ROOT "/dev", path_within(devices[i], "/dev"),
+                      MOUNT_NO_WRITE | MOUNT_NO_SETID);
     }
     add_mount(plan, ROOT "/dev", "/pts",
               (struct step){.source = "devpts",

@@ -73,12 +73,10 @@ static void add_etc(struct plan *plan) {
     for (size_t i = 0; i < COUNT(etc_patterns); i++) {
         SCOPED(mem) char *pattern = xasprintf("/etc/%s", etc_patterns[i]);
         glob_t found = {0};
-        glob(pattern, GLOB_NOSORT, NULL, &found);
+        glob(pattern, GLOB_NOSORT | GLOB_NOMAGIC, NULL, &found);
         for (size_t j = 0; j < found.gl_pathc; j++) {
             const char *path = found.gl_pathv[j];
-            if (access(path, F_OK) == 0) {
-                root_add_bind(plan, path, ROOT "/etc", path_within(path, "/etc"), MOUNT_READ_ONLY);
-            }
+            root_add_bind(plan, path, ROOT "/etc", path_within(path, "/etc"), MOUNT_READ_ONLY);
         }
         globfree(&found);
     }

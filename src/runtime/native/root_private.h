@@ -22,7 +22,7 @@
 /* `path` is the stage's, or the storage's own. */
 void root_add_own_folder(struct plan *plan, const char *path);
 
-/* Binds `source` on `path` within `root`, in place of whatever is there or on the way. */
+/* If the host has `source`, binds it on `path`, in place of whatever is there or on the way. */
 void root_add_bind(struct plan *plan, const char *source, const char *root, const char *path,
                    unsigned attributes);
 
