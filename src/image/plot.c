@@ -233,7 +233,8 @@ int plot_add_folder(struct plot *plot, const char *path, const struct tar_entry 
                     struct err *e) {
     struct spot spot;
 
-    return plot_find(plot, path, &spot, e) < 0 ? e->code : make_folder(plot, spot.name, entry, e);
+    return plot_find(plot, path, &spot, e) < 0 ? e->code
+                                               : make_folder(plot, basename(path), entry, e);
 }
 
 static int by_path_and_order(const void *left, const void *right) {
@@ -264,7 +265,7 @@ static int settle(struct plot *plot, const struct folder *folder, struct err *e)
 }
 
 int plot_finish(struct plot *plot, struct buf *implied, struct err *e) {
-    if (plot->folders) {
+    if (plot->folder_count > 0) {
         qsort(plot->folders, plot->folder_count, sizeof *plot->folders, by_path_and_order);
     }
     for (size_t i = 0; i < plot->folder_count; i++) {

@@ -26,11 +26,12 @@ struct tar {
 };
 
 int budget_spend(struct budget *budget, uint64_t bytes, uint64_t entries, struct err *e) {
-    if (bytes > IMAGE_BYTES_MAX || (budget->bytes += bytes) > IMAGE_BYTES_MAX) {
+    if (bytes > IMAGE_BYTES_MAX ||
+        atomic_fetch_add(&budget->bytes, bytes) + bytes > IMAGE_BYTES_MAX) {
         return err_set(e, -EFBIG, "the image is too large: the limit is %" PRIu64 " GiB unpacked",
                        IMAGE_BYTES_MAX >> 30);
     }
-    if ((budget->entries += entries) > IMAGE_ENTRIES_MAX) {
+    if (atomic_fetch_add(&budget->entries, entries) + entries > IMAGE_ENTRIES_MAX) {
         return err_set(e, -EFBIG, "the image has too many files: the limit is %d",
                        IMAGE_ENTRIES_MAX);
     }

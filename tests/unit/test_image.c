@@ -39,9 +39,9 @@ TEST(test_a_name_that_could_change_a_url_or_a_path_is_refused) {
     /* clang-format off */
     static const char *const rows[] = {
         "", "A", "a:", ":1", "a@", "a/", "/a", "a//b", "../a", "a/../b", "a..b", "a___b", "a b",
-        "a+b", "a?b", "a:-1", "a:1:2", "a:1\n", "a:" HEX HEX "0", HEX HEX HEX HEX, "a@sha256:12",
-        "a@md5:" HEX, "https://a.test/b", "u@a.test/b", "a.test:0/b", "a.test:x/b", "[::1/a",
-        "a.test#/b", "a.test/",
+        "a+b", "a?b", "a:-1", "a:1:2", "a:1\n", ("a:" HEX HEX "0"), (HEX HEX HEX HEX),
+        "a@sha256:12", ("a@md5:" HEX), "https://a.test/b", "u@a.test/b", "a.test:0/b", "a.test:x/b",
+        "[::1/a", "a.test#/b", "a.test/",
     };
     /* clang-format on */
     for (size_t i = 0; i < COUNT(rows); i++) {
