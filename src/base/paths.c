@@ -63,6 +63,11 @@ char *paths_workspaces(void) {
     return xasprintf("%s%s%s/workspaces", cwd ? cwd : "", cwd ? "/" : "", data);
 }
 
+char *paths_scratch(void) {
+    SCOPED(mem) char *data = paths_data();
+    return xasprintf("%s/scratch", data);
+}
+
 static char *runtime_folder(void) {
     const char *xdg = xdg_folder("XDG_RUNTIME_DIR");
     struct stat st;

@@ -26,6 +26,9 @@ char *paths_store(void);
 /* That of the workspaces, within it too. Always absolute. */
 char *paths_workspaces(void);
 
+/* That of the running native sandboxes' own files, within it too. */
+char *paths_scratch(void);
+
 /* Adds the config, data and runtime folders, whether they exist or not. */
 void paths_own(struct strv *out);
 

@@ -144,7 +144,12 @@ static int refuse_store(const char *source, struct err *e) {
     SCOPED(mem) char *store = real_or_intended(folder);
     SCOPED(mem) char *workspaces = paths_workspaces();
     SCOPED(mem) char *records = real_or_intended(workspaces);
+    SCOPED(mem) char *scratch = paths_scratch();
+    SCOPED(mem) char *others = real_or_intended(scratch);
 
+    if (path_within(source, others)) {
+        return err_set(e, -EPERM, "no sandbox may see %s, which holds the files of others", source);
+    }
     if (path_within(source, records)) {
         return err_set(
             e, -EPERM,

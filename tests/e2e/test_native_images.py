@@ -112,7 +112,9 @@ def test_what_a_killed_keeper_leaves_is_swept_and_what_is_in_use_is_not(hutch, h
         assert (hutch.sh("true", "--image=host").code, scratch(hutch)) == (0, [])
     living = occupy()
     assert hutch.sh("test ! -e /tmp/file").code == 0
-    assert len(scratch(hutch)) == 1
+    (own,) = scratch(hutch)
+    assert "no sandbox may see" in hutch.sh("true", f"--volume={hutch.home}/scratch/{own}:/x").err
+    assert hutch.sh("ls -A /x/hutch-home", f"--volume={hutch.root}:/x:ro").out == ""
     assert living.finish(b"cat /tmp/file\n").out.endswith("mine\n")
 
 

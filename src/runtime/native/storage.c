@@ -17,7 +17,6 @@
 #define KEPT_NAME "native"
 #define RECORD "root.json"
 #define TENANT "guest"
-#define SCRATCH_NAME "scratch"
 
 #define LOCK_PATIENCE_MS 60000
 #define LOCK_RETRY_MS 10
@@ -169,13 +168,8 @@ bool storage_can_hold_overlay(const char *folder) {
     return true;
 }
 
-static char *scratch_folder(void) {
-    SCOPED(mem) char *data = paths_data();
-    return xasprintf("%s/" SCRATCH_NAME, data);
-}
-
 char *storage_scratch_path(const char *id) {
-    SCOPED(mem) char *folder = scratch_folder();
+    SCOPED(mem) char *folder = paths_scratch();
     SCOPED(mem) char *within = xasprintf("%s/.", folder);
     struct err ignored;
 
@@ -216,7 +210,7 @@ bool storage_sweep(const char *path) {
 }
 
 void storage_sweep_all(void) {
-    SCOPED(mem) char *folder = scratch_folder();
+    SCOPED(mem) char *folder = paths_scratch();
     SCOPED(dir) DIR *dir = opendir(folder);
 
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
