@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from lab.engine import BUSYBOX
 from lab.marks import on
 from lab.workspaces import DEV, folders
 
@@ -34,6 +35,7 @@ def test_a_mount_that_a_link_has_moved_stops_the_start(hutch):
 
 def test_files_and_private_folders_move_to_a_container_that_protects_a_new_repository(hutch):
     engine = hutch.place.engine
+    hutch.env["HUTCH_IMAGE"] = BUSYBOX  # an engine may read the whole image to commit a container
     assert hutch.sh("echo a >/tmp/a; echo b >/own/b", *DEV, "--private=/own").code == 0
     check = "cat /tmp/a /own/b; touch .git/hooks/mine 2>/dev/null || echo refused"
 
