@@ -277,6 +277,13 @@ const struct option *option_of(size_t offset) {
     return option;
 }
 
+bool settings_choose_native(const struct settings *settings) {
+    bool is_hosts_root = settings->image && strcmp(settings->image, "host") == 0;
+
+    return strcmp(settings->runtime, "native") == 0 ||
+           (is_hosts_root && strcmp(settings->runtime, "auto") == 0);
+}
+
 /* A key on the command line would show in `ps`. */
 bool option_is_flag(const struct option *option) {
     return option->type != OPTION_KEY && option->type != OPTION_TABLE;

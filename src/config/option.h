@@ -84,6 +84,9 @@ const char *settings_getenv(const struct settings *settings, const char *name);
 uint64_t settings_memory_bytes(const struct settings *settings);
 uint64_t settings_pids(const struct settings *settings);
 
+/* Whether they rule an engine out. */
+bool settings_choose_native(const struct settings *settings);
+
 enum option_type {
     OPTION_SWITCH,
     OPTION_TEXT,

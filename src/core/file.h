@@ -27,7 +27,7 @@ int file_replace(const char *path, struct span bytes, struct err *e);
 int file_make_parents(const char *path, mode_t mode, struct err *e);
 
 /* What follows `folder` in `path`: "" or "/...". NULL unless it is that folder or lies in it.
- * Both are absolute and normal; no file is looked at. */
+ * Both are normal, and absolute or relative alike; no file is looked at. */
 const char *path_within(const char *path, const char *folder);
 
 /* The next entry other than "." and "..". */

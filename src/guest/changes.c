@@ -1,6 +1,7 @@
 /*
  * What has changed in the project's copy: a scan, held against the inventory of an earlier one.
  */
+#include "core/file.h"
 #include "guest/inventory.h"
 #include "guest/operations.h"
 
@@ -31,8 +32,8 @@ static void review_drop(struct review *review) {
 
 static int learn(void *known, const struct parcel_item *item, struct err *e) {
     (void)e;
-    inventory_add(known, (struct stock){item->path,
-                                        item->kind == PARCEL_OMITTED ? SCAN_LARGE : SCAN_FILE});
+    inventory_add(
+        known, (struct stock){item->path, item->kind == PARCEL_OMITTED ? SCAN_LARGE : SCAN_FILE});
     return 0;
 }
 
@@ -51,12 +52,6 @@ static int give(struct review *review, struct parcel_item item, struct err *e) {
     return parcel_give(parcel_encoder_sink(&review->encoder), item, e);
 }
 
-static bool lies_in(const char *path, const char *folder) {
-    struct span rest = span_of(path);
-
-    return span_skip(&rest, folder) && span_starts(rest, "/");
-}
-
 static const struct stock *upcoming(const struct review *review) {
     return review->next < review->before.count ? &review->before.items[review->next] : NULL;
 }
@@ -67,7 +62,7 @@ static int tell_gone(struct review *review, struct err *e) {
 
     do {
         review->next++;
-    } while (upcoming(review) && lies_in(upcoming(review)->path, path));
+    } while (upcoming(review) && path_within(upcoming(review)->path, path));
     return give(review, (struct parcel_item){PARCEL_GONE, path}, e);
 }
 

@@ -8,6 +8,7 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "core/utf8.h"
+#include "session/copying.h"
 
 #define LINKS_MAX 40
 #define PATIENCE_MS 3000
@@ -107,6 +108,9 @@ int excerpt_resolve(const struct project *project, const char *path, char **out,
                        "%s is reached through a link in %s, which anyone could have aimed "
                        "at your files. Name its real path",
                        path, strcmp(trail.bounds, project->path) == 0 ? "the project" : "a volume");
+    }
+    if (copying_hides(project, real)) {
+        return err_set(e, -EACCES, "%s is hidden by --hide, so the model may not read it", path);
     }
     *out = xstrdup(real);
     return 0;

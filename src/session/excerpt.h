@@ -23,7 +23,8 @@ static inline void excerpt_drop(struct excerpt *reading) {
 /* The project or writable volume that holds a real path, or NULL if no sandbox can change it. */
 const char *excerpt_exposed_folder(const struct project *project, const char *path);
 
-/* As realpath(). Fails with -ELOOP if a link there leads out, or to hutch's own files. */
+/* As realpath(). Fails with -ELOOP if a link there leads out, or to hutch's own files, and
+ * with -EACCES for a hidden path. */
 int excerpt_resolve(const struct project *project, const char *path, char **out, struct err *e);
 
 /* These messages name the path. A missing file is -ENOENT. */

@@ -7,6 +7,7 @@ host_sources += files(
     'checkpoints.c',
     'checkpoints_copy.c',
     'checkpoints_news.c',
+    'copying.c',
     'excerpt.c',
     'guides.c',
     'kit.c',

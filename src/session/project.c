@@ -11,6 +11,7 @@
 #include "git/protect.h"
 #include "git/worktree.h"
 #include "session/authorities.h"
+#include "session/copying.h"
 #include "session/tenancy.h"
 #include "session/terms.h"
 #include "session/volumes.h"
@@ -23,8 +24,7 @@ void project_drop(struct project *project) {
     free(project->path);
     free(project->git_config);
     strv_drop(&project->chosen);
-    strv_drop(&project->exclusions.globs);
-    strv_drop(&project->exclusions.paths);
+    exclusions_drop(&project->exclusions);
     mounts_drop(&project->spec.mounts);
     strv_drop(&project->spec.gate.rules);
     strv_drop(&project->env);
@@ -45,23 +45,6 @@ static const char *choose_mount(const struct settings *settings, const char *pat
     notify(notifier, NOTICE_INFO,
            "not mounting %s, which holds your home; start in a project, or pass --mount rw", path);
     return "none";
-}
-
-/* A mount cannot hide what does not exist yet, nor what an editor replaces by a rename. */
-static void choose_copy(const struct settings *settings, struct project *project,
-                        const struct notifier *notifier) {
-    bool is_asked_for = strcmp(project->mount, "copy") == 0;
-
-    if (!project->spec.project || !(is_asked_for || settings->hidden.count > 0)) {
-        return;
-    }
-    project->spec.holds_copy = project->is_copied = true;
-    project->applies_itself = strcmp(project->mount, "rw") == 0;
-    if (!is_asked_for) {
-        notify(notifier, NOTICE_INFO, "a mount cannot hide paths, so the sandbox gets a copy%s",
-               project->applies_itself ? ", whose changes are applied as it goes"
-                                       : ", which is never applied");
-    }
 }
 
 static enum mount_kind project_mount_kind(const struct project *project) {
@@ -165,10 +148,7 @@ static int check_engine_options(const struct settings *settings, struct err *e) 
         return err_set(e, -EINVAL, "--gpus must be all or a number from 1 up, not \"%s\"",
                        settings->gpus);
     }
-    bool is_native = strcmp(settings->runtime, "native") == 0 ||
-                     (settings->image && strcmp(settings->image, "host") == 0 &&
-                      strcmp(settings->runtime, RUNTIME_AUTO) == 0);
-    if (is_native && (settings->gpus || settings->oci_runtime)) {
+    if (settings_choose_native(settings) && (settings->gpus || settings->oci_runtime)) {
         return err_set(
             e, -EINVAL,
             "--%s is for an engine, and the native sandbox has none; use --sandbox docker",
@@ -185,11 +165,10 @@ static int check_dockerfile(const struct project *project, struct err *e) {
     return path && fd < 0 ? err_set(e, -EINVAL, "--dockerfile must name a file: %s", e->msg) : 0;
 }
 
-static void protect_file(struct mounts *mounts, const char *path) {
-    SCOPED(mem) char *real = realpath(path, NULL);
+static void protect_file(struct mounts *mounts, const char *real) {
     SCOPED(strv) struct strv places = {0};
 
-    for (size_t i = 0; real && i < mounts->count; i++) {
+    for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = &mounts->items[i];
         const char *rest = mount->kind == MOUNT_SHARED ? path_within(real, mount->source) : NULL;
         SCOPED(mem) char *place = rest ? xasprintf("%s%s", mount->target, rest) : NULL;
@@ -208,10 +187,18 @@ static void protect_file(struct mounts *mounts, const char *path) {
 static void protect_config(const struct settings *settings, struct project *project) {
     SCOPED(mem) char *folder = paths_config();
     SCOPED(mem) char *users = xasprintf("%s/config.toml", folder);
+    const char *paths[] = {users, settings->config};
+    SCOPED(strv) struct strv files = {0};
 
-    protect_file(&project->spec.mounts, users);
-    if (settings->config) {
-        protect_file(&project->spec.mounts, settings->config);
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        char *real = paths[i] ? realpath(paths[i], NULL) : NULL;
+        if (real) {
+            protect_file(&project->spec.mounts, real);
+            strv_push(&files, real);
+        }
+    }
+    if (project->applies_itself) {
+        copying_freeze(project, &files);
     }
 }
 
@@ -247,13 +234,14 @@ static int describe(struct project *project, const struct notifier *notifier, st
         .gpus = settings->gpus,
         .gate.folder = project->path,
     };
-    choose_copy(settings, project, notifier);
+    project->is_far |= copying_engine_is_remote(settings);
+    copying_choose(project, notifier);
     if (check_engine_options(settings, e) < 0 || check_dockerfile(project, e) < 0 ||
         resolve_limits(settings, &project->spec.limits, e) < 0 ||
         resolve_env(settings, notifier, &project->env, e) < 0 ||
         network_resolve(settings, &project->env, &project->network, &project->spec.gate, e) < 0 ||
         resolve_mounts(settings, project, e) < 0 || resolve_exclusions(settings, project, e) < 0 ||
-        complete_mounts(project, notifier, e) < 0) {
+        copying_check_mounts(project, e) < 0 || complete_mounts(project, notifier, e) < 0) {
         return e->code;
     }
     protect_config(settings, project);
@@ -275,7 +263,8 @@ int project_resolve(const struct settings *settings, const struct notifier *noti
 }
 
 int project_refresh(struct project *project, const struct notifier *notifier, struct err *e) {
-    struct project bare = {.path = mem_take(&project->path), .asked = project->asked};
+    struct project bare = {
+        .path = mem_take(&project->path), .is_far = project->is_far, .asked = project->asked};
 
     project_drop(project);
     *project = bare;
@@ -288,14 +277,16 @@ static int start_protected(const struct project *project, const struct notifier 
     struct spec spec = project->spec;
 
     for (size_t i = 0; i < spec.mounts.count; i++) {
-        const struct mount *mount = &spec.mounts.items[i];
-        mounts_add(&mounts, mount->kind, mount->source, mount->target);
+        struct mount mount = copying_adapt(project, spec.mounts.items[i]);
+        mounts_add(&mounts, mount.kind, mount.source, mount.target);
     }
     if (spec.project) {
         git_protect(project->path, &project->chosen, &mounts, notifier);
     }
     spec.mounts = mounts;
-    return sandbox_start(&spec, notifier, cancel, out, e);
+    return sandbox_start(&spec, notifier, cancel, out, e) < 0
+               ? e->code
+               : copying_carry(project, *out, cancel, e);
 }
 
 int project_start(const struct project *project, const struct notifier *notifier,

@@ -12,6 +12,7 @@
 struct project {
     char *path;          /* real and absolute */
     const char *mount;   /* "rw", "ro", "copy" or "none" */
+    bool is_far;         /* its engine cannot mount this machine's files */
     bool is_copied;      /* /workspace starts empty, for snapshot/copy/copy.h to fill */
     bool applies_itself; /* "rw" that cannot be mounted: the copy is applied after each turn */
     struct exclusions exclusions;

@@ -3,7 +3,7 @@
 #include "base/paths.h"
 #include "core/mem.h"
 #include "fs/walk.h"
-#include "runtime/docker/endpoint.h"
+#include "session/copying.h"
 #include "session/excerpt.h"
 #include "session/volumes.h"
 
@@ -140,15 +140,6 @@ static int search_named(struct search *search, const char *given, struct err *e)
     return 0;
 }
 
-/* An engine on another machine would refuse the mounts, and with them the whole sandbox. */
-static bool can_mount(const struct project *project) {
-    SCOPED(endpoint) struct endpoint endpoint = {0};
-
-    return project->spec.mounts.count > 0 || strcmp(project->spec.runtime, "native") == 0 ||
-           endpoint_find(&endpoint, &(struct err){0}) < 0 ||
-           span_starts(span_of(endpoint.address), "unix://");
-}
-
 static int mount_all(struct project *project, struct skills *skills, struct err *e) {
     for (struct skill *skill = skills->items; skill < skills->items + skills->count; skill++) {
         SCOPED(mem) char *real = NULL;
@@ -157,7 +148,8 @@ static int mount_all(struct project *project, struct skills *skills, struct err 
             mounts_add(&project->spec.mounts, MOUNT_PROTECTED, real, skill->folder);
         }
     }
-    return volumes_hide_own(&project->spec.mounts, e);
+    return copying_check_mounts(project, e) < 0 ? e->code
+                                                : volumes_hide_own(&project->spec.mounts, e);
 }
 
 int shelves_search_host(const struct settings *settings, struct project *project,
@@ -173,7 +165,7 @@ int shelves_search_host(const struct settings *settings, struct project *project
     }
     search.rank = RANK_USER;
     search_usual(&search, own, home, e);
-    return skills->count > 0 && can_mount(project) ? mount_all(project, skills, e) : 0;
+    return skills->count > 0 ? mount_all(project, skills, e) : 0;
 }
 
 int shelves_search_project(const struct sandbox *sandbox, const struct cancel *cancel,

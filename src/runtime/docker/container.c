@@ -39,9 +39,15 @@ static json_t *render_mount(const struct mount *mount) {
                      "BindOptions", "NonRecursive", read_only);
 }
 
-static json_t *render_mounts(const struct mounts *mounts) {
+/* A copy gets a volume, so that nothing of the image's shows in it. But a quota misses volumes. */
+static json_t *render_mounts(const struct spec *spec) {
+    const struct mounts *mounts = &spec->mounts;
     json_t *all = json_array();
 
+    if (spec->holds_copy && spec->limits.disk_bytes.value == 0) {
+        json_array_append_new(all,
+                              render_mount(&(struct mount){MOUNT_PRIVATE, "", GUEST_WORKSPACE}));
+    }
     for (size_t i = 0; i < mounts->count; i++) {
         json_array_append_new(all, render_mount(&mounts->items[i]));
     }
@@ -86,7 +92,7 @@ static json_t *host_config(const struct spec *spec) {
         /* The usual 64 MB breaks PyTorch. With all the memory, a full one could not be emptied. */
         "ShmSize", (json_int_t)spec->limits.memory_bytes.value / 4 * 3,
         "Tmpfs", GUEST_SCRATCH, GUEST_SCRATCH_OPTIONS,
-        "Mounts", render_mounts(&spec->mounts));
+        "Mounts", render_mounts(spec));
     /* clang-format on */
     /* Docker does this by itself from 20.10 on. Podman does not. */
     json_object_set_new(config, "Sysctls",

@@ -25,8 +25,8 @@ static void download_drop(struct download *download) {
 }
 
 static int add(struct download *download, struct span bytes, bool goes_on, struct err *e) {
-    struct parcel_item item = {download->unpacker ? PARCEL_PIECE : PARCEL_FILE, "", 0600,
-                               PARCEL_NOW, bytes, goes_on};
+    struct parcel_item item = {
+        download->unpacker ? PARCEL_PIECE : PARCEL_FILE, "", 0600, PARCEL_NOW, bytes, goes_on};
 
     if (!download->unpacker && unpacker_new(download->path, "", 0, &download->unpacker, e) < 0) {
         return e->code;
@@ -54,7 +54,9 @@ int bundle_fetch(const struct sandbox *sandbox, const char *path, const struct c
     SCOPED(exec_result) struct exec_result result = {0};
     char *argv[] = {(char *)sandbox->guest.shell, "-c", (char *)script, NULL};
     struct exec exec = {
-        .request = {{argv, COUNT(argv) - 1}, .cwd = GUEST_WORKSPACE, .env = sandbox->guest.env,
+        .request = {{argv, COUNT(argv) - 1},
+                    .cwd = GUEST_WORKSPACE,
+                    .env = sandbox->guest.env,
                     .timeout_ms = TIMEOUT_MS},
         .output = {on_output, &download},
     };

@@ -1,0 +1,178 @@
+#include "session/copying.h"
+
+#include <inttypes.h>
+
+#include "core/file.h"
+#include "core/mem.h"
+#include "fs/walk.h"
+#include "git/survey.h"
+#include "runtime/docker/endpoint.h"
+#include "sandbox/delivery.h"
+#include "snapshot/copy/cargo.h"
+
+bool copying_engine_is_remote(const struct settings *settings) {
+    SCOPED(endpoint) struct endpoint endpoint = {0};
+
+    return !settings_choose_native(settings) && endpoint_find(&endpoint, &(struct err){0}) == 0 &&
+           !span_starts(span_of(endpoint.address), "unix://");
+}
+
+/* A mount cannot hide what does not exist yet, nor what an editor replaces by a rename. */
+void copying_choose(struct project *project, const struct notifier *notifier) {
+    bool is_asked_for = strcmp(project->mount, "copy") == 0;
+
+    if (!project->spec.project ||
+        !(is_asked_for || project->is_far || project->settings.hidden.count > 0)) {
+        return;
+    }
+    project->spec.holds_copy = project->is_copied = true;
+    project->applies_itself = strcmp(project->mount, "rw") == 0;
+    if (!is_asked_for) {
+        notify(notifier, NOTICE_INFO, "%s, so the sandbox gets a copy, %s",
+               project->is_far ? "the engine cannot mount this machine's files"
+                               : "a mount cannot hide paths",
+               project->applies_itself ? "whose changes are applied for you"
+                                       : "which is never applied");
+    }
+}
+
+bool copying_hides(const struct project *project, const char *path) {
+    const char *rest = path_within(path, project->path);
+    SCOPED(veil) struct veil veil = {0};
+
+    return rest && *rest && veil_init(&veil, &project->exclusions, &(struct err){0}) == 0 &&
+           veil_hides(&veil, rest + 1);
+}
+
+struct hunt {
+    struct veil veil;
+    const char *folder; /* in the project: "", or a slash and a path */
+    char *found;
+};
+
+static void hunt_drop(struct hunt *hunt) {
+    veil_drop(&hunt->veil);
+    free(hunt->found);
+}
+
+static int look_for_hidden(const struct walk_entry *entry, void *context) {
+    struct hunt *hunt = context;
+    SCOPED(mem) char *path = xasprintf("%s/%s", hunt->folder, entry->path);
+
+    hunt->found = veil_matches_glob(&hunt->veil, path + 1) ? xstrdup(path + 1) : NULL;
+    return hunt->found ? WALK_STOP : 0;
+}
+
+static int check_hidden(const struct project *project, const char *source, struct err *e) {
+    SCOPED(hunt) struct hunt hunt = {.folder = path_within(source, project->path)};
+    const char *shown = NULL;
+
+    if (path_within(project->path, source)) {
+        shown = "the whole project";
+    } else if (copying_hides(project, source)) {
+        shown = hunt.folder + 1;
+    } else if (hunt.folder && veil_init(&hunt.veil, &project->exclusions, e) == 0) {
+        walk(source, 0, look_for_hidden, &hunt, e);
+        shown = hunt.found;
+    }
+    return shown ? err_set(e, -EINVAL,
+                           "mounting %s would show %s in spite of --hide. Leave one of them out",
+                           source, shown)
+                 : 0;
+}
+
+static int check_far(const struct mount *mount, struct err *e) {
+    struct stat st;
+
+    if (mount->kind == MOUNT_PROTECTED && stat(mount->source, &st) == 0 && S_ISDIR(st.st_mode)) {
+        return 0;
+    }
+    return err_set(e, -EINVAL,
+                   "--volume %s: the engine cannot mount this machine's files. Only a folder with "
+                   ":ro can be copied over; or use --sandbox native",
+                   mount->source);
+}
+
+int copying_check_mounts(const struct project *project, struct err *e) {
+    const struct mounts *mounts = &project->spec.mounts;
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        if (*mount->source && ((project->is_far && check_far(mount, e) < 0) ||
+                               (project->exclusions.globs.count > 0 &&
+                                check_hidden(project, mount->source, e) < 0))) {
+            return e->code;
+        }
+    }
+    return 0;
+}
+
+static void freeze(struct project *project, const char *path) {
+    const char *rest = path_within(path, project->path);
+    struct strv *frozen = &project->exclusions.frozen;
+
+    if (rest && *rest && tree_path_is_valid(span_of(rest + 1)) && !strv_has(frozen, rest + 1)) {
+        strv_add(frozen, rest + 1);
+    }
+}
+
+static void freeze_if_obeyed(void *project, const struct git_place *place) {
+    if (git_role_is_obeyed(place->role)) {
+        freeze(project, place->path);
+    }
+}
+
+void copying_freeze(struct project *project, const struct strv *configs) {
+    git_survey(project->path, &(struct strv){0}, (struct git_visitor){freeze_if_obeyed, project});
+    for (size_t i = 0; i < configs->count; i++) {
+        freeze(project, configs->items[i]);
+    }
+}
+
+static bool is_carried(const struct project *project, const struct mount *mount) {
+    return project->is_far && *mount->source;
+}
+
+struct mount copying_adapt(const struct project *project, struct mount mount) {
+    return is_carried(project, &mount) ? (struct mount){MOUNT_PRIVATE, "", mount.target} : mount;
+}
+
+struct load {
+    const struct mounts *mounts;
+    const struct mount *mount;
+};
+
+/* A mount within this one may be there to cover hutch's own files. */
+static bool is_uncovered(const void *context, const char *path) {
+    const struct load *load = context;
+    SCOPED(mem) char *inside = xasprintf("%s/%s", load->mount->target, path);
+
+    return mounts_find(load->mounts, inside) == load->mount;
+}
+
+static int pack_load(void *context, struct parcel_sink sink, struct err *e) {
+    const struct load *load = context;
+    struct packer packer = {sink, is_uncovered, load};
+    struct bulk budget = CARGO_BUDGET;
+
+    if (!cargo_spend(&budget, cargo_measure(&packer, load->mount->source, ""))) {
+        return err_set(e, -EFBIG, "it takes more than %" PRIu64 " GiB or %" PRIu64 " files",
+                       budget.bytes >> 30, budget.count);
+    }
+    return cargo_pack(&packer, load->mount->source, "", e);
+}
+
+int copying_carry(const struct project *project, const struct sandbox *sandbox,
+                  const struct cancel *cancel, struct err *e) {
+    const struct mounts *mounts = &project->spec.mounts;
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct load load = {mounts, &mounts->items[i]};
+        if (is_carried(project, load.mount) &&
+            delivery_put(sandbox, (struct put_request){load.mount->target, ""},
+                         (struct delivery){pack_load, &load}, cancel, e) < 0) {
+            return err_wrap(e, "cannot copy %s to the engine", load.mount->source);
+        }
+    }
+    return 0;
+}
