@@ -1,6 +1,9 @@
 # Programs that the tests here compare with other implementations.
 
-foreach name : ['exchange_pass', 'fs_grep', 'fs_walk', 'model_play', 'schema_match', 'snapshot', 'toml_dump']
+foreach name : [
+    'copy_play', 'exchange_pass', 'fs_grep', 'fs_walk', 'model_play', 'schema_match', 'snapshot',
+    'toml_dump',
+]
     executable(name, name + '.c', dependencies: libhutch)
 endforeach
 
