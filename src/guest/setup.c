@@ -39,9 +39,9 @@ static int check_project(const struct guest_setup *setup, struct err *e) {
                        "of the project container_file_t, or use --sandbox native",
                        setup->host_path);
     }
-    return err_set(e, -ENOENT,
+    return err_set(e, MOUNT_UNSEEN,
                    "the sandbox does not see the files of %s: the engine cannot reach that folder. "
-                   "Share it with the engine's machine, or use --sandbox native or --mount none",
+                   "Share it with the engine's machine, or use --sandbox native or --mount copy",
                    setup->host_path);
 }
 

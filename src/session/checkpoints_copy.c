@@ -221,7 +221,7 @@ int checkpoints_apply_copy(struct checkpoints *checkpoints, struct err *e) {
     SCOPED(indices)
     struct indices fresh =
         ledger_steps(checkpoints->ledger, checkpoints->turn_start, PLACES(PLACE_WAITING));
-    struct move move = {DEED_APPLY, .is_automatic = true};
+    struct move move = {DEED_APPLY, .is_automatic = true, .configs = checkpoints->project->configs};
 
     if (fresh.count == 0) {
         return 0;

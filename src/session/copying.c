@@ -5,9 +5,9 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "fs/walk.h"
-#include "git/survey.h"
 #include "runtime/docker/endpoint.h"
 #include "sandbox/delivery.h"
+#include "session/volumes.h"
 #include "snapshot/copy/cargo.h"
 
 bool copying_engine_is_remote(const struct settings *settings) {
@@ -107,26 +107,28 @@ int copying_check_mounts(const struct project *project, struct err *e) {
     return 0;
 }
 
-static void freeze(struct project *project, const char *path) {
-    const char *rest = path_within(path, project->path);
-    struct strv *frozen = &project->exclusions.frozen;
-
-    if (rest && *rest && tree_path_is_valid(span_of(rest + 1)) && !strv_has(frozen, rest + 1)) {
-        strv_add(frozen, rest + 1);
-    }
+static bool is_wanted(const struct project *project, const struct mount *mount) {
+    return mount->kind == MOUNT_PRIVATE || path_within(mount->target, GUEST_FOLDER) ||
+           (strv_has(&project->chosen, mount->target) &&
+            strcmp(mount->target, GUEST_WORKSPACE) != 0);
 }
 
-static void freeze_if_obeyed(void *project, const struct git_place *place) {
-    if (git_role_is_obeyed(place->role)) {
-        freeze(project, place->path);
-    }
-}
+int copying_fall_back(struct project *project, const struct notifier *notifier, struct err *e) {
+    SCOPED(mounts) struct mounts former = project->spec.mounts;
 
-void copying_freeze(struct project *project, const struct strv *configs) {
-    git_survey(project->path, &(struct strv){0}, (struct git_visitor){freeze_if_obeyed, project});
-    for (size_t i = 0; i < configs->count; i++) {
-        freeze(project, configs->items[i]);
+    project->spec.mounts = (struct mounts){0};
+    for (size_t i = 0; i < former.count; i++) {
+        const struct mount *mount = &former.items[i];
+        if (is_wanted(project, mount)) {
+            mounts_add(&project->spec.mounts, mount->kind, mount->source, mount->target);
+        }
     }
+    project->is_far = true;
+    if (copying_check_mounts(project, e) < 0) {
+        return e->code;
+    }
+    copying_choose(project, notifier);
+    return volumes_hide_own(&project->spec.mounts, e);
 }
 
 static bool is_carried(const struct project *project, const struct mount *mount) {

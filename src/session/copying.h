@@ -17,9 +17,9 @@ void copying_choose(struct project *project, const struct notifier *notifier);
 /* Refuses a mount that would show a hidden path, or that a far engine cannot be given. */
 int copying_check_mounts(const struct project *project, struct err *e);
 
-/* For a copy that applies itself: makes one way what a live mount would make read-only. `configs`
- * are hutch's own files that need no trust. */
-void copying_freeze(struct project *project, const struct strv *configs);
+/* For an engine that turns out to be far: takes the project's own mounts out again, and does all of
+ * the above. */
+int copying_fall_back(struct project *project, const struct notifier *notifier, struct err *e);
 
 /* Whether --hide covers a real path on the host. */
 bool copying_hides(const struct project *project, const char *path);

@@ -24,6 +24,7 @@ void project_drop(struct project *project) {
     free(project->path);
     free(project->git_config);
     strv_drop(&project->chosen);
+    strv_drop(&project->configs);
     exclusions_drop(&project->exclusions);
     mounts_drop(&project->spec.mounts);
     strv_drop(&project->spec.gate.rules);
@@ -188,17 +189,13 @@ static void protect_config(const struct settings *settings, struct project *proj
     SCOPED(mem) char *folder = paths_config();
     SCOPED(mem) char *users = xasprintf("%s/config.toml", folder);
     const char *paths[] = {users, settings->config};
-    SCOPED(strv) struct strv files = {0};
 
     for (size_t i = 0; i < COUNT(paths); i++) {
         char *real = paths[i] ? realpath(paths[i], NULL) : NULL;
         if (real) {
             protect_file(&project->spec.mounts, real);
-            strv_push(&files, real);
+            strv_push(&project->configs, real);
         }
-    }
-    if (project->applies_itself) {
-        copying_freeze(project, &files);
     }
 }
 
@@ -234,7 +231,7 @@ static int describe(struct project *project, const struct notifier *notifier, st
         .gpus = settings->gpus,
         .gate.folder = project->path,
     };
-    project->is_far |= copying_engine_is_remote(settings);
+    project->is_far = copying_engine_is_remote(settings);
     copying_choose(project, notifier);
     if (check_engine_options(settings, e) < 0 || check_dockerfile(project, e) < 0 ||
         resolve_limits(settings, &project->spec.limits, e) < 0 ||
@@ -263,8 +260,7 @@ int project_resolve(const struct settings *settings, const struct notifier *noti
 }
 
 int project_refresh(struct project *project, const struct notifier *notifier, struct err *e) {
-    struct project bare = {
-        .path = mem_take(&project->path), .is_far = project->is_far, .asked = project->asked};
+    struct project bare = {.path = mem_take(&project->path), .asked = project->asked};
 
     project_drop(project);
     *project = bare;

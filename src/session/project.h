@@ -16,8 +16,9 @@ struct project {
     bool is_copied;      /* /workspace starts empty, for snapshot/copy/copy.h to fill */
     bool applies_itself; /* "rw" that cannot be mounted: the copy is applied after each turn */
     struct exclusions exclusions;
-    struct spec spec;   /* borrows from here and from the settings */
-    struct strv chosen; /* the targets of the mounts that the user asked for */
+    struct spec spec;    /* borrows from here and from the settings */
+    struct strv chosen;  /* the targets of the mounts that the user asked for */
+    struct strv configs; /* the real paths of the config files that need no trust */
     char *git_config;
     struct strv env; /* these go with each command, and so never to the keeper or an engine */
     struct network network;

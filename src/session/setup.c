@@ -4,6 +4,7 @@
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "sandbox/shell.h"
+#include "session/copying.h"
 #include "session/tenancy.h"
 
 #define LINE_BYTES KIB
@@ -86,6 +87,23 @@ static int end_setup(const struct sandbox *sandbox, const struct cancel *cancel,
     return r == 0 || cancel_is_cause(r) ? r : err_wrap(e, "close the network after --setup");
 }
 
+/* A workspace gets no second attempt, since its next client could not know of it. */
+static int start_somehow(struct project *project, bool is_setting_up,
+                         const struct notifier *notifier, const struct cancel *cancel,
+                         struct sandbox **out, struct err *e) {
+    struct project opened = *project;
+
+    opened.spec.gate.is_setting_up = is_setting_up;
+    int r = project_start(&opened, notifier, cancel, out, e);
+    if (r != MOUNT_UNSEEN || project->is_far || project->workspace.name) {
+        return r;
+    }
+    notify(notifier, NOTICE_DETAIL, "%s", e->msg);
+    return copying_fall_back(project, notifier, e) < 0
+               ? e->code
+               : start_somehow(project, is_setting_up, notifier, cancel, out, e);
+}
+
 int setup_start(struct project *project, struct checkpoints *checkpoints, struct observer observer,
                 const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
                 struct err *e) {
@@ -96,9 +114,7 @@ int setup_start(struct project *project, struct checkpoints *checkpoints, struct
         return e->code;
     }
     const char *setup = project->workspace.exists ? NULL : project->setup;
-    struct project opened = *project;
-    opened.spec.gate.is_setting_up = setup != NULL;
-    if (project_start(&opened, notifier, cancel, &sandbox, e) < 0) {
+    if (start_somehow(project, setup != NULL, notifier, cancel, &sandbox, e) < 0) {
         return e->code;
     }
     sandbox->observer = observer;

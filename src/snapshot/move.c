@@ -127,7 +127,7 @@ static int resume(struct vault *vault, const struct stub *stub, bool force,
         return e->code;
     }
     if (finishes && stub->deed.kind != DEED_UNDO) {
-        obeyed_find(vault_project(vault), &result->changes, &result->obeyed);
+        obeyed_find(vault_project(vault), &(struct strv){0}, &result->changes, &result->obeyed);
     }
     return landing_close(vault, e);
 }
@@ -177,7 +177,7 @@ static int make(struct vault *vault, struct ledger *ledger, const struct move *m
         return e->code;
     }
     if (brings) {
-        obeyed_find(vault_project(vault), &result->changes, &result->obeyed);
+        obeyed_find(vault_project(vault), &move->configs, &result->changes, &result->obeyed);
     }
     if (move->is_automatic && result->obeyed.count > 0) {
         return err_set(e, -EPERM, "git or hutch would obey some of them on this machine");
@@ -189,7 +189,7 @@ static int make(struct vault *vault, struct ledger *ledger, const struct move *m
         return e->code;
     }
     if (brings) {
-        obeyed_find(vault_project(vault), &result->changes, &result->obeyed);
+        obeyed_find(vault_project(vault), &move->configs, &result->changes, &result->obeyed);
     }
     return 0;
 }

@@ -18,6 +18,7 @@ struct move {
     bool all;                 /* an undo: of all, and not just of the last turn or apply */
     const struct strv *paths; /* an apply: of only these and what they hold; or NULL */
     bool is_automatic;        /* an apply: of waiting work only, and not if git would obey it */
+    struct strv configs;      /* as in obeyed.h; borrowed */
     bool force;
     bool dry_run;
 };

@@ -24,10 +24,14 @@ static bool touches(const struct change *change, const char *place) {
            (change->after.kind == NODE_LINK && tally_is_within(place, change->path));
 }
 
-void obeyed_find(const char *project, const struct changes *changes, struct strv *out) {
+void obeyed_find(const char *project, const struct strv *configs, const struct changes *changes,
+                 struct strv *out) {
     struct search search = {project};
 
     git_survey(project, &(struct strv){0}, (struct git_visitor){visit, &search});
+    for (size_t i = 0; i < configs->count; i++) {
+        visit(&search, &(struct git_place){configs->items[i], GIT_SETTINGS});
+    }
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];
         for (size_t k = 0; k < search.places.count && tally_kind(change); k++) {

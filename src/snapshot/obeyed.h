@@ -8,5 +8,7 @@
 #include "snapshot/vault/tree.h"
 
 /* Adds the paths that are not in `out` yet. Goes by the project as it stands, so what the changes
- * themselves make into orders is found only once they have landed. */
-void obeyed_find(const char *project, const struct changes *changes, struct strv *out);
+ * themselves make into orders is found only once they have landed. `configs` are the real paths of
+ * more files that hutch obeys. */
+void obeyed_find(const char *project, const struct strv *configs, const struct changes *changes,
+                 struct strv *out);

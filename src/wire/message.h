@@ -21,6 +21,9 @@
 #define GUEST_SCRATCH GUEST_FOLDER "/run" /* a small tmpfs that anyone may write */
 #define GUEST_SPILLS "/tmp/hutch-output"
 
+/* A start fails with this if the engine's machine lacks a folder that was to be mounted. */
+#define MOUNT_UNSEEN (-ENOMEDIUM)
+
 /* FRAME_HELLO, down. */
 struct guest_setup {
     uint32_t version;

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
+from lab.engine_proxy import EngineProxy
 from lab.git import COMMIT, NEW_REPOSITORY, Repository, listing
 from lab.marks import on, on_both
-from lab.replies import bash
+from lab.replies import bash, calls, say
 
 COPY = ("--mount", "copy")
 SURVEY = "find . -mindepth 1 -printf '%p %y %m %l\\n' -type f -printf '%s %T@\\n' | LC_ALL=C sort"
@@ -14,7 +15,9 @@ SURVEY = "find . -mindepth 1 -printf '%p %y %m %l\\n' -type f -printf '%s %T@\\n
 
 def changes_of(hutch, *scripts, options=COPY):
     """Runs each script as a call of its own."""
-    outcome = hutch.converse(*map(bash, scripts), options=options)
+    hutch.model.script(*(calls(bash(script)) for script in scripts), say("Done."))
+    outcome = hutch.run(*options)
+    assert outcome.code == 0, outcome
     return {change["path"]: change["kind"] for change in outcome.json["changes"]}, outcome.err
 
 
@@ -185,18 +188,23 @@ def test_what_is_over_the_budget_is_left_out_by_name(hutch):
     assert "the copy lacks data:" in outcome.err
 
 
-def test_a_copy_that_applies_itself_changes_nothing_that_the_host_obeys(hutch):
-    hutch.on_host(f"""
-        {NEW_REPOSITORY}; mkdir -p tools/hooks; git config core.hooksPath tools/hooks
-        touch ci.toml tools/hooks/README""")
-    repository = Repository(hutch)
-    _, said = changes_of(
-        hutch,
-        repository.with_traps("hook tools/hooks/pre-commit; echo '#' >ci.toml; touch tools/ok"),
-        "mkdir .hutch; touch .hutch/config.toml; mv tools moved; ln -s moved tools",
-        options=("--mount=rw", "--hide=.env", "--config=ci.toml"),
-    )
-    assert "stays in the copy" in said
-    assert (hutch.project / "moved/ok").exists()
-    assert not repository.runs_a_trap()
-    assert (hutch.read("ci.toml"), (hutch.project / ".hutch").exists()) == (b"", False)
+def test_a_copy_does_not_apply_a_change_to_the_config_that_it_runs_under(hutch):
+    hutch.write("ci.toml", "")
+    outcome = hutch.sh("echo '#' >ci.toml", "--mount=rw", "--hide=.env", "--config=ci.toml")
+    assert (outcome.code, "ci.toml" in outcome.err, hutch.read("ci.toml")) == (125, True, b"")
+
+
+@on("docker")
+def test_an_engine_that_mounts_an_empty_folder_gets_a_copy(hutch):
+    def mount_nothing(container):
+        for mount in container["HostConfig"]["Mounts"]:
+            if mount["Type"] == "bind":
+                mount["Source"] = str(hutch.mkdir(hutch.root / "empty"))
+
+    hutch.write("given", "from the host\n")
+    with EngineProxy(hutch.root / "proxy.sock", hutch.place.engine) as proxy:
+        proxy.edit_container = mount_nothing
+        hutch.env["DOCKER_HOST"] = proxy.host
+        outcome = hutch.sh("cp given made")
+    assert (outcome.code, outcome.err.count("gets a copy")) == (0, 1), outcome
+    assert hutch.read("made") == b"from the host\n"

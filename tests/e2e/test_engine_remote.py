@@ -22,6 +22,7 @@ from lab.engine_remote import (
 )
 from lab.network import empty_network
 from lab.places import Place, find_place
+from lab.replies import bash
 
 TLS_HOST = f"tcp://127.0.0.1:{TLS_PORT}"
 SSH_HOST = f"ssh://{SSH_USER}@127.0.0.1:{SSH_PORT}"
@@ -94,13 +95,23 @@ def test_a_kill_leaves_no_container_and_no_ssh(hutch, carrier):
     engine_checks.check_a_kill_leaves_nothing(hutch)
 
 
-def test_an_engine_that_lacks_the_project_suggests_to_mount_none(hutch, tls):
+def test_nothing_is_bound_there_even_if_it_has_a_folder_of_that_name(hutch, tls):
+    hutch.write("given", "project\n")
+    hutch.write(hutch.home / "skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidy.\n---\n")
+    data = hutch.write(hutch.root / "data/given", "volume\n").parent
+    script = f"cat given /data/given; ls /.hutch/skills/*; grep -c {hutch.root} /proc/1/mountinfo"
+    options = ("--mount=ro", f"--volume={data}:/data:ro")
+    (shown,) = hutch.use(bash(f"touch made /data/made; {script}"), options=options)
+    assert shown.split()[:4] == ["project", "volume", "SKILL.md", "0"]
+    assert not (hutch.project / "made").exists() and not (data / "made").exists()
+    assert "Only a folder with :ro" in refusal(hutch, f"--volume={data}:/data")
+
+
+def test_a_local_socket_to_an_engine_that_lacks_the_project_gets_a_copy(hutch):
     with tempfile.TemporaryDirectory(dir="/run") as unseen:  # the engine has a /run of its own
-        outcome = hutch("exec", "--", "true", cwd=unseen)
-        assert outcome.code == 125
-        assert unseen in outcome.err
-        assert "--mount none" in outcome.err
-        assert hutch("exec", "--mount", "none", "--", "echo", "hi", cwd=unseen).out == "hi\n"
+        outcome = hutch("exec", "--", "touch", "made", cwd=unseen)
+        assert (outcome.code, "gets a copy" in outcome.err) == (0, True), outcome
+        assert Path(unseen, "made").exists()
 
 
 def test_tls_takes_a_name_the_usual_port_and_the_usual_folder(hutch, tls):

@@ -235,9 +235,9 @@ int demands_explain(const struct spec *spec, struct err *e) {
     }
     const struct mount *unseen = find_unseen_mount(spec, words);
     if (unseen) {
-        return err_set(e, -ENOENT,
+        return err_set(e, MOUNT_UNSEEN,
                        "the engine's machine has no %s, and an engine mounts only its own files. "
-                       "Share it with that machine, or use --mount none and no --volume",
+                       "Share it with that machine, or use --mount copy and no --volume",
                        unseen->source);
     }
     if (spec->limits.disk_bytes.required &&

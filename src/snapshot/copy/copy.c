@@ -236,19 +236,23 @@ int copy_join(struct vault *vault, const struct exclusions *exclusions,
     return 0;
 }
 
-static int hold_still(struct copy *copy, struct oid *tree, struct err *e) {
-    SCOPED(mem) char *frozen = NULL;
+/* A scan with no inventory starts from nothing, and the guest has no say in these paths. */
+static int restore_marks(const struct copy *copy, struct oid *tree, struct err *e) {
+    SCOPED(changes) struct changes lost = {0};
+    SCOPED(changes) struct changes marks = {0};
+    struct oid bare = *tree;
 
-    if (receipt_revert(copy->vault, &copy->veil, &copy->last, tree, &frozen, e) < 0) {
+    if (tree_compare(copy->vault, &bare, &copy->last, &lost, e) < 0) {
         return e->code;
     }
-    if (frozen) {
-        notify(&copy->sandbox->notifier, NOTICE_INFO,
-               "the change to %s stays in the copy, since git or hutch would obey it here. To "
-               "review and apply such changes, use --mount copy",
-               frozen);
+    for (size_t i = 0; i < lost.count; i++) {
+        const struct change *change = &lost.items[i];
+        if (change->after.kind == NODE_OMITTED && veil_holds_back(&copy->veil, change->path) &&
+            cargo_has_folder_for(copy->vault, &bare, change->path)) {
+            changes_add(&marks, change->path, change->before, change->after);
+        }
     }
-    return 0;
+    return tree_edit(copy->vault, &bare, &marks, tree, e);
 }
 
 static int take(struct copy *copy, const struct cancel *cancel, struct err *e) {
@@ -263,7 +267,8 @@ static int take(struct copy *copy, const struct cancel *cancel, struct err *e) {
     text_random_id(name, sizeof name);
     if (tree_compare(copy->vault, base, &copy->last, &past, e) < 0 ||
         scan(copy, name, &past, receipt_sink(&receipt), cancel, e) < 0 ||
-        receipt_finish(&receipt, &tree, e) < 0 || hold_still(copy, &tree, e) < 0 ||
+        receipt_finish(&receipt, &tree, e) < 0 ||
+        (is_afresh && restore_marks(copy, &tree, e) < 0) ||
         tree_compare(copy->vault, &copy->stock.tree, &tree, &changes, e) < 0 ||
         vault_flush(copy->vault, e) < 0 || restock(copy, &tree, &changes, e) < 0) {
         return e->code;

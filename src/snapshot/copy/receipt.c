@@ -1,9 +1,7 @@
 #include "snapshot/copy/receipt.h"
 
 #include "core/file.h"
-#include "core/mem.h"
 #include "fs/scan.h"
-#include "snapshot/copy/cargo.h"
 
 /* As many may go as come, and a scan holds as many again that it leaves out. */
 #define ITEMS_MAX ((uint64_t)4 * SCAN_COUNT_MAX)
@@ -130,43 +128,4 @@ int receipt_finish(struct receipt *receipt, struct oid *out, struct err *e) {
         return e->code == -EINVAL ? refuse("a file that is in no folder", e) : e->code;
     }
     return 0;
-}
-
-/* A folder on the way counts if it is no longer one, or if it is not known what it held. An omitted
- * node is never applied, and needs no taking back. */
-static bool touches_frozen(const struct veil *veil, const struct change *change) {
-    const struct strv *frozen = &veil->exclusions->frozen;
-    bool is_known_folder = change->after.kind == NODE_FOLDER && change->before.kind != NODE_OMITTED;
-
-    for (size_t i = 0; i < frozen->count && change->after.kind != NODE_OMITTED; i++) {
-        if (path_within(change->path, frozen->items[i]) ||
-            (!is_known_folder && path_within(frozen->items[i], change->path))) {
-            return true;
-        }
-    }
-    return false;
-}
-
-int receipt_revert(struct vault *vault, const struct veil *veil, const struct oid *last,
-                   struct oid *tree, char **frozen, struct err *e) {
-    SCOPED(changes) struct changes changes = {0};
-    SCOPED(changes) struct changes reversals = {0};
-    const struct oid given = *tree;
-    const char *emptied = NULL;
-
-    if (tree_compare(vault, last, &given, &changes, e) < 0) {
-        return e->code;
-    }
-    for (size_t i = 0; i < changes.count; i++) {
-        const struct change *change = &changes.items[i];
-        bool is_frozen = touches_frozen(veil, change);
-        bool is_mark = change->before.kind == NODE_OMITTED && veil_holds_back(veil, change->path) &&
-                       cargo_has_folder_for(vault, &given, change->path);
-        if ((is_frozen || is_mark) && !(emptied && path_within(change->path, emptied))) {
-            changes_add(&reversals, change->path, change->after, change->before);
-            emptied = change->before.kind == NODE_FOLDER ? NULL : change->path;
-            *frozen = is_frozen && !*frozen ? xstrdup(change->path) : *frozen;
-        }
-    }
-    return tree_edit(vault, &given, &reversals, tree, e);
 }

@@ -27,9 +27,3 @@ struct parcel_sink receipt_sink(struct receipt *receipt);
 
 /* The base with all the changes. */
 int receipt_finish(struct receipt *receipt, struct oid *out, struct err *e);
-
-/* Takes back what `tree` may not differ in from `last`: the frozen paths, and the marks of those
- * that are held back. Sets `frozen` to the first such path that had changed, for the caller to
- * free. */
-int receipt_revert(struct vault *vault, const struct veil *veil, const struct oid *last,
-                   struct oid *tree, char **frozen, struct err *e);

@@ -52,7 +52,6 @@ struct exposure {
 void exclusions_drop(struct exclusions *exclusions) {
     strv_drop(&exclusions->globs);
     strv_drop(&exclusions->paths);
-    strv_drop(&exclusions->frozen);
 }
 
 void shot_drop(struct shot *shot) {

@@ -14,7 +14,6 @@
 struct exclusions {
     struct strv globs; /* those of --hide, as in fs/glob.h; a folder that matches takes all along */
     struct strv paths; /* relative: private folders, the targets of volumes, hutch's own folders */
-    struct strv frozen; /* relative: these are stored, but no snapshot of a copy changes them */
 };
 
 void exclusions_drop(struct exclusions *exclusions);
