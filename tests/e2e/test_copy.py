@@ -70,7 +70,7 @@ def test_another_user_owns_the_copy_and_mounts_lie_within_it(hutch):
         hutch, "chmod 600 own; cat own a/b/shared >a/both; ls .venv >>a/both; touch .venv/new",
         options=options,
     )
-    assert changes == {"a/both": "added", "own": "modified"}
+    assert changes == {"a/both": "added", "own": "modified"}, hutch.model.last.texts("tool")
     assert hutch("apply").code == 0
     assert hutch.read("a/both") == b"mine\nshared\n"
 
