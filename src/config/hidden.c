@@ -37,3 +37,27 @@ int hidden_check(const char *text, struct err *e) {
     }
     return glob_compile(pattern, &set, e) < 0 ? err_wrap(e, "must be a pattern such as *.pem") : 0;
 }
+
+static bool covers(const char *pattern, const char *path) {
+    SCOPED(glob) struct glob_set *set = NULL;
+    SCOPED(mem) char *part = xstrdup(path);
+
+    if (glob_compile(pattern, &set, &(struct err){0}) < 0) {
+        return true;
+    }
+    for (char *slash; !glob_matches(set, part); *slash = '\0') {
+        if (!(slash = strrchr(part, '/'))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool hidden_covers(const struct strv *patterns, const char *path) {
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (covers(patterns->items[i], path)) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -6,9 +6,13 @@
 #pragma once
 
 #include "core/err.h"
+#include "core/strv.h"
 
 /* For the option table. */
 int hidden_check(const char *text, struct err *e);
 
 /* The pattern as fs/glob.h takes it, with no slash at its end. The caller frees it. */
 char *hidden_pattern(const char *text);
+
+/* Whether such patterns match a path in the project, or a folder on the way to it. */
+bool hidden_covers(const struct strv *patterns, const char *path);

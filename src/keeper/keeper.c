@@ -110,9 +110,9 @@ static int keep(struct keeper *keeper, int lease_fd, int signals_fd, struct err 
     SCOPED(strv) struct strv own_folders = mounts_own_targets(&spec->mounts);
     SCOPED(strv) struct strv host_folders = mounts_host_targets(&spec->mounts);
     SCOPED(strv)
-    struct strv mount_points =
-        keeper->instance->mounts_follow_links ? mounts_all_targets(&spec->mounts)
-                                              : (struct strv){0};
+    struct strv mount_points = keeper->instance->mounts_follow_links
+                                   ? mounts_all_targets(&spec->mounts)
+                                   : (struct strv){0};
     struct hub_config config = {
         .instance = keeper->instance,
         .leases = &keeper->leases,
@@ -182,6 +182,7 @@ int keeper_main(int lease_fd) {
     lookout_drop(&keeper.lookout);
     leases_drop(&keeper.leases);
     mounts_drop(&keeper.spec.mounts);
+    strv_drop(&keeper.spec.hidden);
     strv_drop(&keeper.spec.gate.rules);
     buf_drop(&keeper.greeting);
     return r < 0;

@@ -13,6 +13,7 @@ bool spec_code(struct codec *c, struct spec *m) {
     codec_text(c, &m->workspace);
     codec_text(c, &m->kept);
     codec_text(c, &m->project);
+    codec_strv(c, &m->hidden);
     codec_bool(c, &m->holds_copy);
     mounts_code(c, &m->mounts);
     codec_text(c, &m->user);

@@ -31,9 +31,10 @@ struct spec {
     const char *workspace;  /* its folder on the host, if the sandbox is one */
     const char *kept;       /* a folder within that, for the runtime's own files */
     const char *project;    /* its real path; none for an empty /workspace */
-    bool holds_copy;        /* the project is not mounted: /workspace is empty, and on disk */
-    struct mounts mounts;   /* the project's among them */
-    const char *user;       /* to run as, if not the host's */
+    struct strv hidden;   /* patterns for what in gate.folder, the project, no build may be sent */
+    bool holds_copy;      /* the project is not mounted: /workspace is empty, and on disk */
+    struct mounts mounts; /* the project's among them */
+    const char *user;     /* to run as, if not the host's */
     const char *git_config; /* for the sandbox's ~/.gitconfig */
     struct limits limits;
     const char *oci_runtime, *gpus; /* for an engine */

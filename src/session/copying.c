@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "config/hidden.h"
 #include "core/file.h"
 #include "core/mem.h"
 #include "fs/walk.h"
@@ -38,10 +39,8 @@ void copying_choose(struct project *project, const struct notifier *notifier) {
 
 bool copying_hides(const struct project *project, const char *path) {
     const char *rest = path_within(path, project->path);
-    SCOPED(veil) struct veil veil = {0};
 
-    return rest && *rest && veil_init(&veil, &project->exclusions, &(struct err){0}) == 0 &&
-           veil_hides(&veil, rest + 1);
+    return rest && *rest && hidden_covers(&project->exclusions.globs, rest + 1);
 }
 
 struct hunt {

@@ -27,6 +27,7 @@ void project_drop(struct project *project) {
     strv_drop(&project->configs);
     exclusions_drop(&project->exclusions);
     mounts_drop(&project->spec.mounts);
+    strv_drop(&project->spec.hidden);
     strv_drop(&project->spec.gate.rules);
     strv_drop(&project->env);
     network_drop(&project->network);
@@ -84,11 +85,12 @@ static char *show_repository(struct project *project, const struct notifier *not
 
 static int resolve_exclusions(const struct settings *settings, struct project *project,
                               struct err *e) {
-    if (!project->spec.project) {
-        return 0;
-    }
     for (size_t i = 0; i < settings->hidden.count; i++) {
         strv_push(&project->exclusions.globs, hidden_pattern(settings->hidden.items[i]));
+    }
+    strv_add_all(&project->spec.hidden, &project->exclusions.globs);
+    if (!project->spec.project) {
+        return 0;
     }
     return volumes_exclude(&project->spec.mounts, project->path, &project->exclusions.paths, e);
 }

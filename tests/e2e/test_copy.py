@@ -67,7 +67,8 @@ def test_another_user_owns_the_copy_and_mounts_lie_within_it(hutch):
     data = hutch.write(hutch.root / "data/shared", "shared\n").parent
     options = (*COPY, "--user=65534", "--private=.venv", f"--volume={data}:/workspace/a/b:ro")
     changes, _ = changes_of(
-        hutch, "chmod 600 own; cat own a/b/shared >a/both; ls .venv >>a/both; touch .venv/new",
+        hutch,
+        "chmod 600 own; cat own a/b/shared >a/both; ls .venv >>a/both; touch .venv/new",
         options=options,
     )
     assert changes == {"a/both": "added", "own": "modified"}, hutch.model.last.texts("tool")
@@ -175,14 +176,17 @@ def test_git_works_in_a_copy_and_commits_come_back_as_a_bundle(hutch, folder):
 
 def test_a_pointer_in_the_project_fetches_no_other_folder(hutch):
     hutch.on_host(f"""
-        {NEW_REPOSITORY}; mkdir a b ../other; echo canary >../other/HEAD; ln -s ../../other .git/modules
-        echo 'gitdir: ../../other' | tee a/.git >/dev/null; echo 'gitdir: ../.git/modules' >b/.git""")
+        {NEW_REPOSITORY}; mkdir a b ../other; echo canary >../other/HEAD
+        ln -s ../../other .git/modules
+        echo 'gitdir: ../../other' >a/.git; echo 'gitdir: ../.git/modules' >b/.git""")
     outcome = hutch.sh("grep -r canary .; cat a/.git", *COPY)
     assert outcome.out == "gitdir: ../../other\n"
 
 
 def test_what_is_over_the_budget_is_left_out_by_name(hutch):
-    hutch.on_host("printf 'data\\n.env\\n' >.gitignore; mkdir data; truncate -s 3G data/a; touch .env")
+    hutch.on_host(
+        "printf 'data\\n.env\\n' >.gitignore; mkdir data; truncate -s 3G data/a; touch .env"
+    )
     outcome = hutch.sh("ls -A", *COPY)
     assert outcome.out.split() == [".env", ".gitignore"]
     assert "the copy lacks data:" in outcome.err

@@ -47,6 +47,7 @@ def test_an_image_is_built_once_for_each_content_and_then_needs_no_engine(hutch,
     hutch.write("box/greet", "#!/bin/sh\necho hello $WHO\n").chmod(0o755)
     hutch.on_host(f"ln -s ../outside box/link; ln -s {LONG} box/far; mkfifo box/pipe")
     hutch.env["HUTCH_HOME"] = str(hutch.write("box/own/config.toml", "").parent)
+    hutch.env["HUTCH_HIDE"] = hutch.write("box/key.pem", "").name
     look = "greet; cd /context; find . ! -type d | sort; readlink link; cat far/file"
     seen = f"hello built\n./far\n./greet\n./link\n./logs/keep\n./{LONG}/file\n../outside\ntext\n"
 

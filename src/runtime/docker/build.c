@@ -126,7 +126,7 @@ static int provide(struct engine *engine, const struct launch *launch, struct re
     notify(launch->notifier, NOTICE_INFO, "building %s", dockerfile);
     recipe_drop(recipe);
     SCOPED(fd) int tar_fd = open_spool(e);
-    if (tar_fd < 0 || recipe_read(dockerfile, tar_fd, launch->cancel, recipe, e) < 0 ||
+    if (tar_fd < 0 || recipe_read(launch->spec, tar_fd, launch->cancel, recipe, e) < 0 ||
         send_build(engine, launch, recipe, tar_fd, e) < 0) {
         return e->code;
     }
@@ -137,7 +137,7 @@ static int provide(struct engine *engine, const struct launch *launch, struct re
 int build_on_engine(struct engine *engine, const struct launch *launch, char **out, struct err *e) {
     SCOPED(recipe) struct recipe recipe = {0};
 
-    if (recipe_read(launch->spec->dockerfile, -1, launch->cancel, &recipe, e) < 0 ||
+    if (recipe_read(launch->spec, -1, launch->cancel, &recipe, e) < 0 ||
         provide(engine, launch, &recipe, e) < 0) {
         return err_wrap(e, "cannot build %s", launch->spec->dockerfile);
     }
@@ -187,7 +187,7 @@ int build_for_store(const struct launch *launch, char **out, struct err *e) {
     SCOPED(recipe) struct recipe recipe = {0};
     SCOPED(image) struct image image = IMAGE_INIT;
 
-    int r = recipe_read(launch->spec->dockerfile, -1, launch->cancel, &recipe, e);
+    int r = recipe_read(launch->spec, -1, launch->cancel, &recipe, e);
     if (r == 0 && (r = image_open(recipe.image, &image, e)) == -ENOENT) {
         r = build_and_import(launch, &recipe, e);
     }

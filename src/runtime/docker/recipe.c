@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/paths.h"
+#include "config/hidden.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
@@ -30,6 +31,7 @@ struct packing {
     const struct cancel *cancel;
     struct err *e;
     int result;
+    const struct spec *spec;
 };
 
 static void packing_drop(struct packing *packing) {
@@ -138,10 +140,18 @@ static int add_entry(struct packing *packing, const struct walk_entry *entry, st
                       e);
 }
 
+static bool is_hidden(const struct packing *packing, const char *path) {
+    SCOPED(mem) char *real = xasprintf("%s/%s", packing->folder, path);
+    const char *rest = path_within(real, packing->spec->gate.folder);
+
+    return rest && *rest && hidden_covers(&packing->spec->hidden, rest + 1);
+}
+
 static int visit(const struct walk_entry *entry, void *context) {
     struct packing *packing = context;
 
-    if (strcmp(entry->path, packing->dockerfile) == 0 || strv_has(&packing->own, entry->path)) {
+    if (strcmp(entry->path, packing->dockerfile) == 0 || strv_has(&packing->own, entry->path) ||
+        is_hidden(packing, entry->path)) {
         return WALK_SKIP;
     }
     /* It is from this file that the engine learns to keep the Dockerfile out of the image. */
@@ -206,14 +216,20 @@ static int pack(struct packing *packing, struct span text, struct err *e) {
     return flush(packing, e);
 }
 
-int recipe_read(const char *dockerfile, int tar_fd, const struct cancel *cancel, struct recipe *out,
-                struct err *e) {
+int recipe_read(const struct spec *spec, int tar_fd, const struct cancel *cancel,
+                struct recipe *out, struct err *e) {
+    const char *dockerfile = spec->dockerfile;
     const char *name = strrchr(dockerfile, '/') + 1;
     SCOPED(mem) char *folder = xmemdup(dockerfile, (size_t)(name - dockerfile));
     SCOPED(buf) struct buf text = BUF_INIT(TEXT_MAX);
     SCOPED(packing)
-    struct packing packing = {realpath(folder, NULL), name, .tar = BUF_INIT(4 * MIB), tar_fd,
-                              .cancel = cancel,       e};
+    struct packing packing = {realpath(folder, NULL),
+                              name,
+                              .tar = BUF_INIT(4 * MIB),
+                              tar_fd,
+                              .cancel = cancel,
+                              e,
+                              .spec = spec};
 
     if (!packing.folder) {
         return err_sys(e, "%s", folder);

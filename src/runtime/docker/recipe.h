@@ -2,12 +2,12 @@
  * recipe.h - a Dockerfile and its context, which is its folder less what .dockerignore excludes.
  *
  * A sandbox may have written that folder. No link is followed out of it, and hutch's own folders
- * are never part of it.
+ * and hidden paths are never part of it.
  */
 #pragma once
 
 #include "base/cancel.h"
-#include "core/strv.h"
+#include "runtime/spec.h"
 
 #define RECIPE_BYTES_MAX (2048 * MIB)
 #define RECIPE_ENTRIES_MAX 200000
@@ -21,8 +21,8 @@ struct recipe {
 void recipe_drop(struct recipe *recipe);
 
 /* Also writes the context as a tar to `tar_fd`, unless that is -1. `out` starts zeroed. */
-int recipe_read(const char *dockerfile, int tar_fd, const struct cancel *cancel, struct recipe *out,
-                struct err *e);
+int recipe_read(const struct spec *spec, int tar_fd, const struct cancel *cancel,
+                struct recipe *out, struct err *e);
 
 /* What its FROM lines name. The caller drops the list. */
 struct strv recipe_bases(const struct recipe *recipe);
