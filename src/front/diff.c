@@ -68,9 +68,10 @@ static char *show_path(const char *path) {
 }
 
 static int count_line(void *counts, enum patch_part part, struct span line, struct err *e) {
-    (void)line;
+    bool names_binary = part == PATCH_HEADER && span_starts(line, "Binary files ");
+
     (void)e;
-    ((size_t *)counts)[part]++;
+    ((size_t *)counts)[names_binary ? PATCH_BINARY : part]++;
     return 0;
 }
 
@@ -115,7 +116,7 @@ static void tell_paths(struct console *console, enum style style, const char *le
     }
 }
 
-static void tell_changes(struct console *console, const struct changes *changes) {
+static void tell_changes(struct console *console, const char *lead, const struct changes *changes) {
     SCOPED(strv) struct strv rows = {0};
 
     for (size_t i = 0; i < changes->count; i++) {
@@ -124,7 +125,7 @@ static void tell_changes(struct console *console, const struct changes *changes)
             strv_push(&rows, xasprintf("%-8s  %s", kind, changes->items[i].path));
         }
     }
-    tell_paths(console, STYLE_DIM, "in the project", &rows, LISTED_MAX);
+    tell_paths(console, STYLE_DIM, lead, &rows, LISTED_MAX);
 }
 
 static void tell_done(struct console *console, const struct move *move,
@@ -168,7 +169,8 @@ void diff_tell_move(struct console *console, const struct move *move,
                      "hutch: %s", failure->msg);
         return;
     }
-    tell_changes(console, &result->changes);
+    tell_changes(console, move->dry_run ? "in the project, these would be" : "in the project",
+                 &result->changes);
     tell_paths(console, STYLE_BOLD, "overwritten by --force", &result->overwritten, LISTED_MAX);
     tell_paths(console, STYLE_BOLD,
                result->way != MOVE_MADE

@@ -277,16 +277,21 @@ static int finish_copy(struct checkpoints *checkpoints, const struct cancel *can
                        struct err *e) {
     struct err later;
 
-    if (checkpoints_hold(checkpoints, NULL, e) < 0 ||
-        (checkpoints->ledger->count == checkpoints->run_start && add_turn(checkpoints, e) < 0)) {
+    if (checkpoints_hold(checkpoints, NULL, e) < 0) {
+        return e->code;
+    }
+    bool had_turn = checkpoints->ledger->count > checkpoints->run_start;
+    if (!had_turn && add_turn(checkpoints, e) < 0) {
         return e->code;
     }
     int r = checkpoints_end_turn(checkpoints, cancel, e);
     int commits = checkpoints_save_commits(checkpoints, cancel, r == 0 ? e : &later);
 
-    /* As on a live mount, a command that changed nothing is not to pass for the latest one. */
-    if (checkpoints->use == CHECKPOINTS_COPY_ONLY && checkpoints->project->applies_itself &&
-        commits <= 0 && !ledger_latest(checkpoints->ledger, DEED_STEP)) {
+    /* What would be no conversation on a live mount is not to pass for the latest one. */
+    bool is_command = checkpoints->use == CHECKPOINTS_COPY_ONLY;
+    if ((!had_turn || (is_command && checkpoints->project->applies_itself)) &&
+        checkpoints->run_start == 0 && commits <= 0 &&
+        !ledger_latest(checkpoints->ledger, DEED_STEP)) {
         ledger_remove(checkpoints->studio.vault, checkpoints->id, NULL, &later);
     }
     return commits < 0 ? e->code : r;

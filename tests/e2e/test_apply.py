@@ -117,6 +117,7 @@ def test_a_copy_that_applies_itself_keeps_up_with_the_project(hutch, model):
 def test_a_workspace_keeps_its_copy_and_each_client_answers_for_its_own_work(hutch):
     in_copy(hutch, "touch a", "--workspace=plain")
     in_copy(hutch, "cp a b", "--workspace=plain")
+    assert hutch("--workspace=plain").code == 0
     assert hutch("apply").code == 0
     assert names(hutch) == ["b"]
 

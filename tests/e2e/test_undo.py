@@ -62,6 +62,7 @@ def test_a_terminal_gets_colours_and_no_escape_from_a_file(hutch):
     assert running.wait() == 0
     assert "\x1b[32m+hi ^[[2J^M\x1b[m" in shown
     assert "literal" not in shown
+    assert hutch("diff", "--stat", "--", "b").out.split() == ["added", "binary", "b"]
     assert b"+hi \x1b[2J\r\n" in hutch("diff").stdout
 
 
