@@ -147,11 +147,14 @@ static int take(struct checkpoints *checkpoints, const struct cancel *cancel, st
 /* It is in the ledger before the first call runs, for the sake of whoever comes after a kill. */
 static int open_stretch(struct checkpoints *checkpoints, const struct cancel *cancel,
                         struct err *e) {
-    if (checkpoints_get_ready(checkpoints, cancel, e) < 0 || take(checkpoints, cancel, e) < 0 ||
-        (!checkpoints->ledger &&
-         (checkpoints_hold(checkpoints, NULL, e) < 0 || add_turn(checkpoints, e) < 0))) {
+    if (checkpoints_get_ready(checkpoints, cancel, e) < 0 || take(checkpoints, cancel, e) < 0) {
         return e->code;
     }
+    if (!checkpoints->ledger &&
+        (checkpoints_hold(checkpoints, NULL, e) < 0 || add_turn(checkpoints, e) < 0)) {
+        return e->code;
+    }
+    assert(checkpoints->ledger);
     struct deed begin = {DEED_BEGIN, .difference = {checkpoints->last, checkpoints->last}};
     if (ledger_add(checkpoints->ledger, &begin, e) < 0) {
         return e->code;

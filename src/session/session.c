@@ -87,6 +87,7 @@ static int start_again(struct session *session, const struct cancel *cancel, str
         return e->code;
     }
     tenancy_admit(&same, sandbox);
+    sandbox->observer = logbook_observer(&session->logbook);
     *out = mem_take(&sandbox);
     return 0;
 }
@@ -122,7 +123,6 @@ static int replace_sandbox(void *context, struct buf *news, const struct cancel 
     if (start_again(session, cancel, &sandbox, &failure) < 0) {
         return err_set(e, failure.code, "%s, and no new one started: %s", e->msg, failure.msg);
     }
-    sandbox->observer = logbook_observer(&session->logbook);
     adopt(session, sandbox);
     tell_of_losses(project, news);
     return project->setup && !project->workspace.name ? repeat_setup(session, news, cancel, e) : 0;

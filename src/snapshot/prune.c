@@ -99,11 +99,11 @@ static int choose(struct sweep *sweep, struct err *e) {
 }
 
 static void keep(struct sweep *sweep, const struct difference *difference) {
-    const struct oid *ids[] = {&difference->before, &difference->after};
+    const struct oid ids[] = {difference->before, difference->after};
 
     for (size_t i = 0; i < COUNT(ids); i++) {
         sweep->kept = xgrow(sweep->kept, sweep->kept_count, sizeof *sweep->kept);
-        sweep->kept[sweep->kept_count++] = *ids[i];
+        sweep->kept[sweep->kept_count++] = ids[i];
     }
 }
 
