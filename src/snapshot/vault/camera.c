@@ -11,6 +11,7 @@
 #include "snapshot/vault/vault_private.h"
 
 #define THREADS_MAX 4
+#define CREW_STAMPS_MIN 4000
 
 /* With less to read, one thread writes one small pack. Opening a file costs as much as this. */
 #define CREW_BYTES_MIN (8 * MIB)
@@ -142,28 +143,44 @@ static bool has_content(const struct scan_entry *entry) {
 }
 
 /* A stamp counts only while the vault has its object: pruning or a power cut may have taken it. */
+static int remember(struct hand *hand, void *context, struct err *e) {
+    const struct exposure *x = context;
+    size_t last_pack = 0;
+
+    (void)e;
+    for (size_t i; crew_next(hand, &i);) {
+        const struct scan_entry *entry = &x->scan->entries[i];
+        struct content *content = &x->contents[i];
+        const struct oid *id =
+            has_content(entry) ? stamps_find(&x->stamps, content->path_hash, &entry->stamp) : NULL;
+
+        if (id && packs_have_near(&x->vault->packs, id, &last_pack)) {
+            content->id = *id;
+            content->is_remembered = true;
+        }
+    }
+    return 0;
+}
+
 static void find_unread(struct exposure *x) {
     const struct scan *scan = x->scan;
+    struct err unused;
 
     stamps_load(x->vault->dir_fd, &x->stamps);
     x->contents = xcalloc(scan->count, sizeof *x->contents);
     x->unread = xcalloc(scan->count, sizeof *x->unread);
     for (size_t i = 0; i < scan->count; i++) {
-        const struct scan_entry *entry = &scan->entries[i];
-        struct content *content = &x->contents[i];
-        uint64_t around = entry->parent == SCAN_TOP ? 0 : x->contents[entry->parent].path_hash;
+        uint32_t parent = scan->entries[i].parent;
+        uint64_t around = parent == SCAN_TOP ? 0 : x->contents[parent].path_hash;
 
-        content->path_hash = stamps_hash_path(around, scan_name(scan, i));
-        if (!has_content(entry)) {
-            continue;
-        }
-        const struct oid *id = stamps_find(&x->stamps, content->path_hash, &entry->stamp);
-        if (id && packs_have(&x->vault->packs, id)) {
-            content->id = *id;
-            content->is_remembered = true;
-        } else {
+        x->contents[i].path_hash = stamps_hash_path(around, scan_name(scan, i));
+    }
+    crew_run(scan->count, x->stamps.count < CREW_STAMPS_MIN ? 1 : crew_size(THREADS_MAX), remember,
+             x, &unused);
+    for (size_t i = 0; i < scan->count; i++) {
+        if (has_content(&scan->entries[i]) && !x->contents[i].is_remembered) {
             x->unread[x->unread_count++] = i;
-            x->unread_bytes += entry->stamp.size + OPENING_BYTES;
+            x->unread_bytes += scan->entries[i].stamp.size + OPENING_BYTES;
         }
     }
 }

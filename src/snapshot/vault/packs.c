@@ -100,13 +100,20 @@ int packs_refresh(struct packs *packs) {
     return failure;
 }
 
-bool packs_have(const struct packs *packs, const struct oid *id) {
+bool packs_have_near(const struct packs *packs, const struct oid *id, size_t *last) {
     for (size_t i = 0; i < packs->count; i++) {
-        if (pack_find(&packs->items[i], id)) {
+        size_t at = i == 0 ? *last : i - (i <= *last);
+
+        if (pack_find(&packs->items[at], id)) {
+            *last = at;
             return true;
         }
     }
     return false;
+}
+
+bool packs_have(const struct packs *packs, const struct oid *id) {
+    return packs_have_near(packs, id, &(size_t){0});
 }
 
 static void remove_files(int dir_fd, const char *name) {

@@ -22,6 +22,10 @@ int packs_refresh(struct packs *packs);
 /* As of the last refresh. Any number of threads may ask at once. */
 bool packs_have(const struct packs *packs, const struct oid *id);
 
+/* The same, quicker for objects that were stored together. `*last`, at first 0, is where to start.
+ */
+bool packs_have_near(const struct packs *packs, const struct oid *id, size_t *last);
+
 /* -ENOENT if no pack has it. A damaged object is removed, so that it can be stored anew. */
 int packs_read(struct packs *packs, const struct oid *id, enum object_type *type, struct buf *out);
 
