@@ -233,7 +233,8 @@ static int describe(struct project *project, const struct notifier *notifier, st
         .gpus = settings->gpus,
         .gate.folder = project->path,
     };
-    project->is_far = copying_engine_is_remote(settings);
+    project->is_far = project->workspace.exists ? project->workspace.record.is_far
+                                                : copying_engine_is_remote(settings);
     copying_choose(project, notifier);
     if (check_engine_options(settings, e) < 0 || check_dockerfile(project, e) < 0 ||
         resolve_limits(settings, &project->spec.limits, e) < 0 ||

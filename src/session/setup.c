@@ -87,7 +87,7 @@ static int end_setup(const struct sandbox *sandbox, const struct cancel *cancel,
     return r == 0 || cancel_is_cause(r) ? r : err_wrap(e, "close the network after --setup");
 }
 
-/* A workspace gets no second attempt, since its next client could not know of it. */
+/* A workspace that exists has had its way of getting the project recorded. */
 static int start_somehow(struct project *project, bool is_setting_up,
                          const struct notifier *notifier, const struct cancel *cancel,
                          struct sandbox **out, struct err *e) {
@@ -95,10 +95,13 @@ static int start_somehow(struct project *project, bool is_setting_up,
 
     opened.spec.gate.is_setting_up = is_setting_up;
     int r = project_start(&opened, notifier, cancel, out, e);
-    if (r != MOUNT_UNSEEN || project->is_far || project->workspace.name) {
+    if (r != MOUNT_UNSEEN || project->is_far || project->workspace.exists) {
         return r;
     }
     notify(notifier, NOTICE_DETAIL, "%s", e->msg);
+    if (project->workspace.name && workspace_clear(&project->workspace, cancel, e) < 0) {
+        return e->code;
+    }
     return copying_fall_back(project, notifier, e) < 0
                ? e->code
                : start_somehow(project, is_setting_up, notifier, cancel, out, e);

@@ -44,15 +44,16 @@ static int check_unchanged(const struct workspace *known, bool *out, struct err 
 /* The caller has made its plans for undo by the mount, which therefore must not change. */
 static int catch_up(struct project *project, const struct notifier *notifier, struct err *e) {
     SCOPED(mem) char *mount = xstrdup(project->mount);
+    bool was_copied = project->is_copied;
 
     if (project_refresh(project, notifier, e) < 0) {
         return e->code = WORKSPACE_CONFLICT;
     }
-    if (strcmp(mount, project->mount) != 0) {
-        return err_set(e, WORKSPACE_CONFLICT,
-                       "another hutch has just changed the workspace %s, whose --mount is now %s. "
-                       "Try again",
-                       project->workspace.name, project->mount);
+    if (strcmp(mount, project->mount) != 0 || was_copied != project->is_copied) {
+        return err_set(
+            e, WORKSPACE_CONFLICT,
+            "another hutch has just changed how the workspace %s gets the project. Try again",
+            project->workspace.name);
     }
     return 0;
 }
@@ -146,15 +147,20 @@ int tenancy_join(const struct project *project, const struct notifier *notifier,
     }
 }
 
-static int record(struct project *project, const struct started *started, struct err *e) {
+static int write_down(struct project *project, const struct started *started, struct err *e) {
     struct settings settled = project->settings;
-    SCOPED(strv) struct strv terms = {0};
+    struct record record = {.runtime = (char *)started->runtime,
+                            .image = (char *)started->image,
+                            .is_far = project->is_far};
 
     settled.runtime = started->runtime;
     settled.mount = project->mount;
     settled.image = settled.image || settled.dockerfile ? settled.image : started->image;
-    if (terms_list(&settled, &terms, e) < 0 ||
-        workspace_commit(&project->workspace, started->runtime, started->image, &terms, e) < 0) {
+    int r = terms_list(&settled, &record.options, e) < 0
+                ? e->code
+                : workspace_commit(&project->workspace, record, e);
+    strv_drop(&record.options);
+    if (r < 0) {
         return err_wrap(e, "cannot record the workspace %s", project->workspace.name);
     }
     return 0;
@@ -163,7 +169,7 @@ static int record(struct project *project, const struct started *started, struct
 int tenancy_complete(struct project *project, const struct sandbox *sandbox, struct err *e) {
     const struct workspace *workspace = &project->workspace;
 
-    if (workspace->name && !workspace->exists && record(project, &sandbox->started, e) < 0) {
+    if (workspace->name && !workspace->exists && write_down(project, &sandbox->started, e) < 0) {
         return e->code;
     }
     tenancy_admit(project, sandbox);

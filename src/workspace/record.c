@@ -5,6 +5,7 @@
 #include "core/mem.h"
 
 #define HEADING "hutch workspace "
+#define FAR_LINE "engine=far"
 #define LAST_LINE "end\n" /* a record that was cut short might allow more than the whole */
 
 void record_drop(struct record *record) {
@@ -31,6 +32,7 @@ bool record_write(const struct record *record, struct buf *out) {
     add_line(out, "runtime=", record->runtime);
     add_line(out, "image=", record->image);
     buf_printf(out, "created=%" PRIu64 "\n", record->created_s);
+    buf_add_text(out, record->is_far ? FAR_LINE "\n" : "");
     for (size_t i = 0; i < record->options.count; i++) {
         add_line(out, "--", record->options.items[i]);
     }
@@ -58,6 +60,9 @@ static char *unescape(struct span text) {
 static bool read_line(struct span line, struct record *record) {
     if (span_skip(&line, "created=")) {
         return span_number(line, 10, &record->created_s);
+    }
+    if (span_is(line, FAR_LINE)) {
+        return record->is_far = true;
     }
     if (span_skip(&line, "--")) {
         char *option = unescape(line);

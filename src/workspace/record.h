@@ -21,6 +21,7 @@ struct record {
     char *project;         /* its real path */
     char *runtime, *image; /* as they turned out, to be shown */
     uint64_t created_s;    /* since the epoch */
+    bool is_far;           /* its engine cannot mount this machine's files */
     struct strv options;   /* NAME=VALUE, with no dashes; a list has an item for each of its own */
 };
 

@@ -107,13 +107,13 @@ int workspace_clear(const struct workspace *workspace, const struct cancel *canc
     return mkdir(workspace->kept, 0700) < 0 ? err_sys(e, "make the folder %s", workspace->kept) : 0;
 }
 
-int workspace_commit(struct workspace *workspace, const char *runtime, const char *image,
-                     const struct strv *terms, struct err *e) {
+int workspace_commit(struct workspace *workspace, struct record record, struct err *e) {
     SCOPED(mem) char *path = xasprintf("%s" RECORD_FILE, workspace->folder);
     SCOPED(buf) struct buf text = BUF_INIT(RECORD_MAX);
-    const struct record record = {workspace->name, workspace->project,   (char *)runtime,
-                                  (char *)image,   (uint64_t)time(NULL), *terms};
 
+    record.name = workspace->name;
+    record.project = workspace->project;
+    record.created_s = (uint64_t)time(NULL);
     if (!record_write(&record, &text)) {
         return err_set(e, -E2BIG, "the workspace's options take more than %zu KiB", text.max / KIB);
     }

@@ -63,6 +63,5 @@ void workspace_tidy(const char *folder);
 /* Stops any keeper and removes what it left, so that the workspace can be made. */
 int workspace_clear(const struct workspace *workspace, const struct cancel *cancel, struct err *e);
 
-/* Makes it exist. */
-int workspace_commit(struct workspace *workspace, const char *runtime, const char *image,
-                     const struct strv *terms, struct err *e);
+/* Makes it exist. The record's name, project and time are filled in here. */
+int workspace_commit(struct workspace *workspace, struct record record, struct err *e);

@@ -23,6 +23,7 @@ from lab.engine_remote import (
 from lab.network import empty_network
 from lab.places import Place, find_place
 from lab.replies import bash
+from lab.workspaces import DEV
 
 TLS_HOST = f"tcp://127.0.0.1:{TLS_PORT}"
 SSH_HOST = f"ssh://{SSH_USER}@127.0.0.1:{SSH_PORT}"
@@ -216,3 +217,13 @@ def test_a_password_in_the_address_is_refused_and_not_shown(hutch, ssh):
     message = refusal(hutch)
     assert "password" in message
     assert "canary" not in message
+
+
+def test_a_workspace_keeps_its_engine_and_its_copy(hutch, tls, removes_workspaces):
+    assert hutch.sh("touch /tmp/kept first", *DEV).code == 0
+    hutch.unset("DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH")
+    hutch.env["DOCKER_HOST"] = f"unix://{hutch.root}/no.sock"
+    hutch.write("mine", "")
+    later = hutch.sh("ls /tmp/kept first mine && touch second", *DEV)
+    assert (later.code, "gets a copy" in later.err) == (0, True)
+    assert (hutch.project / "second").exists()

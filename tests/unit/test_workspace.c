@@ -14,6 +14,7 @@ TEST(a_record_of_format_1_is_read_and_written_byte_for_byte) {
                                "runtime=docker\n"
                                "image=ubuntu:24.04\n"
                                "created=1767276135\n"
+                               "engine=far\n"
                                "--mount=rw\n"
                                "--setup=a=1%0Aend%0A\n"
                                "end\n";
@@ -23,6 +24,7 @@ TEST(a_record_of_format_1_is_read_and_written_byte_for_byte) {
 
     assert_int_equal(record_parse(span_of(text), &record, &e), 0);
     assert_string_equal(record.project, "/home/ada/100%\n\xff");
+    assert_true(record.is_far);
     assert_int_equal(record.created_s, 1767276135);
     assert_string_equal(strv_getenv(&record.options, "setup"), "a=1\nend\n");
     assert_true(record_write(&record, &again));
