@@ -26,6 +26,7 @@ enum parcel_kind {
     PARCEL_KIND_LIMIT
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is no array of them */
 struct parcel_item {
     uint32_t kind;
     const char *path; /* relative, and "" for the top itself */

@@ -163,6 +163,8 @@ def test_git_works_in_a_copy_and_commits_come_back_as_a_bundle(hutch, folder):
     look = "git status --short && git log --format=%s && git -C sub log --format=%s"
     assert "bundle" not in changes_of(hutch, look, options=options)[1]
     assert hutch.model.last.texts("tool")[0].split() == ["work"] * 3
+    configs = hutch.sh("find . -name config", "--hide=.git/config", "-w", folder)
+    assert configs.out == "./sub/.git/config\n"
 
     commit = "echo new >new; git add new; git commit -qm inside; git config core.pager trap"
     changes, said = changes_of(hutch, commit, options=options)

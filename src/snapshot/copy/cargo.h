@@ -21,10 +21,10 @@ struct cargo {
     struct oid tree, host_tree;
 };
 
-/* Both are for struct delivery, and take a struct cargo. The second adds what only the host has:
- * times, the one-way paths and the repositories. */
-int cargo_produce_changes(void *cargo, struct parcel_sink sink, struct err *e);
-int cargo_produce_all(void *cargo, struct parcel_sink sink, struct err *e);
+/* Both are for struct delivery, with a struct cargo as context. The second adds what only the host
+ * has: times, the one-way paths and the repositories. */
+int cargo_produce_changes(void *context, struct parcel_sink sink, struct err *e);
+int cargo_produce_all(void *context, struct parcel_sink sink, struct err *e);
 
 /* As pack() and pack_measure(), for a real path on the host with no link on the way. What is not
  * there is no failure. */

@@ -21,6 +21,7 @@ struct shipment {
 
 struct repository {
     const struct veil *veil;
+    const char *project;
     const char *prefix; /* its work tree in the project: "", or a path and a slash */
     char *as;           /* its place in the copy */
     char *folder;       /* on the host */
@@ -45,16 +46,26 @@ static bool is_linked(const struct repository *repository) {
     return strcmp(repository->common, repository->folder) != 0;
 }
 
+/* A pattern may name a file of a repository as if that lay in its work tree, or where it does. */
+static bool is_hidden(const struct repository *repository, const char *part) {
+    const char *in_project = path_within(repository->folder, repository->project);
+    SCOPED(mem) char *usual = xasprintf("%s/%s", repository->as, part);
+    SCOPED(mem) char *actual = in_project ? xasprintf("%s/%s", in_project, part) : NULL;
+
+    return veil_matches(repository->veil, usual) ||
+           (repository->is_moved && actual && veil_hides(repository->veil, actual + 1));
+}
+
 /* A lock would never be released. Submodules go to their own work trees. */
 static bool is_wanted(const void *context, const char *path) {
     const struct repository *repository = context;
     struct span part = span_after(span_of(path), strlen(repository->as) + 1);
 
+    span_skip(&part, is_linked(repository) ? COMMON "/" : "");
     if (span_ends(part, ".lock") || span_is(part, "modules") || span_is(part, "commondir") ||
-        veil_matches(repository->veil, path)) {
+        is_hidden(repository, part.ptr)) {
         return false;
     }
-    span_skip(&part, is_linked(repository) ? COMMON "/" : "");
     return !repository->audit || audit_vouches_for(repository->audit, part.ptr);
 }
 
@@ -195,14 +206,16 @@ static char *follow_pointer(const struct shipment *shipment, const char *prefix)
 
 static int ship_from(struct shipment *shipment, int project_fd, const char *prefix, struct err *e) {
     const struct veil *veil = shipment->cargo->veil;
-    SCOPED(repository) struct repository repository = {veil, prefix, xasprintf("%s.git", prefix)};
+    const char *project = vault_project(shipment->cargo->vault);
+    SCOPED(repository)
+    struct repository repository = {veil, project, prefix, xasprintf("%s.git", prefix)};
     struct stat st;
 
     if (fstatat(project_fd, repository.as, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
         veil_holds_back(veil, repository.as)) {
         return 0;
     }
-    SCOPED(mem) char *path = git_path_join(vault_project(shipment->cargo->vault), repository.as);
+    SCOPED(mem) char *path = git_path_join(project, repository.as);
     repository.is_moved = !S_ISDIR(st.st_mode);
     repository.folder = repository.is_moved ? follow_pointer(shipment, prefix) : xstrdup(path);
     if (!repository.folder) {
