@@ -198,7 +198,8 @@ static void add_kernel_views(struct plan *plan) {
     }
 }
 
-/* This comes last, so that no other mount can cover the program that is about to be trusted. */
+/* This follows the user's mounts, so that none can cover the program that is about to be trusted.
+ */
 static void add_guest(struct plan *plan) {
     root_add_own_folder(plan, STAGE GUEST_FOLDER);
     add_fresh(plan, STAGE GUEST_FOLDER, GUEST_FOLDER);
@@ -227,10 +228,11 @@ void root_plan(const struct root *root, const struct spec *spec, const struct cg
     add_kernel_views(plan);
     show_cgroups(plan, cgroups);
     plan_add_place(plan, ROOT, GUEST_WORKSPACE, true);
-    root_add_mounts(plan, &spec->mounts);
+    root_add_mounts(plan, &spec->mounts, false);
     if (!root->image && root_host_shows(spec->project)) {
         cover_project(plan, spec->project);
     }
     add_guest(plan);
+    root_add_mounts(plan, &spec->mounts, true);
     plan_add(plan, "", ROOT, (struct step){STEP_PIVOT});
 }

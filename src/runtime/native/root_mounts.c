@@ -8,6 +8,7 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "runtime/native/root_private.h"
+#include "wire/message.h"
 
 #define WAITING STAGE "/mounts"
 #define EMPTY STAGE "/empty"
@@ -77,9 +78,10 @@ static void add_tree(struct plan *plan, const struct mounts *mounts, size_t inde
     plan_add(plan, ROOT, top->target, (struct step){STEP_MOVE, .source = waiting});
 }
 
-void root_add_mounts(struct plan *plan, const struct mounts *mounts) {
+void root_add_mounts(struct plan *plan, const struct mounts *mounts, bool in_guest_folder) {
     for (size_t i = 0; i < mounts->count; i++) {
-        if (!parent_of(mounts, i)) {
+        if (!parent_of(mounts, i) &&
+            (path_within(mounts->items[i].target, GUEST_FOLDER) != NULL) == in_guest_folder) {
             add_tree(plan, mounts, i);
         }
     }

@@ -39,5 +39,5 @@ void root_add_image(struct plan *plan, const struct root *root);
 
 bool root_host_shows(const char *path);
 
-/* root_mounts.c */
-void root_add_mounts(struct plan *plan, const struct mounts *mounts);
+/* root_mounts.c. Adds either the mounts in GUEST_FOLDER, which only hutch asks for, or the rest. */
+void root_add_mounts(struct plan *plan, const struct mounts *mounts, bool in_guest_folder);
