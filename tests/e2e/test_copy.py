@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from lab.engine_proxy import EngineProxy
 from lab.git import COMMIT, NEW_REPOSITORY, Repository, listing
 from lab.marks import on, on_both
 from lab.replies import bash, calls, say
@@ -198,19 +197,3 @@ def test_a_copy_does_not_apply_a_change_to_the_config_that_it_runs_under(hutch):
     hutch.write("ci.toml", "")
     outcome = hutch.sh("echo '#' >ci.toml", "--mount=rw", "--hide=.env", "--config=ci.toml")
     assert (outcome.code, "ci.toml" in outcome.err, hutch.read("ci.toml")) == (125, True, b"")
-
-
-@on("docker")
-def test_an_engine_that_mounts_an_empty_folder_gets_a_copy(hutch):
-    def mount_nothing(container):
-        for mount in container["HostConfig"]["Mounts"]:
-            if mount["Type"] == "bind":
-                mount["Source"] = str(hutch.mkdir(hutch.root / "empty"))
-
-    hutch.write("given", "from the host\n")
-    with EngineProxy(hutch.root / "proxy.sock", hutch.place.engine) as proxy:
-        proxy.edit_container = mount_nothing
-        hutch.env["DOCKER_HOST"] = proxy.host
-        outcome = hutch.sh("cp given made")
-    assert (outcome.code, outcome.err.count("gets a copy")) == (0, 1), outcome
-    assert hutch.read("made") == b"from the host\n"

@@ -137,7 +137,7 @@ def test_a_container_that_exits_at_once_shows_its_status_and_stderr(hutch, proxy
 
 
 @on_docker
-def test_an_engine_that_cannot_see_the_project_is_found_out(hutch, proxy):
+def test_an_engine_that_cannot_see_the_project_gets_a_copy(hutch, proxy):
     def mount_an_empty_folder(container):
         text = json.dumps(container["HostConfig"]).replace(str(hutch.project), str(empty))
         container["HostConfig"] = json.loads(text)
@@ -145,9 +145,9 @@ def test_an_engine_that_cannot_see_the_project_is_found_out(hutch, proxy):
     hutch.write("a.txt", "")
     empty = hutch.mkdir(hutch.root / "empty")
     proxy.edit_container = mount_an_empty_folder
-    outcome = hutch.sh("true")
-    assert outcome.code == 125
-    assert str(hutch.project) in outcome.err
+    outcome = hutch.sh("cp a.txt b.txt")
+    assert (outcome.code, outcome.err.count("gets a copy")) == (0, 1), outcome
+    assert (hutch.project / "b.txt").exists()
 
 
 def test_a_dead_engine_is_named_and_never_swapped_for_another_runtime(hutch):

@@ -132,13 +132,12 @@ def test_podman_is_not_believed_to_use_another_oci_runtime(hutch):
 
 
 @on("podman", "rootless-podman")
-def test_podman_that_lacks_the_project_suggests_to_mount_none(hutch):
+def test_podman_that_lacks_the_project_gets_a_copy(hutch):
     with tempfile.TemporaryDirectory(dir="/run") as unseen:  # the engine has a /run of its own
         Path(unseen).chmod(0o755)
         hutch.write(Path(unseen, "a.txt"), "")
-        outcome = hutch("exec", "--", "true", cwd=unseen)
-    assert outcome.code == 125
-    assert "--mount none" in outcome.err
+        outcome = hutch("exec", "--", "ls", cwd=unseen)
+    assert (outcome.out, "gets a copy" in outcome.err) == ("a.txt\n", True)
 
 
 @on("podman")
