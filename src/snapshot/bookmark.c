@@ -1,10 +1,9 @@
 #include "snapshot/bookmark.h"
 
-#include <sys/stat.h>
-
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "workspace/workspace.h"
 
 #define HEADING "hutch bookmark 1\n"
 
@@ -37,15 +36,19 @@ int bookmark_write(const struct vault *vault, const char *name, const struct oid
                : file_write(AT_FDCWD, path, O_CREAT, span_of(text), e);
 }
 
-void bookmark_sweep(const struct vault *vault, int64_t before_ms, struct strv *names) {
+static bool is_orphan(const struct vault *vault, const char *name) {
+    SCOPED(workspace) struct workspace workspace = {0};
+
+    return workspace_find(vault_project(vault), name, &workspace, &(struct err){0}) == 0 &&
+           !workspace.exists;
+}
+
+void bookmark_sweep(const struct vault *vault, struct strv *names) {
     SCOPED(mem) char *folder = path_of(vault, "");
     SCOPED(dir) DIR *dir = opendir(folder);
-    struct stat st;
 
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
-        if (fstatat(dirfd(dir), entry->d_name, &st, 0) < 0 ||
-            (int64_t)st.st_mtime * 1000 >= before_ms ||
-            unlinkat(dirfd(dir), entry->d_name, 0) < 0) {
+        if (!is_orphan(vault, entry->d_name) || unlinkat(dirfd(dir), entry->d_name, 0) < 0) {
             strv_add(names, entry->d_name);
         }
     }

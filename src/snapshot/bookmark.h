@@ -13,5 +13,6 @@ bool bookmark_read(const struct vault *vault, const char *name, struct oid *out)
 int bookmark_write(const struct vault *vault, const char *name, const struct oid *tree,
                    struct err *e);
 
-/* Removes those that were last written before `before_ms`, and adds the names of the others. */
-void bookmark_sweep(const struct vault *vault, int64_t before_ms, struct strv *names);
+/* Removes those whose workspace is gone, and adds the names of the others: without its bookmark,
+ * a copy's own work would pass for out of date. Nobody else may have the vault open. */
+void bookmark_sweep(const struct vault *vault, struct strv *names);

@@ -111,7 +111,7 @@ static void keep_bookmarks(struct sweep *sweep) {
     SCOPED(strv) struct strv names = {0};
     struct oid tree;
 
-    bookmark_sweep(sweep->vault, sweep->order.all ? INT64_MAX : oldest_kept_ms(), &names);
+    bookmark_sweep(sweep->vault, &names);
     for (size_t i = 0; i < names.count; i++) {
         if (bookmark_read(sweep->vault, names.items[i], &tree)) {
             keep(sweep, &(struct difference){tree, tree});

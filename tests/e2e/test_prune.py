@@ -51,3 +51,15 @@ def test_only_all_removes_a_workspace_and_only_if_its_project_is_gone(hutch):
     assert listed(hutch, "--all").keys() == {"dev", "old"}
     assert hutch("prune", "--all").code == 0
     assert listed(hutch, "--all").keys() == {"dev"}
+
+
+def test_a_workspaces_copy_keeps_its_work_until_the_workspace_is_removed(hutch):
+    hutch.write("large", os.urandom(2_000_000))
+    assert hutch.sh("echo work >made", *DEV, "--mount=copy").code == 0
+    assert hutch("prune", "--all", "--force").code == 0
+    hutch.write("new", "host\n")
+    assert hutch.sh("cat made new", *DEV).out == "work\nhost\n"
+
+    assert hutch("sandbox", "stop", "dev", "--rm").code == 0
+    assert hutch("prune", "--all", "--force").code == 0
+    assert bytes_in(hutch.home) < 1_000_000
