@@ -66,6 +66,10 @@ static int fail(struct errand *errand, const struct err *why, int exit_code) {
     return exit_code;
 }
 
+static int fail_to_enter(struct errand *errand, const struct err *why) {
+    return fail(errand, why, status_exit_code(setup_status(why->code), 0));
+}
+
 static int transfer(struct errand *errand, const struct sandbox *sandbox) {
     SCOPED(mem) char *inside = resolve_inside(sandbox, errand->inside);
     SCOPED(transfer_report) struct transfer_report report = {0};
@@ -90,6 +94,31 @@ static int transfer(struct errand *errand, const struct sandbox *sandbox) {
     return report.left_out_count > 0 ? FAILED : 0;
 }
 
+/* As for a command: the copy is brought up to date first, or an older change in the project would
+ * later win over what is put there. One that stands in for a mount is then applied. */
+static int transfer_into_copy(struct errand *errand, const struct project *project) {
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
+    SCOPED(checkpoints) struct checkpoints checkpoints = {0};
+    SCOPED(buf) struct buf no_news = BUF_INIT(0);
+    const struct checkpointer checkpointer = checkpoints_checkpointer(&checkpoints);
+    const struct cancel *cancel = &errand->cancel;
+    struct err e;
+
+    if (checkpoints_init(&checkpoints, project->asked, project, NULL, &errand->notifier, &e) < 0) {
+        return headless_refuse(&e, false, false);
+    }
+    if (setup_reenter(project, &checkpoints, &errand->notifier, cancel, &sandbox, &e) < 0 ||
+        (project->applies_itself &&
+         (checkpoints_begin_turn(&checkpoints, 0, &no_news, cancel, &e) < 0 ||
+          checkpointer_begin(&checkpointer, NULL, cancel, &e) < 0))) {
+        return fail_to_enter(errand, &e);
+    }
+    int exit_code = transfer(errand, sandbox);
+    return checkpoints_finish(&checkpoints, cancel, &e) < 0 && exit_code == 0
+               ? fail(errand, &e, FAILED)
+               : exit_code;
+}
+
 static int run(const struct flags *flags, const struct settings *asked) {
     SCOPED(errand)
     struct errand errand = {.console = console_open(asked->verbose),
@@ -104,6 +133,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
         return headless_refuse(&e, false, false);
     }
     settings.workspace = errand.name;
+    settings.runs_nothing = true;
     if (project_resolve(&settings, &errand.notifier, &project, &e) < 0) {
         return headless_refuse(&e, false, false);
     }
@@ -115,11 +145,12 @@ static int run(const struct flags *flags, const struct settings *asked) {
     if (settings.dry_run) {
         return 0;
     }
-    if (setup_start(&project, NULL, (struct observer){0}, &errand.notifier, &errand.cancel,
-                    &sandbox, &e) < 0) {
-        return fail(&errand, &e, status_exit_code(setup_status(e.code), 0));
+    if (errand.goes_in && project.is_copied) {
+        return transfer_into_copy(&errand, &project);
     }
-    return transfer(&errand, sandbox);
+    return setup_reenter(&project, NULL, &errand.notifier, &errand.cancel, &sandbox, &e) < 0
+               ? fail_to_enter(&errand, &e)
+               : transfer(&errand, sandbox);
 }
 
 const struct command command_cp = {

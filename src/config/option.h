@@ -65,6 +65,7 @@ struct settings {
     bool json, events, trust, revoke, dry_run, verbose, help, version;
 
     struct strv files;       /* the config files that were applied */
+    bool runs_nothing;       /* set by a command that so can take a workspace as it finds it */
     bool project_holds_home; /* known only once a project's file has been read */
 
     struct {

@@ -223,6 +223,9 @@ static int describe(struct project *project, const struct notifier *notifier, st
     }
     project->mount = choose_mount(settings, project->path, notifier);
     project->setup = settings->setup;
+    if (project->workspace.exists) {
+        project->settings.setup = NULL; /* it has run, and needs nothing of the network */
+    }
     project->spec = (struct spec){
         .runtime = settings->runtime,
         .image = settings->image,
@@ -231,6 +234,8 @@ static int describe(struct project *project, const struct notifier *notifier, st
         .user = settings->user,
         .oci_runtime = settings->oci_runtime,
         .gpus = settings->gpus,
+        .workspace = project->workspace.folder,
+        .kept = project->workspace.kept,
         .gate.folder = project->path,
     };
     project->is_far = project->workspace.exists ? project->workspace.record.is_far

@@ -5,7 +5,6 @@
 #include "model/client.h"
 #include "session/briefing.h"
 #include "session/setup.h"
-#include "session/tenancy.h"
 
 #define SURVEY_MAX (32 * KIB)
 
@@ -66,8 +65,6 @@ static int repeat_setup(struct session *session, struct buf *news, const struct 
 static int start_again(struct session *session, const struct cancel *cancel, struct sandbox **out,
                        struct err *e) {
     const struct gate_spec *network = project_network(&session->project, session->sandbox);
-    SCOPED(tenancy) struct tenancy tenancy = TENANCY_INIT;
-    SCOPED(sandbox) struct sandbox *sandbox = NULL;
     SCOPED(strv) struct strv rules = {0};
     struct project same = session->project;
 
@@ -81,14 +78,10 @@ static int start_again(struct session *session, const struct cancel *cancel, str
         same.spec.image = session->sandbox->started.image;
         same.spec.dockerfile = NULL;
     }
-    if (tenancy_resume(&tenancy, &same, &session->notifier, cancel, e) < 0 ||
-        project_start(&same, &session->notifier, cancel, &sandbox, e) < 0 ||
-        checkpoints_furnish(&session->checkpoints, sandbox, cancel, e) < 0) {
+    if (setup_reenter(&same, &session->checkpoints, &session->notifier, cancel, out, e) < 0) {
         return e->code;
     }
-    tenancy_admit(&same, sandbox);
-    sandbox->observer = logbook_observer(&session->logbook);
-    *out = mem_take(&sandbox);
+    (*out)->observer = logbook_observer(&session->logbook);
     return 0;
 }
 

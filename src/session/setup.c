@@ -116,12 +116,12 @@ int setup_start(struct project *project, struct checkpoints *checkpoints, struct
     if (tenancy_begin(&tenancy, project, notifier, cancel, e) < 0) {
         return e->code;
     }
-    const char *setup = project->workspace.exists ? NULL : project->setup;
+    const char *setup = project->settings.setup;
     if (start_somehow(project, setup != NULL, notifier, cancel, &sandbox, e) < 0) {
         return e->code;
     }
     sandbox->observer = observer;
-    if ((checkpoints && checkpoints_furnish(checkpoints, sandbox, cancel, e) < 0) ||
+    if (checkpoints_furnish(checkpoints, sandbox, cancel, e) < 0 ||
         (setup &&
          (setup_run(sandbox, setup, cancel, e) < 0 || end_setup(sandbox, cancel, e) < 0))) {
         return e->code;
@@ -129,6 +129,22 @@ int setup_start(struct project *project, struct checkpoints *checkpoints, struct
     if (tenancy_complete(project, sandbox, e) < 0) {
         return e->code;
     }
+    *out = mem_take(&sandbox);
+    return 0;
+}
+
+int setup_reenter(const struct project *project, struct checkpoints *checkpoints,
+                  const struct notifier *notifier, const struct cancel *cancel,
+                  struct sandbox **out, struct err *e) {
+    SCOPED(tenancy) struct tenancy tenancy = TENANCY_INIT;
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
+
+    if (tenancy_resume(&tenancy, project, notifier, cancel, e) < 0 ||
+        project_start(project, notifier, cancel, &sandbox, e) < 0 ||
+        (checkpoints && checkpoints_furnish(checkpoints, sandbox, cancel, e) < 0)) {
+        return e->code;
+    }
+    tenancy_admit(project, sandbox);
     *out = mem_take(&sandbox);
     return 0;
 }

@@ -8,14 +8,19 @@
 #include "session/checkpoints.h"
 
 /* As project_start(). It hands over only a sandbox whose setup has succeeded, and whose network has
- * closed again. The observer is the sandbox's from the start. A copy is filled first, so
- * `checkpoints` may be NULL only for a workspace that exists. A
- * workspace is set up when it is made, and never again. */
+ * closed again. The observer is the sandbox's from the start. A copy is filled first. A workspace
+ * is set up when it is made, and never again. */
 int setup_start(struct project *project, struct checkpoints *checkpoints, struct observer observer,
                 const struct notifier *notifier, const struct cancel *cancel, struct sandbox **out,
                 struct err *e);
 
-/* What a failure of that comes to. */
+/* The same with no setup, and never making a workspace. With no checkpoints, a workspace's copy is
+ * left as it is. */
+int setup_reenter(const struct project *project, struct checkpoints *checkpoints,
+                  const struct notifier *notifier, const struct cancel *cancel,
+                  struct sandbox **out, struct err *e);
+
+/* What a failure of those comes to. */
 enum status setup_status(int code);
 
 /* Runs the command with the network as it stands. Its output goes to the notifier, and the end of

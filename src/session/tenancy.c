@@ -71,8 +71,6 @@ int tenancy_begin(struct tenancy *tenancy, struct project *project, const struct
         (!is_unchanged && catch_up(project, notifier, e) < 0)) {
         return e->code;
     }
-    project->spec.workspace = workspace->folder;
-    project->spec.kept = workspace->kept;
     if (!workspace->exists && workspace_clear(workspace, cancel, e) < 0) {
         return err_wrap(e, "cannot make the workspace %s", workspace->name);
     }
@@ -113,7 +111,7 @@ static void tell_of_excess(const struct project *project, const struct sandbox *
     SCOPED(buf) struct buf excess = BUF_INIT(MIB);
 
     accord_list_excess(&sandbox->network, &project->spec.gate, &excess);
-    if (excess.len > 0) {
+    if (excess.len > 0 && !project->settings.runs_nothing) {
         notify(&sandbox->notifier, NOTICE_INFO, "the workspace %s is running with%s",
                project->workspace.name, excess.ptr);
     }
@@ -122,7 +120,9 @@ static void tell_of_excess(const struct project *project, const struct sandbox *
 int tenancy_join(const struct project *project, const struct notifier *notifier,
                  const struct cancel *cancel, struct sandbox **out, struct err *e) {
     const char *folder = project->spec.workspace;
-    const struct wish wish = network_wish(&project->settings, &project->spec.gate);
+    const struct wish wish = project->settings.runs_nothing
+                                 ? (struct wish){0}
+                                 : network_wish(&project->settings, &project->spec.gate);
     int64_t deadline_ms = clock_deadline_ms(JOIN_PATIENCE_MS);
 
     for (;;) {

@@ -23,7 +23,7 @@ void tenancy_drop(struct tenancy *tenancy);
 int tenancy_begin(struct tenancy *tenancy, struct project *project, const struct notifier *notifier,
                   const struct cancel *cancel, struct err *e);
 
-/* The same for a client that was in the workspace before, and wants no other. */
+/* The same for a client that knows the workspace, and wants no other. */
 int tenancy_resume(struct tenancy *tenancy, const struct project *project,
                    const struct notifier *notifier, const struct cancel *cancel, struct err *e);
 

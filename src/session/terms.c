@@ -3,7 +3,10 @@
 #include <inttypes.h>
 
 #include "base/paths.h"
+#include "config/hidden.h"
 #include "core/mem.h"
+#include "image/reference.h"
+#include "runtime/native/root.h"
 #include "runtime/spec.h"
 #include "session/volumes.h"
 
@@ -109,8 +112,7 @@ static int load_term(const char *term, struct settings *recorded, struct err *e)
                    SPAN_ARG(name));
 }
 
-/* The sandbox may have put a link where a volume was, if that lies in a folder that it can write.
- */
+/* The sandbox may have put a link where a volume was, if it can write the folder above. */
 static int check_volumes(const struct settings *recorded, struct err *e) {
     SCOPED(strv) struct strv now = {0};
 
@@ -138,21 +140,61 @@ static int load(const struct workspace *workspace, struct settings *recorded, st
                : 0;
 }
 
-static int refuse(const struct workspace *workspace, const struct settings *asked,
+/* What a value comes to, for comparing. The record has it as the user wrote it. */
+static char *meaning_of(const struct option *option, const char *text) {
+    char *plain = NULL;
+
+    if (option->offset == AT(image) && strcmp(text, ROOT_HOST) != 0) {
+        reference_normalize(text, &plain, &(struct err){0});
+    } else if (option->offset == AT(dockerfile)) {
+        plain = realpath(text, NULL);
+    } else if (option->offset == AT(hidden)) {
+        plain = hidden_pattern(text);
+    }
+    return plain ? plain : xstrdup(text);
+}
+
+static bool has_same(const struct option *option, const struct strv *values, const char *text) {
+    SCOPED(mem) char *meant = meaning_of(option, text);
+
+    for (size_t i = 0; i < values->count; i++) {
+        SCOPED(mem) char *other = meaning_of(option, values->items[i]);
+        if (strcmp(meant, other) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* These say how to make a sandbox, and set no bounds to it. */
+static bool is_recipe(const struct option *option) {
+    return option->offset == AT(runtime) || option->offset == AT(image) ||
+           option->offset == AT(dockerfile) || option->offset == AT(setup);
+}
+
+/* A recipe in a file or a variable is for sandboxes yet to be made, so it gives way. */
+static int differ(const struct workspace *workspace, const struct settings *asked,
                   const struct option *option, const char *wanted, const struct strv *had,
-                  struct err *e) {
+                  const struct notifier *notifier, struct err *e) {
     const char *source = asked->given[option - options].source;
     bool is_flag = !source || *source == '-' || option_is_list(option);
     SCOPED(mem)
     char *made = had->count == 0 || option_is_list(option)
                      ? xasprintf("without --%s", option->name)
                      : xasprintf("with --%s %.200s, not", option->name, *had->items);
+    SCOPED(mem) char *from = is_flag ? xstrdup("") : xasprintf(" (from %s)", source);
+    SCOPED(mem)
+    char *difference =
+        xasprintf("the workspace %s was made %s %.200s%s", workspace->name, made, wanted, from);
 
+    if (!is_flag && is_recipe(option)) {
+        notify(notifier, NOTICE_INFO, "%s, and stays as it is", difference);
+        return 0;
+    }
     return err_set(e, WORKSPACE_CONFLICT,
-                   "the workspace %s was made %s %.200s%s%s%s. Leave that out, name another "
-                   "workspace, or start afresh with: hutch sandbox stop %s --rm",
-                   workspace->name, made, wanted, is_flag ? "" : " (from ", is_flag ? "" : source,
-                   is_flag ? "" : ")", workspace->name);
+                   "%s. Leave that out, name another workspace, or start afresh with: hutch "
+                   "sandbox stop %s --rm",
+                   difference, workspace->name);
 }
 
 static size_t member_size(const struct option *option) {
@@ -166,8 +208,7 @@ static size_t member_size(const struct option *option) {
 /* What an untrusted project may not do to the user, a workspace may not do to them in silence. */
 static bool widens(const struct option *option, const struct settings *before,
                    const struct settings *after) {
-    if (option->offset == AT(setup) || option->offset == AT(dockerfile) ||
-        option->offset == AT(private_folders)) {
+    if (is_recipe(option) || option->offset == AT(private_folders)) {
         return false; /* these have done all that they will do to the host */
     }
     return option->reach == PROJECT_MAY_NOT ||
@@ -175,9 +216,9 @@ static bool widens(const struct option *option, const struct settings *before,
             option_looseness(option, after) > option_looseness(option, before));
 }
 
-static int inherit(const struct workspace *workspace, const struct option *option,
-                   struct settings *settings, const struct settings *recorded, struct buf *wider,
-                   struct err *e) {
+static int compare(const struct workspace *workspace, const struct option *option,
+                   const struct settings *settings, const struct settings *recorded,
+                   const struct notifier *notifier, struct buf *wider, struct err *e) {
     SCOPED(strv) struct strv wanted = {0};
     SCOPED(strv) struct strv had = {0};
 
@@ -185,8 +226,8 @@ static int inherit(const struct workspace *workspace, const struct option *optio
         return e->code;
     }
     for (size_t i = 0; i < wanted.count; i++) {
-        if (!strv_has(&had, wanted.items[i])) {
-            return refuse(workspace, settings, option, wanted.items[i], &had, e);
+        if (!has_same(option, &had, wanted.items[i])) {
+            return differ(workspace, settings, option, wanted.items[i], &had, notifier, e);
         }
     }
     for (size_t i = 0; i < had.count; i++) {
@@ -194,7 +235,6 @@ static int inherit(const struct workspace *workspace, const struct option *optio
             buf_printf(wider, " --%s %s", option->name, had.items[i]);
         }
     }
-    memcpy(MEMBER(settings, option), MEMBER(recorded, option), member_size(option));
     return 0;
 }
 
@@ -207,9 +247,14 @@ int terms_inherit(const struct workspace *workspace, struct settings *settings,
     }
     settings->project_holds_home = paths_holds_home(workspace->project);
     for (const struct option *option = options; option < options + option_count; option++) {
-        if (is_term(option) && inherit(workspace, option, settings, recorded, &wider, e) < 0) {
+        if (!is_term(option)) {
+            continue;
+        }
+        if (!settings->runs_nothing &&
+            compare(workspace, option, settings, recorded, notifier, &wider, e) < 0) {
             return e->code;
         }
+        memcpy(MEMBER(settings, option), MEMBER(recorded, option), member_size(option));
     }
     if (wider.len > 0) {
         notify(notifier, NOTICE_INFO, "the workspace %s was made with%s", workspace->name,

@@ -40,7 +40,6 @@ def test_a_tree_comes_back_as_it_went_in_whether_the_workspace_runs_or_not(hutch
 
 
 def test_what_is_not_copied_is_named_and_fails_the_command(hutch):
-
     client = occupy(hutch)
     client.type(b"mkdir -p /tmp/d; echo 1 >/tmp/d/kept; mkfifo '/tmp/d/\033[2J'; echo made\n")
     client.expect("made")
@@ -51,6 +50,32 @@ def test_what_is_not_copied_is_named_and_fails_the_command(hutch):
     for operands in (("dev:absent", "."), ("absent", "dev:/tmp")):
         missing = hutch("cp", *operands)
         assert missing.code == 1 and "absent" in missing.err, missing
+
+
+def test_it_takes_a_workspace_as_it_is_whatever_the_settings_ask_for(hutch):
+    hutch.write("file", "")
+    assert hutch("sandbox", "start", "dev", "--net=open").code == 0
+    hutch.env |= {"HUTCH_NET": "none", "HUTCH_DENY": "bad.test", "HUTCH_PIDS": "99"}
+    copied = hutch("cp", "file", "dev:/tmp")
+    assert (copied.code, copied.err) == (0, "")
+
+
+def test_what_goes_into_a_copy_stays_there_and_hides_no_conversation(hutch):
+    hutch.write("file", "old\n")
+    given = hutch.write(hutch.root / "given", "given\n")
+    assert hutch.sh("echo work >made", *DEV, "--mount=copy").code == 0
+    hutch.write("file", "older than the given\n")
+    assert hutch("cp", given, "dev:file").code == 0
+    assert "+work" in hutch("diff").out
+    assert hutch.sh("cat file", *DEV).out == "given\n"
+    assert hutch.read("file") == b"older than the given\n"
+
+
+def test_what_goes_into_a_copy_that_stands_in_for_a_mount_reaches_the_project(hutch):
+    given = hutch.write(hutch.root / "given", "given\n")
+    assert hutch.sh("true", *DEV, "--mount=rw", "--hide=.env").code == 0
+    assert hutch("cp", given, "dev:").code == 0
+    assert hutch.read("given") == b"given\n"
 
 
 @pytest.mark.parametrize(

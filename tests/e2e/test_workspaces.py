@@ -157,6 +157,17 @@ def test_options_are_inherited_and_a_conflict_names_the_difference(hutch):
 
 
 @on("native")
+def test_a_recipe_in_the_settings_gives_way_and_a_bound_does_not(hutch):
+    assert hutch.sh("true", *DEV, "--setup=true", "--hide=keys/", "--pids=99").code == 0
+    hutch.env |= {"HUTCH_IMAGE": "other", "HUTCH_SETUP": "false", "all_proxy": "socks5://a.test"}
+    later = hutch.sh("true", *DEV, "--hide=keys")
+    assert later.code == 0, later
+    assert "with --image host, not other (from HUTCH_IMAGE), and stays" in later.err
+    hutch.env["HUTCH_PIDS"] = "50"
+    assert hutch.run(*DEV).verdict == ("usage_error", 2)
+
+
+@on("native")
 def test_the_network_is_that_of_the_run_and_no_joiner_gets_more_in_silence(hutch):
     hutch.env["TOKEN"] = "a-value-of-the-secret"
     wide = ("--net=open", "--secret=TOKEN@api.test", "--deny=bad.test")

@@ -7,7 +7,7 @@ import pytest
 
 from lab.engine import BUSYBOX
 from lab.marks import on
-from lab.workspaces import DEV, folders
+from lab.workspaces import DEV, folders, listed
 
 pytestmark = [on("docker-user"), pytest.mark.usefixtures("removes_workspaces")]
 
@@ -56,7 +56,8 @@ def test_files_and_private_folders_move_to_a_container_that_protects_a_new_repos
 def test_a_workspace_keeps_to_its_engine_and_says_when_its_container_is_gone(hutch):
     assert hutch.sh("touch /tmp/a", *DEV).code == 0
     hutch.env["DOCKER_HOST"] = f"unix://{hutch.root}/no.sock"
-    assert hutch.sh("test -e /tmp/a", *DEV).code == 0
+    in_full = f"--image=docker.io/{listed(hutch)['dev']['image']}"
+    assert hutch.sh("test -e /tmp/a", *DEV, in_full).code == 0
 
     hutch.place.engine.docker("rm", *hutch.containers())
     refused = hutch.sh("true", *DEV)
