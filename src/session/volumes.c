@@ -140,30 +140,27 @@ static int hide(struct mounts *mounts, const char *folder, struct err *e) {
 
 /* A mask covers a folder within a mount, and not a mount that starts within the folder. */
 static int refuse_store(const char *source, struct err *e) {
-    SCOPED(mem) char *folder = paths_store();
-    SCOPED(mem) char *store = real_or_intended(folder);
-    SCOPED(mem) char *workspaces = paths_workspaces();
-    SCOPED(mem) char *records = real_or_intended(workspaces);
-    SCOPED(mem) char *scratch = paths_scratch();
-    SCOPED(mem) char *others = real_or_intended(scratch);
+    static const struct {
+        const char *name, *why;
+    } stores[] = {
+        {"conversations", "conversations are stored. To show it one, use `hutch session export`"},
+        {"workspaces", "workspaces are kept. To take files out of one, use `hutch cp`"},
+        {"scratch", "other sandboxes have their files"},
+        {"images", "the images of other sandboxes are stored"},
+        {"snapshots", "the snapshots of all projects are stored"},
+        {"trust", "hutch notes which configs you trust"},
+    };
+    SCOPED(mem) char *given = paths_data();
+    SCOPED(mem) char *data = real_or_intended(given);
 
-    if (path_within(source, others)) {
-        return err_set(e, -EPERM, "no sandbox may see %s, which holds the files of others", source);
+    for (size_t i = 0; i < COUNT(stores); i++) {
+        SCOPED(mem) char *path = xasprintf("%s/%s", data, stores[i].name);
+        SCOPED(mem) char *moved = readlink(path, &(char){0}, 1) > 0 ? real_or_intended(path) : NULL;
+        if (path_within(source, moved ? moved : path)) {
+            return err_set(e, -EPERM, "no sandbox may see %s, where %s", source, stores[i].why);
+        }
     }
-    if (path_within(source, records)) {
-        return err_set(
-            e, -EPERM,
-            "no sandbox may see %s, where workspaces are kept. To take files out of one, "
-            "use `hutch cp`",
-            source);
-    }
-    if (!path_within(source, store)) {
-        return 0;
-    }
-    return err_set(e, -EPERM,
-                   "no sandbox may see %s, where conversations are stored. To show it one, use "
-                   "`hutch session export`",
-                   source);
+    return 0;
 }
 
 static void exclude(struct strv *paths, const char *rest) {

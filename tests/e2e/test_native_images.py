@@ -113,7 +113,9 @@ def test_what_a_killed_keeper_leaves_is_swept_and_what_is_in_use_is_not(hutch, h
     living = occupy()
     assert hutch.sh("test ! -e /tmp/file").code == 0
     (own,) = scratch(hutch)
-    assert "no sandbox may see" in hutch.sh("true", f"--volume={hutch.home}/scratch/{own}:/x").err
+    hutch.on_host(f"cd {hutch.home}; mkdir -p snapshots ../far; ln -s ../far trust")
+    for folder in f"scratch/{own}", "images/layers", "snapshots", "../far":
+        assert "no sandbox may see" in hutch.sh("true", f"--volume={hutch.home}/{folder}:/x").err
     assert hutch.sh("ls -A /x/hutch-home", f"--volume={hutch.root}:/x:ro").out == ""
     assert living.finish(b"cat /tmp/file\n").out.endswith("mine\n")
 
