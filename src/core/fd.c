@@ -1,7 +1,9 @@
 #include "core/fd.h"
 
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #ifndef SYS_close_range
@@ -52,6 +54,15 @@ int fd_write_all(int fd, struct span bytes) {
 int fd_set_nonblocking(int fd) {
     int flags = fcntl(fd, F_GETFL);
     return flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0 ? -errno : 0;
+}
+
+int fd_try_lock(int fd) {
+    struct stat st;
+
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0) {
+        return -errno;
+    }
+    return st.st_nlink > 0 ? 0 : -ENOENT;
 }
 
 void fd_close_from(int first) {

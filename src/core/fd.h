@@ -37,5 +37,9 @@ int fd_write_all(int fd, struct span bytes);
 
 int fd_set_nonblocking(int fd);
 
+/* Takes the sole flock() without waiting: -EWOULDBLOCK if another has it, and -ENOENT if its last
+ * holder has removed the file since it was opened. */
+int fd_try_lock(int fd);
+
 /* Closes every descriptor from `first` up. Safe between fork and exec. */
 void fd_close_from(int first);

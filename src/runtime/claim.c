@@ -1,6 +1,5 @@
 #include "runtime/claim.h"
 
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/paths.h"
@@ -19,12 +18,6 @@ static void name_files(struct claim *claim, const char *folder) {
     claim->socket_path = xasprintf("%s/%s.sock", folder, claim->id);
 }
 
-/* A sweep may have removed the file between our opening and our locking it. */
-static bool try_lock(int fd) {
-    struct stat st;
-    return flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &st) == 0 && st.st_nlink > 0;
-}
-
 int claim_take(struct claim *claim, struct err *e) {
     if (paths_runtime(&claim->folder, e) < 0) {
         return e->code;
@@ -36,7 +29,7 @@ int claim_take(struct claim *claim, struct err *e) {
         if (fd < 0) {
             break;
         }
-        if (try_lock(fd)) {
+        if (fd_try_lock(fd) == 0) {
             claim->lock = fd_take(&fd);
             return 0;
         }
@@ -80,7 +73,7 @@ static void sweep_one(const char *folder, struct span id,
     snprintf(claim.id, sizeof claim.id, "%.*s", SPAN_ARG(id));
     name_files(&claim, folder);
     SCOPED(fd) int fd = open(claim.lock_path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-    if (fd >= 0 && try_lock(fd) && fd_read_all(fd, &text) == 0) {
+    if (fd >= 0 && fd_try_lock(fd) == 0 && fd_read_all(fd, &text) == 0) {
         claim.lock = fd_take(&fd);
         char *note = text.ptr ? strchr(text.ptr, '\n') : NULL;
         if (note) {

@@ -1,11 +1,11 @@
 #include "runtime/native/plan.h"
 
-#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/resolve.h"
 #include "core/fd.h"
 #include "core/mem.h"
 #include "runtime/native/mount_attr.h"
@@ -147,11 +147,8 @@ static struct span folder_of(const struct step *step) {
 }
 
 static bool enter_folder(const struct step *step) {
-    struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     struct span folder = folder_of(step);
     char path[PATH_MAX];
-    SCOPED(fd) int fd = -1;
 
     if (folder.len >= sizeof path) {
         errno = ENAMETOOLONG;
@@ -164,9 +161,9 @@ static bool enter_folder(const struct step *step) {
         return true;
     }
     *(char *)mempcpy(path, folder.ptr, folder.len) = '\0';
-    do { /* any rename on the machine makes the kernel doubt a ".." */
-        fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-    } while (fd < 0 && errno == EAGAIN);
+    SCOPED(fd)
+    int fd =
+        resolve_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
     return fd >= 0 && fchdir(fd) == 0;
 }
 

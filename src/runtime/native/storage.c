@@ -1,7 +1,6 @@
 #include "runtime/native/storage.h"
 
 #include <linux/magic.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -25,12 +24,6 @@ static int open_folder(const char *path) {
     return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-/* Whoever had the lock may have removed the folder. */
-static bool try_lock(int fd) {
-    struct stat st;
-    return flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &st) == 0 && st.st_nlink > 0;
-}
-
 static int make_and_lock(struct storage *storage, const char *path, const struct cancel *cancel,
                          struct err *e) {
     for (int64_t deadline_ms = clock_deadline_ms(LOCK_PATIENCE_MS); clock_now_ms() < deadline_ms;) {
@@ -41,7 +34,7 @@ static int make_and_lock(struct storage *storage, const char *path, const struct
         if (fd < 0 && errno != ENOENT) {
             return err_sys(e, "open %s", path);
         }
-        if (fd >= 0 && try_lock(fd)) {
+        if (fd >= 0 && fd_try_lock(fd) == 0) {
             storage->lock = fd_take(&fd);
             storage->path = realpath(path, NULL);
             return storage->path ? 0 : err_sys(e, "find %s", path);
@@ -205,7 +198,8 @@ bool storage_sweep(const char *path) {
     if (fd < 0) {
         return errno == ENOENT;
     }
-    return try_lock(fd) && evict_tenant(&(struct storage){(char *)path, fd}, NULL, &ignored) == 0 &&
+    return fd_try_lock(fd) == 0 &&
+           evict_tenant(&(struct storage){(char *)path, fd}, NULL, &ignored) == 0 &&
            remove_tree(AT_FDCWD, path, NULL, &ignored) == 0;
 }
 
