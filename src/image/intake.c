@@ -3,6 +3,7 @@
 #include "core/fd.h"
 #include "core/mem.h"
 #include "image/depot.h"
+#include "image/flush.h"
 #include "image/mend.h"
 #include "image/platform.h"
 #include "image/store.h"
@@ -12,9 +13,8 @@ struct intake {
     json_t *config;
     const json_t *diff_ids;
     struct budget budget;
-    struct slot layers[IMAGE_LAYERS_MAX];
-    size_t count;
-    struct slot mending;
+    struct slot layers[IMAGE_LAYERS_MAX + 1]; /* its own, and after them the one of mend.h */
+    size_t count;                             /* of its own */
 };
 
 int intake_prepare(const char *name, struct err *e) {
@@ -56,7 +56,7 @@ static int check_layers(const json_t *diff_ids, size_t count, struct err *e) {
 int intake_begin(struct span config, size_t layer_count, struct intake **out, struct err *e) {
     SCOPED(intake) struct intake *intake = xcalloc(1, sizeof *intake);
 
-    intake->mending = SLOT_INIT;
+    intake->layers[0] = SLOT_INIT;
     if (json_parse(config, &intake->config, e) < 0) {
         return err_wrap(e, "its config");
     }
@@ -67,7 +67,7 @@ int intake_begin(struct span config, size_t layer_count, struct intake **out, st
         return e->code;
     }
     while (intake->count < layer_count) {
-        intake->layers[intake->count++] = SLOT_INIT;
+        intake->layers[++intake->count] = SLOT_INIT;
     }
     *out = mem_take(&intake);
     return 0;
@@ -77,10 +77,9 @@ void intake_drop(struct intake **intake) {
     if (!*intake) {
         return;
     }
-    for (size_t i = 0; i < (*intake)->count; i++) {
+    for (size_t i = 0; i <= (*intake)->count; i++) {
         slot_drop(&(*intake)->layers[i]);
     }
-    slot_drop(&(*intake)->mending);
     json_decref((*intake)->config);
     free(*intake);
 }
@@ -120,7 +119,7 @@ static size_t lowest_visible(const struct intake *intake) {
 /* It is filed under the image's id, as the others are under their tars' digests. */
 static int add_mending(struct intake *intake, size_t lowest, const struct cancel *cancel,
                        struct err *e) {
-    struct slot *slot = &intake->mending;
+    struct slot *slot = &intake->layers[intake->count];
 
     int r = slot_claim(slot, intake->id, cancel, e);
     if (r <= 0) {
@@ -139,12 +138,9 @@ static json_t *describe(const struct intake *intake, size_t lowest) {
     json_t *layers = json_array(), *env = json_array();
     uint64_t bytes = 0;
 
-    for (size_t i = lowest; i < intake->count; i++) {
+    for (size_t i = lowest; i <= intake->count && intake->layers[i].fd >= 0; i++) {
         json_array_append_new(layers, json_string(intake->layers[i].name));
         bytes += intake->layers[i].bytes;
-    }
-    if (intake->mending.fd >= 0) {
-        json_array_append_new(layers, json_string(intake->mending.name));
     }
     for (size_t i = 0; i < json_array_size(given); i++) {
         const char *text = json_string_value(json_array_get(given, i));
@@ -180,11 +176,9 @@ int intake_finish(struct intake *intake, const char *name, const struct cancel *
                   struct err *e) {
     size_t lowest = lowest_visible(intake);
 
-    if (add_mending(intake, lowest, cancel, e) < 0) {
+    if (add_mending(intake, lowest, cancel, e) < 0 ||
+        flush_layers(intake->layers, intake->count + 1, e) < 0) {
         return e->code;
-    }
-    if (syncfs(intake->layers[0].fd) < 0) {
-        return err_sys(e, "write the layers to the disk");
     }
     SCOPED(json) json_t *record = describe(intake, lowest);
     return file_record(intake, record, name, e);

@@ -4,6 +4,7 @@ host_sources += files(
     'depot.c',
     'digest.c',
     'feed.c',
+    'flush.c',
     'gzip.c',
     'import.c',
     'intake.c',

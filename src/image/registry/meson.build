@@ -1,8 +1,8 @@
 host_sources += files(
     'challenge.c',
-    'crew.c',
     'docker_config.c',
     'download.c',
+    'layers.c',
     'login.c',
     'pull.c',
     'registry.c',

@@ -2,8 +2,8 @@
 
 #include "core/mem.h"
 #include "image/limits.h"
-#include "image/registry/crew.h"
 #include "image/registry/download.h"
+#include "image/registry/layers.h"
 
 static int fetch(void *registry, const char *name, bool is_manifest, struct buf *into,
                  struct err *e) {
@@ -44,7 +44,7 @@ static int pull(struct registry *registry, const char *name, const struct notifi
     if (registry_open(registry, e) < 0 || fetch_top(registry, &top, e) < 0 ||
         manifest_resolve(top, (struct fetcher){fetch, registry}, &manifest, e) < 0 ||
         intake_begin(buf_span(&manifest.config), manifest.count, &intake, e) < 0 ||
-        crew_add_layers(registry, &manifest, intake, notifier, label, e) < 0) {
+        layers_pull(registry, &manifest, intake, notifier, label, e) < 0) {
         return e->code;
     }
     return intake_finish(intake, name, registry->cancel, e);
