@@ -180,6 +180,10 @@ void diff_tell_move(struct console *console, const struct move *move,
     tell_paths(console, STYLE_ERROR,
                "warning: git or hutch will obey these on this machine, so read them first",
                &result->obeyed, SIZE_MAX);
+    tell_paths(console, STYLE_BOLD,
+               "warning: these conversations ran commands at the same time, so some of the changes "
+               "may be theirs",
+               &result->rivals, LISTED_MAX);
     if (result->is_unsure) {
         console_line(console, STYLE_BOLD,
                      "hutch: that conversation was killed during a command. Files that were "

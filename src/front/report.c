@@ -196,6 +196,8 @@ json_t *report_result(const struct session *session, const struct outcome *outco
                            : json_null());
     /* clang-format on */
     json_object_set_new(result, "changes", report_changes(&session->checkpoints.changes));
+    json_object_set_new(result, "changes_known",
+                        json_boolean(checkpoints_know_changes(&session->checkpoints)));
     json_object_set_new(result, "blocked", report_blocked(&session->logbook));
     add_review(result, &session->review);
     return result;

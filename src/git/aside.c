@@ -6,19 +6,12 @@
 #include "git/path.h"
 #include "git/survey.h"
 
-/* fchmod() refuses an O_PATH descriptor, the only kind that a locked folder gives. */
-static void set_mode(int fd, mode_t mode) {
-    SCOPED(mem) char *path = xasprintf("/proc/self/fd/%d", fd);
-
-    chmod(path, mode & ALLPERMS);
-}
-
 void git_unlock_folder(const char *path) {
     SCOPED(fd) int fd = git_path_open_folder(path);
     struct stat st;
 
     if (fd >= 0 && fstat(fd, &st) == 0) {
-        set_mode(fd, st.st_mode | S_IRUSR | S_IXUSR);
+        git_path_set_mode(fd, st.st_mode | S_IRUSR | S_IXUSR);
     }
 }
 
@@ -53,7 +46,7 @@ int git_set_aside(const char *path, struct git_stand_in stand_in, char **new_nam
     bool is_locked = !(st.st_mode & S_IWUSR);
 
     if (is_locked) {
-        set_mode(folder, st.st_mode | S_IWUSR);
+        git_path_set_mode(folder, st.st_mode | S_IWUSR);
     }
     int r = renameat(folder, name, folder, aside) < 0 ? -errno : 0;
     if (r == 0) {
@@ -61,7 +54,7 @@ int git_set_aside(const char *path, struct git_stand_in stand_in, char **new_nam
         *new_name = mem_take(&aside);
     }
     if (is_locked) {
-        set_mode(folder, st.st_mode);
+        git_path_set_mode(folder, st.st_mode);
     }
     return r;
 }

@@ -51,6 +51,12 @@ int git_path_open_folder(const char *path) {
     return git_path_open(path, O_PATH | O_DIRECTORY);
 }
 
+bool git_path_set_mode(int fd, mode_t mode) {
+    SCOPED(mem) char *path = xasprintf("/proc/self/fd/%d", fd);
+
+    return chmod(path, mode & ALLPERMS) == 0;
+}
+
 bool git_path_read(const char *path, struct buf *into) {
     SCOPED(fd) int fd = git_path_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     struct stat st;

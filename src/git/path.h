@@ -21,6 +21,9 @@ char *git_path_expand(const char *folder, const char *path);
 int git_path_open(const char *path, int flags);
 int git_path_open_folder(const char *path);
 
+/* fchmod() refuses an O_PATH descriptor, the only kind that a locked folder gives. */
+bool git_path_set_mode(int fd, mode_t mode);
+
 /* Adds a regular file to `into`. */
 bool git_path_read(const char *path, struct buf *into);
 

@@ -248,6 +248,46 @@ int changes_show(const struct changes_request *request, const struct strv *paths
 
 /* Moving. */
 
+/* For one who has asked for the latest conversation, and may have meant another. */
+static void point_to_earlier(const struct subject *subject, struct err *e) {
+    SCOPED(strv) struct strv ids = {0};
+    const char *found = NULL;
+    int64_t latest_ms = 0;
+    struct err ignored;
+
+    if (!subject->vault || ledger_list(subject->vault, &ids, &ignored) < 0) {
+        return;
+    }
+    for (size_t i = 0; i < ids.count; i++) {
+        SCOPED(ledger) struct ledger *ledger = NULL;
+        if (ledger_open(subject->vault, ids.items[i], VAULT_EXISTING, &ledger, &ignored) < 0) {
+            continue;
+        }
+        SCOPED(indices) struct indices landed = ledger_steps(ledger, 0, PLACES(PLACE_LANDED));
+        if (landed.count > 0 && recency_ms(ledger, DEED_UNDO) > latest_ms) {
+            latest_ms = recency_ms(ledger, DEED_UNDO);
+            found = ids.items[i];
+        }
+    }
+    if (found && strcmp(found, subject->id) != 0) {
+        struct err nothing = *e;
+        err_set(e, nothing.code, "%s. To take back the latest one with changes: hutch undo %s",
+                nothing.msg, found);
+    }
+}
+
+static int make(const struct subject *subject, const struct move *move, struct move_result *result,
+                struct err *e) {
+    if (!subject->ledger) {
+        result->id = xstrdup(subject->id);
+        return err_set(e, MOVE_NOTHING,
+                       "there is nothing to %s: conversation %s changed nothing, or its snapshots "
+                       "were turned off or pruned",
+                       deed_kind_name(move->kind), subject->id);
+    }
+    return move_make(subject->vault, subject->ledger, move, NULL, result, e);
+}
+
 int changes_move(const struct changes_request *request, const struct move *move,
                  struct move_result *result, struct err *e) {
     SCOPED(subject) struct subject subject = {0};
@@ -269,14 +309,11 @@ int changes_move(const struct changes_request *request, const struct move *move,
         free(mem_take(&result->id));
         result->way = MOVE_MADE;
     }
-    if (!subject.ledger) {
-        result->id = xstrdup(subject.id);
-        return err_set(e, MOVE_NOTHING,
-                       "there is nothing to %s: conversation %s changed nothing, or its snapshots "
-                       "were turned off or pruned",
-                       deed_kind_name(move->kind), subject.id);
+    r = make(&subject, move, result, e);
+    if (r == MOVE_NOTHING && move->kind == DEED_UNDO && !named) {
+        point_to_earlier(&subject, e);
     }
-    return move_make(subject.vault, subject.ledger, move, NULL, result, e);
+    return r;
 }
 
 int changes_resolve_paths(const char *project, const struct strv *given, struct strv *out,

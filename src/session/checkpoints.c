@@ -38,9 +38,7 @@ static int go_on_without(struct checkpoints *checkpoints, const struct err *e) {
         return e->code;
     }
     notify(checkpoints->notifier, NOTICE_INFO,
-           "undo is off from here on, since no snapshot can be kept: %s. To do without, pass "
-           "--no-snapshot",
-           e->msg);
+           "undo is off from here on, since no snapshot can be kept: %s", e->msg);
     checkpoints->failure = *e;
     checkpoints->watches = false;
     return 0;
@@ -134,13 +132,17 @@ static int add_turn(struct checkpoints *checkpoints, struct err *e) {
 
 /* A live mount. */
 
+/* What is new and shut at the end of a stretch is the agent's, and not a secret of the user's. */
 static int take(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e) {
-    SCOPED(shot) struct shot shot = {0};
+    SCOPED(latches)
+    struct latches latches = {checkpoints->studio.vault, .opens_new = checkpoints->is_in_stretch};
+    struct oid tree;
 
-    if (camera_take(checkpoints->studio.camera, &checkpoints->last, 1, cancel, &shot, e) < 0) {
+    if (latches_take(&latches, checkpoints->studio.camera, &checkpoints->last, 1, cancel, &tree,
+                     e) < 0) {
         return e->code;
     }
-    checkpoints->last = shot.tree;
+    checkpoints->last = tree;
     return 0;
 }
 
@@ -159,6 +161,7 @@ static int open_stretch(struct checkpoints *checkpoints, const struct cancel *ca
     if (ledger_add(checkpoints->ledger, &begin, e) < 0) {
         return e->code;
     }
+    checkpoints->project_mode = latch_project_mode(checkpoints->project->path);
     pulse_start(&checkpoints->pulse, checkpoints->ledger->fd);
     return 0;
 }
@@ -168,6 +171,10 @@ static int close_stretch(struct checkpoints *checkpoints, struct err *e) {
     struct difference *difference = &step.difference;
 
     pulse_stop(&checkpoints->pulse);
+    if (latch_reopen_project(checkpoints->project->path, checkpoints->project_mode)) {
+        notify(checkpoints->notifier, NOTICE_INFO,
+               "the project's own folder has its mode back, since undo could not work otherwise");
+    }
     if (take(checkpoints, NULL, e) < 0) {
         return e->code;
     }
@@ -322,6 +329,10 @@ int checkpoints_finish(struct checkpoints *checkpoints, const struct cancel *can
     }
     int r = checkpoints->copy ? finish_copy(checkpoints, cancel, e) : 0;
     return sum_up(checkpoints, r == 0 ? e : &later) < 0 ? e->code : r;
+}
+
+bool checkpoints_know_changes(const struct checkpoints *checkpoints) {
+    return !checkpoints->is_refused && checkpoints->failure.code == 0;
 }
 
 void checkpoints_drop(struct checkpoints *checkpoints) {

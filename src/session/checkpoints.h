@@ -39,6 +39,7 @@ struct checkpoints {
     struct oid last;       /* the latest snapshot of what the sandbox sees */
 
     bool is_in_stretch;
+    mode_t project_mode; /* as it began */
     struct pulse pulse;
     bool writes_anywhere;
     struct strv written; /* or else these, relative */
@@ -77,6 +78,9 @@ int checkpoints_end_turn(struct checkpoints *checkpoints, const struct cancel *c
 /* Before the sandbox ends: saves what is left in a copy, with its commits, and sets `changes`. Ends
  * a turn that is under way. */
 int checkpoints_finish(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e);
+
+/* False if snapshots were turned off, or failed, so that `changes` may lack some. */
+bool checkpoints_know_changes(const struct checkpoints *checkpoints);
 
 /* Also prunes old snapshots, if that is due. */
 void checkpoints_drop(struct checkpoints *checkpoints);

@@ -49,8 +49,10 @@ struct deed {
     int64_t time_ms;
     struct difference difference, part;
     struct indices of;
-    uint64_t message;             /* of a turn: how many stored messages precede its prompt */
-    struct exclusions exclusions; /* of a turn */
+
+    /* Of a turn. */
+    uint64_t message; /* how many stored messages precede its prompt, which ties the two together */
+    struct exclusions exclusions;
 };
 
 void deed_drop(struct deed *deed);

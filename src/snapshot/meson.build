@@ -1,6 +1,8 @@
 host_sources += files(
     'bookmark.c',
     'deed.c',
+    'doubt.c',
+    'latch.c',
     'ledger.c',
     'move.c',
     'narrow.c',

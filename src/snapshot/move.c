@@ -17,6 +17,7 @@ void move_result_drop(struct move_result *result) {
     strv_drop(&result->overwritten);
     strv_drop(&result->skipped);
     strv_drop(&result->obeyed);
+    strv_drop(&result->rivals);
     *result = (struct move_result){0};
 }
 
@@ -151,16 +152,21 @@ int move_resume(struct vault *vault, const char *id, const struct move *move,
     return resume(vault, &stub, move->force, result, e) < 0 ? e->code : 1;
 }
 
-static int land(struct vault *vault, struct ledger *ledger, const struct deed *deed,
+static int land(struct latches *latches, struct ledger *ledger, const struct deed *deed,
                 struct move_result *result, struct err *e) {
     SCOPED(landing)
     struct landing landing = {deed->difference.before, deed->difference.after,
                               note_of(ledger, deed)};
+    struct vault *vault = latches->vault;
     struct err stub;
 
-    if (vault_flush(vault, e) == 0 && landing_run(vault, &landing, &result->conflicts, e) == 0 &&
-        ledger_add(ledger, deed, e) == 0) {
-        return landing_close(vault, e);
+    if (latches_open_in(latches, &landing.from, e) == 0 &&
+        latches_open_in(latches, &landing.to, e) == 0 && vault_flush(vault, e) == 0 &&
+        landing_run(vault, &landing, &result->conflicts, e) == 0) {
+        latches_follow(latches, &deed->difference.after);
+        if (ledger_add(ledger, deed, e) == 0) {
+            return landing_close(vault, e);
+        }
     }
     result->is_blocked = result->conflicts.count > 0;
     return refuse_stub(vault, &stub) == -EINPROGRESS
@@ -171,9 +177,10 @@ static int land(struct vault *vault, struct ledger *ledger, const struct deed *d
 static int make(struct vault *vault, struct ledger *ledger, const struct move *move,
                 const struct cancel *cancel, struct move_result *result, struct err *e) {
     SCOPED(deed) struct deed deed = {0};
+    SCOPED(latches) struct latches latches = {vault};
     bool brings = move->kind != DEED_UNDO;
 
-    if (route_plan(vault, ledger, move, cancel, &deed, result, e) < 0) {
+    if (route_plan(&latches, ledger, move, cancel, &deed, result, e) < 0) {
         return e->code;
     }
     if (brings) {
@@ -185,7 +192,7 @@ static int make(struct vault *vault, struct ledger *ledger, const struct move *m
     if (move->dry_run) {
         return 0;
     }
-    if (land(vault, ledger, &deed, result, e) < 0) {
+    if (land(&latches, ledger, &deed, result, e) < 0) {
         return e->code;
     }
     if (brings) {

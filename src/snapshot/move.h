@@ -42,9 +42,9 @@ struct move_result {
     struct strv obeyed;      /* as in obeyed.h */
 
     /* Of an undo. */
-    bool is_unsure;   /* see DEED_UNSURE */
-    bool is_of_turns; /* rather than of an apply that the user asked for */
-    uint64_t message; /* then: how many stored messages precede the first one's prompt */
+    bool is_unsure;     /* see DEED_UNSURE */
+    struct strv rivals; /* as in doubt.h */
+    bool is_of_turns;   /* rather than of an apply that the user asked for */
 };
 
 void move_result_drop(struct move_result *result);

@@ -12,11 +12,10 @@
 /* From the last beat until the commands of a killed client have ended. */
 #define DYING_MS (PULSE_MS + 300)
 
-int present_take(struct vault *vault, const struct ledger *ledger, const struct indices *of,
+int present_take(struct latches *latches, const struct ledger *ledger, const struct indices *of,
                  const struct cancel *cancel, struct oid *out, struct err *e) {
     const struct deed *turn = &ledger_latest(ledger, DEED_TURN)->deed;
     SCOPED(camera) struct camera *camera = NULL;
-    SCOPED(shot) struct shot shot = {0};
     struct oid tracked[4 * TRACKED_ENDS];
     size_t count = 0;
 
@@ -27,12 +26,10 @@ int present_take(struct vault *vault, const struct ledger *ledger, const struct 
             tracked[count++] = difference->after;
         }
     }
-    if (camera_new(vault, &turn->exclusions, &camera, e) < 0 ||
-        camera_take(camera, tracked, count, cancel, &shot, e) < 0) {
+    if (camera_new(latches->vault, &turn->exclusions, &camera, e) < 0) {
         return e->code;
     }
-    *out = shot.tree;
-    return 0;
+    return latches_take(latches, camera, tracked, count, cancel, out, e);
 }
 
 /* Looks for a snapshot of the project that is later than `since_ms`, and earlier than `next`. */
@@ -84,6 +81,7 @@ static int spare_later_edits(struct vault *vault, const struct ledger *ledger,
 int present_settle(struct vault *vault, struct ledger *ledger, const struct cancel *cancel,
                    struct err *e) {
     SCOPED(strv) struct strv ids = {0};
+    SCOPED(latches) struct latches latches = {vault};
     size_t last = ledger->count - 1;
 
     if (ledger->count == 0 || ledger->entries[last].deed.kind != DEED_BEGIN) {
@@ -101,7 +99,7 @@ int present_settle(struct vault *vault, struct ledger *ledger, const struct canc
             find_next(other, begin->time_ms, &step);
         }
     }
-    if (!step.time_ms && present_take(vault, ledger, &(struct indices){&last, 1}, cancel,
+    if (!step.time_ms && present_take(&latches, ledger, &(struct indices){&last, 1}, cancel,
                                       &step.difference.after, e) < 0) {
         return e->code;
     }

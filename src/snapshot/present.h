@@ -3,11 +3,12 @@
  */
 #pragma once
 
+#include "snapshot/latch.h"
 #include "snapshot/ledger.h"
 
 /* Leaves out what the conversation's latest turn did. What the entries in `of` store is stored
  * again, whatever the ignore files now say. */
-int present_take(struct vault *vault, const struct ledger *ledger, const struct indices *of,
+int present_take(struct latches *latches, const struct ledger *ledger, const struct indices *of,
                  const struct cancel *cancel, struct oid *out, struct err *e);
 
 /* For a ledger that is held. If a kill has left calls without their step, adds one that runs up to

@@ -1,6 +1,7 @@
 #include "snapshot/route.h"
 
 #include "core/mem.h"
+#include "snapshot/doubt.h"
 #include "snapshot/merge/merge.h"
 #include "snapshot/present.h"
 #include "snapshot/tally.h"
@@ -96,7 +97,6 @@ static int choose_undo(struct route *route, struct err *e) {
         first = &entries[*first->deed.of.items];
     }
     route->result->is_of_turns = first->deed.kind == DEED_STEP;
-    route->result->message = entries[first->turn].deed.message;
     add_way_back(route);
     return 0;
 }
@@ -195,8 +195,12 @@ static int travel(struct route *route, bool force, struct merge_report *report, 
 
     made->after = made->before;
     for (size_t i = 0; i < route->length; i++) {
-        struct merge merge = {route->legs[i].before, route->legs[i].after, made->after,
-                              route->move->paths, force};
+        struct merge merge = {route->legs[i].before,
+                              route->legs[i].after,
+                              made->after,
+                              route->move->paths,
+                              force,
+                              .clears_special = route->move->kind == DEED_UNDO};
         if (merge_trees(route->vault, &merge, &made->after, report, e) < 0) {
             return e->code;
         }
@@ -251,10 +255,27 @@ static int merge_all(struct route *route, struct err *e) {
     return 0;
 }
 
-int route_plan(struct vault *vault, const struct ledger *ledger, const struct move *move,
+static int doubt_undo(struct route *route, struct err *e) {
+    const struct ledger_entry *entries = route->ledger->entries;
+    const struct indices *of = &route->deed->of;
+    struct move_result *result = route->result;
+
+    doubt_find_rivals(route->vault, route->ledger, of, &result->rivals);
+    doubt_find_only_copies(vault_project(route->vault), &result->changes,
+                           entries[entries[*of->items].turn].deed.time_ms,
+                           route->move->force ? &result->overwritten : &result->conflicts);
+    if (result->conflicts.count > 0) {
+        return err_set(e, MOVE_CONFLICT,
+                       "these were moved here from a path that snapshots leave out, so undo would "
+                       "delete the only copy; move them back first");
+    }
+    return 0;
+}
+
+int route_plan(struct latches *latches, const struct ledger *ledger, const struct move *move,
                const struct cancel *cancel, struct deed *deed, struct move_result *result,
                struct err *e) {
-    SCOPED(route) struct route route = {vault, ledger, move, deed, result};
+    SCOPED(route) struct route route = {latches->vault, ledger, move, deed, result};
     struct difference *made = &deed->difference;
 
     deed->kind = move->kind;
@@ -262,10 +283,13 @@ int route_plan(struct vault *vault, const struct ledger *ledger, const struct mo
     int r = move->kind == DEED_APPLY  ? choose_apply(&route, e)
             : move->kind == DEED_UNDO ? choose_undo(&route, e)
                                       : choose_redo(&route, e);
-    if (r < 0 || present_take(vault, ledger, &deed->of, cancel, &made->before, e) < 0 ||
+    if (r < 0 || present_take(latches, ledger, &deed->of, cancel, &made->before, e) < 0 ||
         merge_all(&route, e) < 0) {
         return e->code;
     }
     result->difference = *made;
-    return tree_compare(vault, &made->before, &made->after, &result->changes, e);
+    if (tree_compare(route.vault, &made->before, &made->after, &result->changes, e) < 0) {
+        return e->code;
+    }
+    return move->kind == DEED_UNDO ? doubt_undo(&route, e) : 0;
 }

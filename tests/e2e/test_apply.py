@@ -171,6 +171,24 @@ def test_the_ledger_has_its_first_format_and_refuses_a_later_one(hutch):
     assert names(hutch) == ["a"]
 
 
+def test_fifty_later_conversations_with_changes_push_one_out(hutch):
+    oldest = in_copy(hutch, "touch a")
+    assert hutch("apply").code == 0
+    ledger = ledger_of(hutch, oldest)
+    later = re.sub(r'(?<="time_ms":)\d+', lambda time: str(int(time[0]) + 1), ledger.read_text())
+
+    def add_ledger(name, text):
+        hutch.write(ledger.parent.with_name(name) / "ledger", text)
+
+    for number in range(49):
+        add_ledger(f"copy{number}", later)
+    add_ledger("idle", "".join(later.splitlines(keepends=True)[:2]).replace(":1", ":2", 1))
+    assert (hutch("prune").code, ledger.exists()) == (0, True)
+    add_ledger("last", later)
+    assert (hutch("prune").code, ledger.exists()) == (0, False)
+    assert (hutch("undo", "copy0").code, names(hutch)) == (0, [])
+
+
 def test_old_snapshots_go_by_themselves_but_unapplied_work_only_when_named(hutch):
     def stored_bytes():
         return sum(path.stat().st_size for path in hutch.home.rglob("*") if path.is_file())

@@ -145,7 +145,7 @@ def test_undo_leaves_a_folder_of_litter_and_names_what_it_cannot_replace(hutch):
 
 
 def test_what_the_conversation_itself_put_out_of_reach_is_no_conflict(hutch):
-    hutch.use(bash("touch a f"), bash("rm f; mkfifo f"))
+    hutch.use(bash("touch a f"), bash("truncate -s 1G f"))
     undone = hutch("undo", "--json")
     assert (undone.code, undone.json["skipped"], os.listdir(hutch.project)) == (0, ["f"], ["f"])
 

@@ -186,9 +186,13 @@ def test_an_open_conversation_can_be_undone_between_its_turns_only(hutch, model)
 @pytest.mark.parametrize("option", ["--no-snapshot", "--tools=read_file"])
 def test_a_conversation_with_no_changes_does_not_pass_for_the_one_before(hutch, model, option):
     work(hutch, "touch first", options=("--no-store",))
-    assert list(kinds(hutch("diff", "--json"))) == ["first"]
-    assert kinds(work(hutch, "touch second", options=(option,))) == {}
-    assert (hutch("diff").out, hutch("undo").code) == ("", 1)
+    first = hutch("diff", "--json")
+    assert list(kinds(first)) == ["first"]
+    second = work(hutch, "touch second", options=(option,))
+    assert (kinds(second), second.json["changes_known"]) == ({}, option != "--no-snapshot")
+    refused = hutch("undo")
+    assert (hutch("diff").out, refused.code) == ("", 1)
+    assert refused.err.endswith(f"hutch undo {first.json['session']}\n")
     assert "first" in names(hutch)
 
 
@@ -235,6 +239,49 @@ def test_after_a_kill_undo_loses_nothing_and_spares_later_conversations(hutch, m
     assert names(hutch) == ["a", "later", "mine"]
 
 
+def test_what_the_agent_shuts_its_owner_out_of_can_be_undone(hutch):
+    hutch.on_host("mkdir -p d/e x; for f in f kept d/a d/e/b x/c; do echo old >$f; done")
+    hutch.on_host("echo key >private; chmod 0 private")
+    untouched = (hutch.project / "private").stat().st_ctime_ns
+    work(hutch, "chmod 0 kept")
+    before = tree_of(hutch.project)
+    shuts = "echo new | tee f d/e/b >n; chmod 0 f n d/e/b d/e d/a d; chmod 644 x; chmod 0 ."
+    outcome = work(hutch, shuts, "touch later", options=("--continue",))
+    assert sorted(kinds(outcome)) == ["d/a", "d/e/b", "f", "later", "n"]
+    shut = tree_of(hutch.project)
+    assert [shut[path][1] for path in (b"f", b"d", b"d/e/b", b"x")] == [0, 0, 0, 0o644]
+    for args, wanted in [("--dry-run", shut), ("--json", before), ("--redo", shut)]:
+        assert (hutch("undo", args).code, tree_of(hutch.project)) == (0, wanted)
+    assert (hutch.project / "private").stat().st_ctime_ns == untouched
+
+
+def test_the_agents_fifos_go_and_the_users_stay(hutch):
+    hutch.on_host("echo old >f; mkfifo mine")
+    work(hutch, "touch g; mkdir d", "rm f g; mkfifo f g d/pipe")
+    assert hutch("undo", "--json").json["skipped"] == []
+    assert (names(hutch), hutch.read("f")) == (["f", "mine"], b"old\n")
+
+
+def test_the_only_copy_of_an_ignored_file_is_not_deleted(hutch):
+    hutch.on_host("echo .env >.gitignore; echo key >.env; echo old >a; sleep 0.06")
+    work(hutch, "mv .env env.old; mv a b; echo new >c; touch -d 2001-01-01 c")
+    assert hutch("undo", "--json").json["conflicts"] == ["env.old"]
+    assert hutch("undo", "--json", "--force", "--dry-run").json["overwritten"] == ["env.old"]
+    hutch.on_host("mv env.old .env")
+    assert (hutch("undo").code, names(hutch)) == (0, [".env", ".gitignore", "a"])
+
+
+def test_undo_names_a_conversation_whose_commands_ran_at_the_same_time(hutch, model):
+    earlier = work(hutch, "touch early").json["session"]
+    model.script(calls(bash("touch a; until [ -e b ]; do sleep 0.01; done")), then=say("Done."))
+    running = hutch.start("run", "--json", "Work.")
+    hutch.await_file("a")
+    model.script(calls(bash("touch b")), then=say("Done."))
+    rival = hutch.run().json["session"]
+    undone = hutch("undo", running.finish().json["session"])
+    assert (names(hutch), rival in undone.err, earlier in undone.err) == (["early"], True, False)
+
+
 def test_the_user_is_told_what_undo_cannot_restore(hutch):
     hutch.on_host("printf '.env\\nout\\n' >.gitignore; echo key >.env; truncate -s 1G huge")
     outcome = work(hutch, "rm .env; touch a out", "touch b")
@@ -250,7 +297,7 @@ def test_the_user_is_told_what_undo_cannot_restore(hutch):
 def test_with_no_room_for_snapshots_a_live_mount_goes_on_and_a_copy_does_not_start(hutch):
     hutch.home.chmod(0o500)
     outcome = work(hutch, "touch a", "touch b", options=("--no-store",))
-    assert outcome.err.count("undo is off") == 1
+    assert (outcome.err.count("undo is off"), outcome.json["changes_known"]) == (1, False)
     assert names(hutch) == ["a", "b"]
     assert hutch.run("--no-store", "--mount=copy").verdict == ("sandbox_error", 125)
     hutch.model.script(calls(bash("touch c")), say("Done."))

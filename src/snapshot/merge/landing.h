@@ -25,7 +25,8 @@ int landing_lock(struct vault *vault, struct err *e);
  * written is reverted, and the journal stays only if that fails too. After a success it stays until
  * landing_close(), so that the caller can first note what was done.
  *
- * A folder that `to` lacks stays if it holds what no snapshot shows, such as a repository. */
+ * A folder that `to` lacks stays if it holds what no snapshot shows, such as a repository. Of what
+ * is not stored only a FIFO or a socket is ever removed, and that cannot be taken back. */
 int landing_run(struct vault *vault, const struct landing *landing, struct strv *conflicts,
                 struct err *e);
 

@@ -182,6 +182,10 @@ static void reconcile(struct merger *m, struct entry *entry) {
 static bool is_beyond_reach(struct merger *m, struct entry *entry) {
     bool unknown = entry->from.kind == NODE_OMITTED || entry->to.kind == NODE_OMITTED;
 
+    if (m->merge->clears_special && tree_clears_special(&entry->from, &entry->to) &&
+        node_equal(&entry->onto, &entry->from) && names_may_be_written(entry->path)) {
+        return false;
+    }
     if (unknown && node_equal(&entry->onto, &entry->to) && entry->to.kind != NODE_FOLDER) {
         return true;
     }

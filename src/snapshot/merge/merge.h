@@ -10,7 +10,8 @@ struct merge {
     struct oid from, to; /* the difference to carry over; swap them to take it back */
     struct oid onto;
     const struct strv *paths; /* as trees spell them: only these and what they hold; NULL for all */
-    bool force; /* on a conflict, `to` wins, unless that would lose what is not stored */
+    bool force;          /* on a conflict, `to` wins, unless that would lose what is not stored */
+    bool clears_special; /* a FIFO or a socket in `from` may go, but not for a folder */
 };
 
 /* Starts zeroed. Results of several merges add up, in sorted lists of paths. With force there are

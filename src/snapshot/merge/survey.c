@@ -61,7 +61,8 @@ static int matches(struct vault *vault, int parent_fd, const char *name, const s
 
     if (!link && !file) {
         return (node->kind == NODE_ABSENT && st->st_mode == 0) ||
-               (node->kind == NODE_FOLDER && S_ISDIR(st->st_mode));
+               (node->kind == NODE_FOLDER && S_ISDIR(st->st_mode)) ||
+               (node->kind == NODE_OMITTED && (S_ISFIFO(st->st_mode) || S_ISSOCK(st->st_mode)));
     }
     if (vault_read(vault, &node->id, &content, e) < 0) {
         return e->code;
@@ -192,7 +193,8 @@ static int survey_step(struct survey *s, struct step *step, struct err *e) {
     if (step->left) {
         return 0;
     }
-    if (step->before.kind == NODE_OMITTED || step->after.kind == NODE_OMITTED) {
+    if ((step->before.kind == NODE_OMITTED || step->after.kind == NODE_OMITTED) &&
+        !tree_clears_special(&step->before, &step->after)) {
         refuse(s, step, "is not stored in the snapshots");
     } else if (!names_may_be_written(step->path)) {
         refuse(s, step, "could be taken for .git");

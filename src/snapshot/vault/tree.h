@@ -39,6 +39,13 @@ static inline bool node_is_stored(const struct node *node) {
     return node->kind != NODE_ABSENT && node->kind != NODE_OMITTED;
 }
 
+/* Whether a FIFO or a socket gives way to something that is wholly known. It holds nothing, so that
+ * loses nothing. Of a folder in its place, tree_compare() does not list the content. */
+static inline bool tree_clears_special(const struct node *before, const struct node *after) {
+    return before->kind == NODE_OMITTED && before->why == OMITTED_SPECIAL &&
+           after->kind != NODE_OMITTED && after->kind != NODE_FOLDER;
+}
+
 struct change {
     char *path;
     struct node before, after;
