@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "front/console.h"
 #include "image/store.h"
+#include "runtime/docker/built.h"
 #include "runtime/native/storage.h"
 #include "runtime/runtime.h"
 #include "workspace/workspace.h"
@@ -57,6 +58,19 @@ static int prune_workspaces(struct errand *errand, struct err *e) {
     return r;
 }
 
+static int prune_builds(struct errand *errand, struct err *e) {
+    struct built_order order = {errand->asked->all, errand->asked->dry_run, &errand->notifier,
+                                &errand->cancel};
+    size_t count;
+
+    int r = built_prune(&order, &count, e);
+    if (count > 0) {
+        notify(&errand->notifier, NOTICE_INFO, "%s %zu image%s that --dockerfile has built",
+               errand->removed, count, plural(count));
+    }
+    return r;
+}
+
 static int prune_images(struct errand *errand, struct err *e) {
     uint64_t freed_bytes = 0;
 
@@ -92,8 +106,8 @@ static int prune_vaults(struct errand *errand, struct err *e) {
 
 static int run(const struct flags *flags, const struct settings *asked) {
     /* Sandboxes hold images, so they go first. */
-    static int (*const steps[])(struct errand *, struct err *) = {prune_leftovers, prune_workspaces,
-                                                                  prune_images, prune_vaults};
+    static int (*const steps[])(struct errand *, struct err *) = {
+        prune_leftovers, prune_workspaces, prune_builds, prune_images, prune_vaults};
     struct errand errand = {asked, console_open(asked->verbose), .cancel = {-1, CLOCK_NEVER},
                             .removed = asked->dry_run ? "would remove" : "removed"};
     int exit_code = 0;
@@ -112,12 +126,13 @@ static int run(const struct flags *flags, const struct settings *asked) {
 
 const struct command command_prune = {
     .name = "prune",
-    .summary = "free disk: old snapshots, unused image layers, what killed sandboxes left",
-    .details = "Conversations, named images and the workspaces of existing projects always stay.",
+    .summary = "free disk: old snapshots and builds, unused layers, what killed sandboxes left",
+    .details = "Conversations, pulled or imported images, and existing projects' workspaces stay.",
     .groups = OPTIONS_PRUNE,
-    .meanings = {{"all", "recent snapshots too, which ends undo for them, and the workspaces of "
-                         "projects that are gone"},
-                 {"force", "even the snapshots that hold a copy's work that was never applied"},
-                 {"dry-run", "count what would go, images aside, and remove nothing"}},
+    .meanings =
+        {{"all", "recent builds and snapshots too, which ends undo for them, and the workspaces of "
+                 "projects that are gone"},
+         {"force", "even the snapshots that hold a copy's work that was never applied"},
+         {"dry-run", "count what would go, layers aside, and remove nothing"}},
     .run_unloaded = run,
 };

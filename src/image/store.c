@@ -179,6 +179,17 @@ int image_list(json_t *images, struct err *e) {
     return 0;
 }
 
+int image_unname(const char *name, struct err *e) {
+    SCOPED(depot) struct depot depot = DEPOT_INIT;
+    SCOPED(mem) char *file = NULL;
+
+    if (depot_name_file(name, &file, e) < 0 || depot_open(DEPOT_CHANGE, &depot, e) < 0) {
+        return e->code == -ENOENT ? 0 : e->code;
+    }
+    SCOPED(mem) char *path = xasprintf("%s/names/%s", depot.path, file);
+    return unlink(path) < 0 && errno != ENOENT ? err_sys(e, "remove %s", path) : 0;
+}
+
 /* Sorts what the user has written into links to remove, and images to remove every link of. */
 static int find_all(const struct depot *depot, const struct strv *names, struct strv *files,
                     struct strv *ids, struct err *e) {

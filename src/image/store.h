@@ -45,6 +45,9 @@ int image_list(json_t *images, struct err *e);
  * known, and then nothing is removed. */
 int image_remove(const struct strv *names, const struct notifier *notifier, struct err *e);
 
+/* Takes a name away, if it is there, and leaves the files to image_collect(). */
+int image_unname(const char *name, struct err *e);
+
 /* Removes what no name, pin or hold needs, and what dead processes have left half made. Adds
  * to `freed_bytes`, unless that is NULL. */
 int image_collect(uint64_t *freed_bytes, struct err *e);

@@ -8,12 +8,12 @@ import pytest
 from lab.engine import BUSYBOX
 from lab.engine_proxy import EngineProxy
 from lab.marks import on
+from lab.oci import listed
 from lab.replies import bash, calls, say
 from lab.workspaces import DEV
 
 FLAG = "--dockerfile=box/Dockerfile"
 LONG = "long-" * 30
-BUILT = "hutch-build"
 
 
 @pytest.fixture
@@ -68,6 +68,15 @@ def test_an_image_is_built_once_for_each_content_and_then_needs_no_engine(hutch,
     changed = hutch.sh("true", FLAG, "--sandbox=native")
     assert (changed.code, "needs a Docker engine" in changed.err) == (125, True)
 
+    (name,), (use,) = listed(hutch), (hutch.project / "box/own/builds").iterdir()
+    assert (hutch("prune").code, name in listed(hutch)) == (0, True)
+    os.utime(use, (0, 0))
+    assert ("would remove 1 image" in hutch("prune", "--dry-run").err, use.exists()) == (True, True)
+    assert ("keeps its old builds" in hutch("prune").err, listed(hutch)) == (True, {})
+    hutch.env["DOCKER_HOST"] = proxy.host
+    assert "removed 1 image" in hutch("prune").err
+    assert (hutch.place.engine.docker("images", "-q", name), use.exists()) == (b"", False)
+
 
 @on("docker")
 def test_a_failed_build_is_told_in_the_engines_words_and_nothing_runs_instead(hutch, mark):
@@ -79,7 +88,9 @@ def test_a_failed_build_is_told_in_the_engines_words_and_nothing_runs_instead(hu
 
 
 @on("docker")
-def test_a_sandbox_cannot_have_its_own_dockerfile_built_by_dying(hutch, model, mark, proxy):
+def test_a_sandbox_cannot_have_its_own_dockerfile_built_by_dying_and_a_workspace_outlives_it(
+    hutch, model, mark, proxy, removes_workspaces
+):
     write_dockerfile(hutch, mark, "ENV WHO=first")
     spoil = "echo ENV WHO=second >>box/Dockerfile; touch done; sleep 60"
     model.script(calls(bash(spoil)), calls(bash("echo $WHO")), say("Done."))
@@ -89,13 +100,12 @@ def test_a_sandbox_cannot_have_its_own_dockerfile_built_by_dying(hutch, model, m
     assert running.finish().code == 0
     assert (model.last.texts("tool")[-1].strip(), proxy.paths.count("/build")) == ("first", 1)
 
-
-@on("docker")
-def test_a_workspace_outlives_its_dockerfile(hutch, mark, removes_workspaces):
     write_dockerfile(hutch, mark, "ENV WHO=first")
     assert hutch.sh("true", FLAG, *DEV).code == 0
     hutch.on_host("rm -r box")
     hutch.unset("HUTCH_IMAGE")
+    pruned = hutch("prune", "--all")
+    assert (pruned.code, "has built" in pruned.err) == (0, False)
     assert hutch.sh("echo $WHO", *DEV).out == "first\n"
 
 

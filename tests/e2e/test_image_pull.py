@@ -143,7 +143,9 @@ def test_what_cannot_run_here_is_explained(real, hutch):
 @pytest.mark.parametrize("port", [BASIC, BEARER])
 def test_dockers_login_opens_a_guarded_registry(real, hutch, port):
     server = f"127.0.0.1:{port}"
-    assert f"docker login {server}" in pull(hutch, f"{server}/team/app").err
+    hutch.write(f"{hutch.env['HOME']}/.docker/config.json", '{"auths": canary')
+    said = pull(hutch, f"{server}/team/app").err
+    assert (f"docker login {server}" in said, "cannot be read as JSON" in said) == (True, True)
     log_in(hutch, auths={server: {"username": USER, "password": "canary-wrong"}})
     assert "renew your login" in pull(hutch, f"{server}/team/app").err
     log_in(hutch, auths={server: {"auth": LOGIN}})

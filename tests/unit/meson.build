@@ -4,6 +4,7 @@ unit_tests = [
     'compaction',
     'core',
     'dns',
+    'dockerfile',
     'dockerignore',
     'draft',
     'edit',

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/base64.h"
 #include "base/process.h"
@@ -13,6 +14,7 @@
 /* The key under which docker files the login for images whose name has no registry. */
 #define DEFAULT_SERVER "https://index.docker.io/v1/"
 
+#define CONFIG_NAME "config.json"
 #define LOGIN_MAX (64 * KIB)
 #define HELPER_PATIENCE_MS 60000 /* it may be asking the user to unlock a keyring */
 
@@ -139,9 +141,23 @@ static int from_helper(char *program, const char *server, const struct cancel *c
     return 0;
 }
 
+/* The registry's refusal would otherwise advise a login that the user has already. */
+static json_t *load_config(const struct notifier *notifier) {
+    SCOPED(mem) char *folder = docker_config_folder();
+    SCOPED(mem) char *path = xasprintf("%s/" CONFIG_NAME, folder);
+    json_t *config = docker_config_load(CONFIG_NAME);
+    struct stat st;
+
+    if (!config && stat(path, &st) == 0 && st.st_size > 0) {
+        notify(notifier, NOTICE_INFO, "pulling without a login, since %s cannot be read as JSON",
+               path);
+    }
+    return config;
+}
+
 int login_find(const char *image, const struct notifier *notifier, const struct cancel *cancel,
                struct login *out, struct err *e) {
-    SCOPED(json) json_t *config = docker_config_load("config.json");
+    SCOPED(json) json_t *config = load_config(notifier);
     SCOPED(mem) char *server = server_of(image);
     const char *helper =
         json_string_value(json_object_get(json_object_get(config, "credHelpers"), server));

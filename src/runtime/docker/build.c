@@ -8,6 +8,8 @@
 #include "core/utf8.h"
 #include "image/registry/login.h"
 #include "image/store.h"
+#include "runtime/docker/built.h"
+#include "runtime/docker/dockerfile.h"
 #include "runtime/docker/events.h"
 #include "runtime/docker/recipe.h"
 
@@ -83,7 +85,7 @@ static int send_build(struct engine *engine, const struct launch *launch,
     struct transcript transcript = {launch->notifier, BUF_INIT(LINE_BYTES), BUF_INIT(8 * KIB)};
     SCOPED(reply) struct reply reply = REPLY_INIT;
     SCOPED(buf) struct buf path = BUF_INIT(8 * KIB);
-    SCOPED(strv) struct strv bases = recipe_bases(recipe);
+    SCOPED(strv) struct strv bases = dockerfile_images(span_of(recipe->text));
     SCOPED(mem) char *logins = NULL;
 
     if (login_find_for_build(&bases, launch->notifier, launch->cancel, &logins, e) < 0) {
@@ -141,6 +143,7 @@ int build_on_engine(struct engine *engine, const struct launch *launch, char **o
         provide(engine, launch, &recipe, e) < 0) {
         return err_wrap(e, "cannot build %s", launch->spec->dockerfile);
     }
+    built_note_use(recipe.image);
     *out = mem_take(&recipe.image);
     return 0;
 }
@@ -194,6 +197,7 @@ int build_for_store(const struct launch *launch, char **out, struct err *e) {
     if (r < 0) {
         return err_wrap(e, "cannot build %s", launch->spec->dockerfile);
     }
+    built_note_use(recipe.image);
     *out = mem_take(&recipe.image);
     return 0;
 }

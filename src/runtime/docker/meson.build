@@ -1,10 +1,12 @@
 host_sources += files(
     'build.c',
+    'built.c',
     'connection.c',
     'container.c',
     'demands.c',
     'demux.c',
     'docker.c',
+    'dockerfile.c',
     'dockerignore.c',
     'endpoint.c',
     'engine.c',

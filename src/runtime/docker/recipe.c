@@ -1,6 +1,5 @@
 #include "runtime/docker/recipe.h"
 
-#include <ctype.h>
 #include <sys/stat.h>
 
 #include "base/paths.h"
@@ -13,7 +12,6 @@
 #include "runtime/docker/dockerignore.h"
 #include "runtime/docker/tar.h"
 
-#define REPOSITORY "hutch-build"
 #define TAG_DIGITS 32
 #define IGNORE_NAME ".dockerignore"
 #define TEXT_MAX MIB
@@ -241,30 +239,7 @@ int recipe_read(const struct spec *spec, int tar_fd, const struct cancel *cancel
     }
     char digest[DIGEST_SIZE];
     hasher_end(&packing.hash, digest);
-    *out = (struct recipe){xasprintf(REPOSITORY ":%.*s", TAG_DIGITS, digest_hex(digest)),
+    *out = (struct recipe){xasprintf(RECIPE_REPOSITORY ":%.*s", TAG_DIGITS, digest_hex(digest)),
                            xstrdup(name), xstrdup(buf_text(&text))};
     return 0;
-}
-
-static struct span next_word(struct span *line) {
-    size_t len = 0;
-
-    *line = span_trim(*line);
-    while (len < line->len && !isblank((unsigned char)line->ptr[len])) {
-        len++;
-    }
-    return span_shift(line, len);
-}
-
-struct strv recipe_bases(const struct recipe *recipe) {
-    struct strv bases = {0};
-
-    for (struct span rest = span_of(recipe->text), line; span_split(&rest, '\n', &line);) {
-        if (span_is_nocase(next_word(&line), "FROM")) {
-            struct span word = next_word(&line);
-            word = span_starts(word, "--") ? next_word(&line) : word;
-            strv_push(&bases, xmemdup(word.ptr, word.len));
-        }
-    }
-    return bases;
 }

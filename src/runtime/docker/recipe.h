@@ -9,6 +9,7 @@
 #include "base/cancel.h"
 #include "runtime/spec.h"
 
+#define RECIPE_REPOSITORY "hutch-build"
 #define RECIPE_BYTES_MAX (2048 * MIB)
 #define RECIPE_ENTRIES_MAX 200000
 
@@ -23,6 +24,3 @@ void recipe_drop(struct recipe *recipe);
 /* Also writes the context as a tar to `tar_fd`, unless that is -1. `out` starts zeroed. */
 int recipe_read(const struct spec *spec, int tar_fd, const struct cancel *cancel,
                 struct recipe *out, struct err *e);
-
-/* What its FROM lines name. The caller drops the list. */
-struct strv recipe_bases(const struct recipe *recipe);
