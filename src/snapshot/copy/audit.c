@@ -1,6 +1,7 @@
 #include "snapshot/copy/audit.h"
 
 #include <git2.h>
+#include <git2/sys/odb_backend.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@
     X(git_index_entrycount) X(git_index_free) X(git_index_get_byindex) X(git_index_open) \
     X(git_libgit2_init) X(git_odb_foreach) X(git_odb_free) X(git_odb_object_data) \
     X(git_odb_object_free) X(git_odb_object_size) X(git_odb_open) X(git_odb_read) \
-    X(git_odb_read_header)
+    X(git_odb_read_header) X(git_odb_backend_one_pack)
 /* clang-format on */
 
 /* Each tree counts once for every path that it has had. */
@@ -35,7 +36,7 @@ struct marks {
 
 struct audit {
     struct marks named; /* commits and tags, and all that they and the index lead to */
-    char *common;
+    struct strv packs;  /* those that hold nothing else, without their endings */
 };
 
 struct search {
@@ -187,19 +188,23 @@ static int search_object(struct search *search, const struct oid *id, struct err
     git_oid theirs = convert(id);
     git_object_t type = type_of(search, &theirs, &(size_t){0});
     struct span text = span_of("");
-    struct oid tree;
+    struct oid target;
 
     if (type == GIT_OBJECT_BLOB || type == GIT_OBJECT_TREE) {
         return 0;
     }
     mark(&search->audit->named, id);
-    if (read_object(search, id, &object, &text, e) < 0 || type == GIT_OBJECT_TAG) {
-        return object ? 0 : e->code;
+    if (read_object(search, id, &object, &text, e) < 0) {
+        return e->code;
     }
-    if (!span_skip(&text, "tree ") || !oid_parse(span_head(text, OID_TEXT_SIZE - 1), &tree)) {
+    if (!span_skip(&text, type == GIT_OBJECT_TAG ? "object " : "tree ") ||
+        !oid_parse(span_shift(&text, OID_TEXT_SIZE - 1), &target)) {
         return unreadable("history", e);
     }
-    return search_tree(search, &tree, 0, e);
+    mark(&search->audit->named, &target);
+    return type == GIT_OBJECT_COMMIT || span_starts(text, "\ntype tree\n")
+               ? search_tree(search, &target, 0, e)
+               : 0;
 }
 
 static int list_object(const git_oid *id, void *context) {
@@ -231,6 +236,60 @@ static int search_objects(struct search *search, const char *common, struct err 
             search_object(search, &search->ids[i], e) < 0) {
             return e->code;
         }
+    }
+    return 0;
+}
+
+static bool is_named(const struct audit *audit, const struct oid *id) {
+    return audit->named.size > 0 && oid_equal(find_slot(&audit->named, id), id);
+}
+
+static int stop_at_unnamed(const git_oid *theirs, void *audit) {
+    struct oid id = oid_from(theirs->id);
+
+    return !is_named(audit, &id);
+}
+
+static bool holds_only_named(struct audit *audit, const char *index) {
+    git_odb_backend *pack;
+
+    if (lib.git_odb_backend_one_pack(&pack, index) < 0) {
+        return false;
+    }
+    int r = pack->foreach(pack, stop_at_unnamed, audit);
+    pack->free(pack);
+    return r == 0;
+}
+
+static int list_pack(const struct walk_entry *entry, void *stems) {
+    size_t len = strcspn(entry->name, ".");
+
+    if (strcmp(entry->name + len, ".idx") == 0) {
+        strv_push(stems, xmemdup(entry->name, len));
+    }
+    return WALK_SKIP;
+}
+
+/* A cruft pack, which has a list of times, holds nothing that git needs and can stay behind. But
+ * `git gc` packs what is staged along with the history, and that stays there when it is unstaged.
+ */
+static int search_packs(struct search *search, const char *common, struct err *e) {
+    SCOPED(mem) char *folder = git_path_join(common, "objects/pack");
+    SCOPED(strv) struct strv stems = {0};
+
+    walk(folder, 0, list_pack, &stems, &(struct err){0});
+    for (size_t i = 0; i < stems.count; i++) {
+        SCOPED(mem) char *times = xasprintf("%s/%s.mtimes", folder, stems.items[i]);
+        SCOPED(mem) char *index = xasprintf("%s/%s.idx", folder, stems.items[i]);
+        if (access(times, F_OK) == 0) {
+            continue;
+        }
+        if (!holds_only_named(search->audit, index)) {
+            return err_set(e, -EPERM,
+                           "it has packed files that are in no commit, and may be hidden ones; "
+                           "`git gc` sets them apart");
+        }
+        strv_add(&search->audit->packs, stems.items[i]);
     }
     return 0;
 }
@@ -280,9 +339,9 @@ int audit_repository(const struct veil *veil, const char *prefix, const char *fo
     }
     SCOPED(search)
     struct search search = {veil, cancel, xcalloc(1, sizeof **out), .path = BUF_INIT(MIB)};
-    search.audit->common = xstrdup(common);
     buf_add_text(&search.path, prefix);
-    if (search_index(&search, folder, e) < 0 || search_objects(&search, common, e) < 0) {
+    if (search_index(&search, folder, e) < 0 || search_objects(&search, common, e) < 0 ||
+        search_packs(&search, common, e) < 0) {
         return e->code;
     }
     *out = mem_take(&search.audit);
@@ -292,31 +351,20 @@ int audit_repository(const struct veil *veil, const char *prefix, const char *fo
 void audit_drop(struct audit **audit) {
     if (*audit) {
         free((*audit)->named.slots);
-        free((*audit)->common);
+        strv_drop(&(*audit)->packs);
         free(mem_take(audit));
     }
 }
 
-static bool is_named(const struct audit *audit, struct span loose) {
+static bool is_named_loose(const struct audit *audit, struct span loose) {
     SCOPED(mem) char *text = xasprintf("%.2s%s", loose.ptr, loose.ptr + strlen("xx/"));
     struct oid id;
 
-    return audit->named.size > 0 && oid_parse(span_of(text), &id) &&
-           oid_equal(find_slot(&audit->named, &id), &id);
-}
-
-/* git keeps the objects that nothing leads to in a pack with a list of their times. */
-static bool is_cruft(const struct audit *audit, const char *path) {
-    const char *dot = strrchr(path, '.');
-    SCOPED(mem)
-    char *times = xasprintf("%s/%.*s.mtimes", audit->common, dot ? (int)(dot - path) : 0, path);
-
-    return access(times, F_OK) == 0;
+    return oid_parse(span_of(text), &id) && is_named(audit, &id);
 }
 
 bool audit_vouches_for(const struct audit *audit, const char *path) {
-    static const char *const unsearched[] = {"lost-found", "worktrees", "lfs",
-                                             "objects/pack/multi-pack-index"};
+    static const char *const unsearched[] = {"lost-found", "worktrees", "lfs"};
     struct span rest = span_of(path);
 
     for (size_t i = 0; i < COUNT(unsearched); i++) {
@@ -324,8 +372,12 @@ bool audit_vouches_for(const struct audit *audit, const char *path) {
             return false;
         }
     }
-    if (!span_skip(&rest, "objects/") || rest.len < strlen("xx/") || rest.ptr[2] != '/') {
-        return !span_starts(rest, "pack/") || !is_cruft(audit, path);
+    if (!span_skip(&rest, "objects/") || !strchr(rest.ptr, '/') || span_starts(rest, "info/")) {
+        return !span_starts(rest, "tmp_");
     }
-    return is_named(audit, rest);
+    if (span_skip(&rest, "pack/")) {
+        SCOPED(mem) char *stem = xmemdup(rest.ptr, strcspn(rest.ptr, "."));
+        return strv_has(&audit->packs, stem);
+    }
+    return rest.len > strlen("xx/") && is_named_loose(audit, rest);
 }
