@@ -42,7 +42,7 @@ def write_dockerfile(hutch, mark, *steps):
 def test_an_image_is_built_once_for_each_content_and_then_needs_no_engine(hutch, mark, proxy):
     write_dockerfile(hutch, mark, "COPY . /context", "ENV PATH=/context:/bin WHO=built")
     hutch.write("box/.dockerignore", "Dockerfile\n.dockerignore\nlogs\n!logs/keep\n")
-    for name in ("logs/keep", "logs/noise", f"{LONG}/file", "../outside"):
+    for name in ("logs/keep", "logs/noise", f"{LONG}/file", "../outside", ".git"):
         hutch.write(f"box/{name}", "text\n")
     hutch.write("box/greet", "#!/bin/sh\necho hello $WHO\n").chmod(0o755)
     hutch.on_host(f"ln -s ../outside box/link; ln -s {LONG} box/far; mkfifo box/pipe")

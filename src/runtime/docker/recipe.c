@@ -138,18 +138,21 @@ static int add_entry(struct packing *packing, const struct walk_entry *entry, st
                       e);
 }
 
-static bool is_hidden(const struct packing *packing, const char *path) {
-    SCOPED(mem) char *real = xasprintf("%s/%s", packing->folder, path);
+/* A repository may hold a hidden file, and an image has it searched by nobody. */
+static bool is_hidden(const struct packing *packing, const struct walk_entry *entry) {
+    const struct strv *patterns = &packing->spec->hidden;
+    SCOPED(mem) char *real = xasprintf("%s/%s", packing->folder, entry->path);
     const char *rest = path_within(real, packing->spec->gate.folder);
 
-    return rest && *rest && hidden_covers(&packing->spec->hidden, rest + 1);
+    return (patterns->count > 0 && strcmp(entry->name, ".git") == 0) ||
+           (rest && *rest && hidden_covers(patterns, rest + 1));
 }
 
 static int visit(const struct walk_entry *entry, void *context) {
     struct packing *packing = context;
 
     if (strcmp(entry->path, packing->dockerfile) == 0 || strv_has(&packing->own, entry->path) ||
-        is_hidden(packing, entry->path)) {
+        is_hidden(packing, entry)) {
         return WALK_SKIP;
     }
     /* It is from this file that the engine learns to keep the Dockerfile out of the image. */
