@@ -29,8 +29,8 @@ void checkpoints_tell_bundle(const struct checkpoints *checkpoints, const char *
     }
     notify(checkpoints->notifier, NOTICE_INFO,
            "commits were made in the copy. To get them: git fetch '%s' "
-           "'refs/heads/*:refs/remotes/hutch-%s/*'",
-           buf_text(&quoted), checkpoints->id);
+           "'refs/heads/*:refs/remotes/hutch-%s/*' 'HEAD*:refs/remotes/hutch-%s/HEAD*'",
+           buf_text(&quoted), checkpoints->id, checkpoints->id);
 }
 
 static bool is_omitted(const struct node *node, enum omission why) {

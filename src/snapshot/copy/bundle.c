@@ -6,11 +6,13 @@
 
 #define TIMEOUT_MS 120000
 
-/* Prints nothing if there is no git, no repository or no new commit. */
-static const char script[] =
-    "command -v git >/dev/null && [ -e .git ] || exit 0\n"
-    "set -- --ignore-missing HEAD --branches --tags $(cat " REPOSITORY_START " 2>/dev/null)\n"
-    "[ -z \"$(git rev-list -1 \"$@\" --)\" ] || exec git bundle create - \"$@\"\n";
+/* Prints nothing if there is no git, no repository or no new commit. The refs that it started with
+ * may be too many for a command line. */
+static const char script[] = "[ -e .git ] && git rev-parse --git-dir >/dev/null 2>&1 || exit 0\n"
+                             "start=" REPOSITORY_START "; [ -f $start ] || start=/dev/null\n"
+                             "set -- --ignore-missing HEAD --branches --tags --stdin\n"
+                             "new=$(git rev-list -1 \"$@\" -- <$start) || exit\n"
+                             "[ -z \"$new\" ] || exec git bundle create - \"$@\" <$start\n";
 
 struct download {
     const char *path;
