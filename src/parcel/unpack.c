@@ -231,7 +231,7 @@ static int take(void *context, const struct parcel_item *item, struct err *e) {
     case PARCEL_GONE:
         return take_away(u, item->path, e);
     default:
-        if (go_to(u, item->path, true) < 0) {
+        if (go_to(u, item->path, u->flags & UNPACK_MAKES_PARENTS) < 0) {
             return failure(u, e);
         }
         return item->kind == PARCEL_FOLDER ? make_folder(u, item, e)

@@ -12,7 +12,7 @@
 
 struct unpacker;
 
-#define UNPACK_MAKES_PARENTS 1U /* those of the path itself */
+#define UNPACK_MAKES_PARENTS 1U /* of the path and of each item; else an item makes one entry */
 #define UNPACK_REMOVES 2U       /* obeys PARCEL_GONE; a folder that still holds anything stays */
 
 /* The top goes where cp would put it: at `path` or, if that is a folder, in it under `name`. With

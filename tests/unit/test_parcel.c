@@ -137,6 +137,7 @@ TEST(hostile_items_change_nothing_outside) {
         {"up", {FILE_OF("../secret", "x")}, -EPROTO, ""},
         {"up, later", {FILE_OF("a/../../secret", "x")}, -EPROTO, ""},
         {"absolute", {FILE_OF("/secret", "x")}, -EPROTO, ""},
+        {"folders that nobody counts", {FILE_OF("a/b/c", "x")}, -ENOENT, ""},
         {"set-id", {{PARCEL_FILE, "a", 04755}}, -EPROTO, ""},
         {"unknown kind", {{PARCEL_KIND_LIMIT, "a"}}, -EPROTO, ""},
         {"removal", {{PARCEL_GONE, "kept"}}, -EPROTO, ""},
@@ -155,7 +156,7 @@ TEST(hostile_items_change_nothing_outside) {
     for (size_t i = 0; i < COUNT(rows); i++) {
         SCOPED(mem) char *want = xasprintf("%skept=old", rows[i].added);
         struct parcel_item before[] = {FILE_OF("in/kept", "old"), FILE_OF("secret", "s"), {0}};
-        assert_int_equal(unpack_items(before, ".", "", 0), 0);
+        assert_int_equal(unpack_items(before, ".", "", UNPACK_MAKES_PARENTS), 0);
         expect_number(rows[i].name, unpack_items(rows[i].items, "in", "", 0), rows[i].want);
         expect_tree(rows[i].name, "in", want);
         assert_int_equal(remove_tree(AT_FDCWD, "in", NULL, &(struct err){0}), 0);
@@ -187,7 +188,7 @@ TEST(a_removal_spares_a_folder_that_holds_more) {
         {PARCEL_GONE, "b"},   {PARCEL_GONE, "c/1"}, {0},
     };
 
-    assert_int_equal(unpack_items(items, ".", "", UNPACK_REMOVES), 0);
+    assert_int_equal(unpack_items(items, ".", "", UNPACK_MAKES_PARENTS | UNPACK_REMOVES), 0);
     expect_tree("all", ".", "b/ b/2=");
 }
 
