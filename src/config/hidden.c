@@ -1,7 +1,11 @@
 #include "config/hidden.h"
 
+#include "core/buf.h"
+#include "core/file.h"
 #include "core/mem.h"
 #include "fs/glob.h"
+
+#define SPECIAL "*?[]{},\\"
 
 char *hidden_pattern(const char *text) {
     struct span pattern = span_of(text);
@@ -36,6 +40,33 @@ int hidden_check(const char *text, struct err *e) {
                        text);
     }
     return glob_compile(pattern, &set, e) < 0 ? err_wrap(e, "must be a pattern such as *.pem") : 0;
+}
+
+/* `place` is "", or a slash and a path. */
+static char *pattern_at(const char *place, const char *rest) {
+    SCOPED(buf) struct buf pattern = BUF_INIT(SIZE_MAX); /* both have limits */
+
+    for (; *place; place++) {
+        buf_printf(&pattern, "%s%c", strchr(SPECIAL, *place) ? "\\" : "", *place);
+    }
+    return xasprintf(".%s%s", buf_text(&pattern), rest);
+}
+
+char *hidden_behind_link(const char *pattern, const char *project) {
+    pattern += span_starts(span_of(pattern), "./") ? strlen("./") : 0;
+
+    for (size_t len = strcspn(pattern, "*?[{\\"); len > 0; len--) {
+        if (pattern[len] != '/' && pattern[len] != '\0') {
+            continue;
+        }
+        SCOPED(mem) char *path = xasprintf("%s/%.*s", project, (int)len, pattern);
+        SCOPED(mem) char *real = realpath(path, NULL);
+        if (real) {
+            const char *place = strcmp(real, path) != 0 ? path_within(real, project) : NULL;
+            return place && (*place || pattern[len]) ? pattern_at(place, pattern + len) : NULL;
+        }
+    }
+    return NULL;
 }
 
 static bool covers(const char *pattern, const char *path) {
