@@ -142,7 +142,7 @@ def test_nothing_that_a_guest_reports_is_believed(mocked):
     channel = guest.next_channel()
     guest.pour(Kind.DATA, channel, item(FILE, b"large", b"x", goes_on=True))
     piece = item(PIECE, b"", bytes(MIB // 16), goes_on=True)
-    assert not guest.pour(Kind.DATA, channel, piece * 6, times=400)
+    assert not guest.pour(Kind.DATA, channel, piece * 6, times=400, spent=100)
     assert "over the limit" in play.hear()
     guest.send(Frame(Kind.END, channel))
 
