@@ -101,6 +101,14 @@ enum ignore_verdict ignore_judge(const struct ignore *ignore, struct span path, 
     return IGNORE_UNDECIDED;
 }
 
+void ignore_write(const struct ignore *ignore, struct buf *out) {
+    for (size_t i = 0; i < ignore->count; i++) {
+        const struct ignore_rule *rule = &ignore->rules[i];
+        buf_printf(out, "%s%s%s%s\n", rule->negated ? "!" : "", rule->anchored ? "/" : "",
+                   rule->pattern, rule->folders_only ? "/" : "");
+    }
+}
+
 void ignore_drop(struct ignore *ignore) {
     for (size_t i = 0; i < ignore->count; i++) {
         free(ignore->rules[i].pattern);

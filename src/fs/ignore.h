@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/span.h"
+#include "core/buf.h"
 
 /* A zeroed struct has no rules. */
 struct ignore {
@@ -25,5 +25,8 @@ void ignore_add(struct ignore *ignore, struct span text);
 /* `path` is relative to the file's folder. The folders that lead to it are not judged: a caller
  * that finds one excluded must not ask about what it holds. */
 enum ignore_verdict ignore_judge(const struct ignore *ignore, struct span path, bool is_folder);
+
+/* Writes a text with the same rules. */
+void ignore_write(const struct ignore *ignore, struct buf *out);
 
 void ignore_drop(struct ignore *ignore);

@@ -136,8 +136,12 @@ static void note_shut(int code, void *context) {
 
 static int list_tree(struct lister *lister, const char *root, struct err *e) {
     struct scan *scan = lister->scan;
-    struct walk_plan plan = {WALK_HONOUR_IGNORES | WALK_SHOW_IGNORED, entries_after_shedding(scan),
-                             list_entry, note_shut, lister};
+    struct walk_plan plan = {WALK_HONOUR_IGNORES | WALK_SHOW_IGNORED,
+                             entries_after_shedding(scan),
+                             list_entry,
+                             note_shut,
+                             lister,
+                             lister->rules->above};
 
     int r = walk_open_root(scan->root_fd, root, &plan, e);
     if (r == -EFBIG || lister->failure == -EFBIG) {

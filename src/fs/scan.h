@@ -67,6 +67,7 @@ struct scan_rules {
     void *context;
     struct scan_limits limits; /* in place of the three above */
     unsigned threads;
+    const struct strv *above; /* as in a walk_plan */
 };
 
 /* The entries of a folder are in the byte order of their names, and each folder comes just before

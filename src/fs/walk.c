@@ -145,6 +145,44 @@ static struct scope *scopes_above(const char *root) {
     return scope;
 }
 
+static void write_scopes(const struct scope *scope, const char *root, struct strv *out) {
+    SCOPED(buf) struct buf text = BUF_INIT(SIZE_MAX); /* its files have a limit */
+
+    if (scope->outer) {
+        write_scopes(scope->outer, root, out);
+    }
+    if (scope->ignore.count > 0) {
+        ignore_write(&scope->ignore, &text);
+        strv_add(out, root + scope->prefix_len);
+        strv_add(out, buf_text(&text));
+    }
+}
+
+void walk_rules_above(const char *root, struct strv *out) {
+    SCOPED(mem) char *folder = xasprintf("%s/", strcmp(root, "/") == 0 ? "" : root);
+    struct scope *scope = scopes_above(folder);
+
+    if (scope) {
+        write_scopes(scope, folder, out);
+    }
+    scopes_free(scope, NULL);
+}
+
+/* The walker's path must be the first way, which ends in all the others. */
+static struct scope *read_scopes(const struct strv *above, size_t root_len) {
+    struct scope *scope = NULL;
+
+    for (size_t i = 0; i + 1 < above->count; i += 2) {
+        struct scope *inner = xcalloc(1, sizeof *inner);
+        *inner = (struct scope){.prefix_len = root_len - strnlen(above->items[i], root_len),
+                                .outer = scope,
+                                .git_fd = -1};
+        ignore_add(&inner->ignore, span_of(above->items[i + 1]));
+        scope = inner;
+    }
+    return scope;
+}
+
 static void listing_drop(struct listing *listing) {
     buf_drop(&listing->bytes);
     free(listing->names);
@@ -271,7 +309,11 @@ int walk_open_root(int root_fd, const char *root, const struct walk_plan *plan, 
     struct walker w = {plan, .path = BUF_INIT(SIZE_MAX) /* the depth limits it */};
     SCOPED(mem) char *absolute = plan->flags & WALK_HONOUR_IGNORES ? realpath(root, NULL) : NULL;
 
-    if (absolute) {
+    if (plan->above && plan->above->count > 0) {
+        buf_add_text(&w.path, plan->above->items[0]);
+        w.root_len = w.path.len;
+        w.scope = read_scopes(plan->above, w.root_len);
+    } else if (absolute) {
         buf_printf(&w.path, "%s/", strcmp(absolute, "/") == 0 ? "" : absolute);
         w.root_len = w.path.len;
         w.scope = scopes_above(w.path.ptr);

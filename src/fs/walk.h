@@ -9,6 +9,7 @@
 #include <dirent.h> /* DT_* */
 
 #include "core/err.h"
+#include "core/strv.h"
 
 /* A path has at most this many components, and a walk holds as many descriptors. */
 #define WALK_DEPTH_MAX 128
@@ -59,7 +60,13 @@ struct walk_plan {
      * many entries or lies too deep. May be NULL. */
     void (*shut)(int code, void *context);
     void *context;
+    const struct strv *above; /* if it has any, in place of the rules from above the root */
 };
+
+/* The ignore rules that reach a real path from above it, for the walk of a copy that lies
+ * elsewhere. For each folder, the outermost first: the way from it to `root`, with a slash, and its
+ * rules. */
+void walk_rules_above(const char *root, struct strv *out);
 
 /* As walk(), for a root that is open already. */
 int walk_open_root(int root_fd, const char *root, const struct walk_plan *plan, struct err *e);

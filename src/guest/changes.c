@@ -20,6 +20,7 @@ struct review {
 static void review_drop(struct review *review) {
     strv_drop(&review->request.globs);
     strv_drop(&review->request.paths);
+    strv_drop(&review->request.above);
     inventory_drop(&review->known);
     inventory_drop(&review->before);
     inventory_drop(&review->after);
@@ -138,7 +139,7 @@ static int review_entry(struct review *review, size_t index, struct err *e) {
 
 static int review_all(struct review *review, struct err *e) {
     struct scan_rules rules = {&review->request.globs, &review->request.paths, recall,
-                               .context = review};
+                               .context = review, .above = &review->request.above};
 
     int r = scan_take(GUEST_WORKSPACE, &rules, &review->reader.scan, e);
     for (size_t i = 0; r == 0 && i < review->reader.scan->count; i++) {

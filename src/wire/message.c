@@ -73,7 +73,8 @@ bool scan_request_code(struct codec *c, struct scan_request *m) {
     codec_text(c, &m->obsolete);
     codec_bool(c, &m->is_first);
     codec_strv(c, &m->globs);
-    return codec_strv(c, &m->paths);
+    codec_strv(c, &m->paths);
+    return codec_strv(c, &m->above);
 }
 
 bool edit_request_code(struct codec *c, struct edit_request *m) {

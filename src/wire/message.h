@@ -119,7 +119,7 @@ struct scan_request {
     const char *name;
     const char *obsolete; /* an inventory to remove */
     bool is_first;        /* the host has just put all of it there, and wants no output */
-    struct strv globs, paths;
+    struct strv globs, paths, above; /* as in scan_rules */
 };
 
 struct edit_request {

@@ -60,6 +60,17 @@ def test_only_what_a_snapshot_stores_comes_back(hutch):
     assert (hutch.read("edited"), hutch.read("build/a.o")) == (b"2\n", b"old\n")
 
 
+def test_ignore_files_above_the_project_count_as_on_a_mount(hutch):
+    hutch.on_host("""
+        git init -q; mkdir -p apps/web; printf '*.log\\n/apps/web/dist/\\n/top\\n' >.gitignore
+        echo '!web/kept.log' >apps/.gitignore; echo '!own.log' >apps/web/.gitignore
+        touch apps/web/tracked.log; git add -f apps/web/tracked.log""")
+    script = "mkdir dist; echo new | tee a.log kept.log own.log tracked.log dist/a top"
+    copied, _ = changes_of(hutch, script, options=(*COPY, "-w", "apps/web"))
+    assert sorted(copied) == ["kept.log", "own.log", "top", "tracked.log"]
+    assert copied == changes_of(hutch, script, options=("-w", "apps/web"))[0]
+
+
 @on("docker", "native-root")
 def test_another_user_owns_the_copy_and_mounts_lie_within_it(hutch):
     hutch.on_host("mkdir .venv; touch .venv/host; echo mine >own; touch shut; chmod 0 shut own")
@@ -99,6 +110,14 @@ def test_a_hidden_path_is_absent_and_never_comes_back(hutch, mount):
     assert not {"new.pem", "keys/b"} & {*listing(hutch.project)}
 
 
+def test_a_path_is_hidden_where_its_links_lead(hutch):
+    hutch.on_host("""
+        mkdir 'v[2]'; ln -s 'v[2]' now; ln -s .env.real .env; touch now/page
+        echo canary | tee now/key now/a.pem >.env.real""")
+    options = ("--hide=now/key", "--hide=./now/*.pem", "--hide=.env")
+    assert hutch.sh("ls -A . now/", *options).out.split() == [".:", "now", "v[2]", "now/:", "page"]
+
+
 @pytest.mark.parametrize(
     ("option", "words"),
     [
@@ -133,14 +152,29 @@ def test_what_would_undo_hiding_is_refused(hutch, option, words):
         ),
         ("git config extensions.objectFormat sha256", "cannot be searched"),
         ("git add -f conf/.env; git reset -q", None),
+        ("git add -f conf/.env; git gc -q; git reset -q", "`git gc` sets them apart"),
+        (
+            "git add -f conf/.env; git gc -q; git reset -q; git -c user.name=a "
+            "-c user.email=a@example.com tag -m key key $(echo key | git hash-object -w --stdin); "
+            "git gc -q; tee .git/objects/tmp_obj_a .git/objects/pack/tmp_pack_a <conf/.env",
+            None,
+        ),
     ],
-    ids=["staged", "unreachable", "packed", "other-hash", "once-staged"],
+    ids=[
+        "staged",
+        "unreachable",
+        "packed",
+        "other-hash",
+        "once-staged",
+        "packed-while-staged",
+        "set-apart",
+    ],
 )
 def test_git_does_not_give_a_hidden_file_away(hutch, past, words):
     hutch.on_host(f"""
         mkdir conf; echo canary >conf/.env; echo kept >file; git init -q; git add file; {COMMIT}
         {past}""")
-    script = "git cat-file --batch-all-objects --batch; git fsck"
+    script = "git cat-file --batch-all-objects --batch; grep -r canary .git; git fsck"
     outcome = hutch.sh(script, "--hide=conf/.env", "--hide=logs")
     assert b"canary" not in outcome.stdout
     if words:
@@ -173,6 +207,17 @@ def test_git_works_in_a_copy_and_commits_come_back_as_a_bundle(hutch, folder):
     assert "requires" in repository.git(f"bundle verify {bundle}")
     repository.git(f"fetch -q {bundle} HEAD")
     assert repository.git("log --format=%s FETCH_HEAD").split() == ["inside", "work", "work"]
+
+
+def test_the_printed_command_gets_commits_on_no_branch_among_many_refs(hutch):
+    hutch.on_host(f"{NEW_REPOSITORY}; git checkout -q --detach; mkdir .git/refs/pull")
+    repository = Repository(hutch)
+    head = repository.git("rev-parse HEAD").strip()
+    pulls = "".join(f"{head} refs/pull/{number}\n" for number in range(60000))
+    hutch.write(".git/packed-refs", pulls)
+    outcome = hutch.sh("git commit -q --allow-empty -m inside", *COPY)
+    hutch.on_host("rm .git/packed-refs; " + outcome.err.split("To get them: ")[1].splitlines()[0])
+    assert repository.git("log -1 --format=%s --remotes").strip() == "inside"
 
 
 def test_a_pointer_in_the_project_fetches_no_other_folder(hutch):

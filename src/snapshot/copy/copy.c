@@ -135,10 +135,12 @@ static int scan(const struct copy *copy, const char *name, struct changes *past,
                 struct parcel_sink sink, const struct cancel *cancel, struct err *e) {
     SCOPED(request) struct request request = REQUEST_INIT(copy->sandbox);
     const struct exclusions *exclusions = copy->veil.exclusions;
+    SCOPED(strv) struct strv above = {0};
 
+    walk_rules_above(vault_project(copy->vault), &above);
     scan_request_code(ENCODE_TO(&request.message),
                       &(struct scan_request){copy->stock.name, name, copy->obsolete, !sink.take,
-                                             exclusions->globs, exclusions->paths});
+                                             exclusions->globs, exclusions->paths, above});
     return delivery_run(&request, OPERATION_SCAN, (struct delivery){give_past, past, sink}, cancel,
                         e);
 }
