@@ -26,9 +26,10 @@ static inline int mount_copy_tree(const char *path) {
     return (int)syscall(SYS_open_tree, AT_FDCWD, path, clone | O_CLOEXEC | AT_RECURSIVE);
 }
 
-static inline long mount_add_attributes(int tree, uint64_t attributes) {
+/* `path` may be "", for `dir_fd` itself. */
+static inline long mount_add_attributes(int dir_fd, const char *path, uint64_t attributes) {
     uint64_t request[4] = {attributes}; /* set, clear, propagation, user namespace */
-    return syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, request,
+    return syscall(SYS_mount_setattr, dir_fd, path, AT_EMPTY_PATH | AT_RECURSIVE, request,
                    sizeof request);
 }
 

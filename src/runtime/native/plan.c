@@ -47,7 +47,7 @@ void plan_add_way(struct plan *plan, const char *root, const char *from, const c
 }
 
 void plan_add_place(struct plan *plan, const char *root, const char *path, bool is_folder) {
-    add_node(plan, root, path, STEP_PLACE, is_folder ? S_IFDIR | 0755 : S_IFREG | 0644);
+    add_node(plan, root, path, STEP_PLACE, place_mode(is_folder));
 }
 
 static bool make_node(const char *name, mode_t mode) {
@@ -78,8 +78,15 @@ static bool write_file(const struct step *step, const char *name) {
 static bool bind(const char *source, const char *name, unsigned long attributes) {
     SCOPED(fd) int tree = mount_copy_tree(source);
 
-    return tree >= 0 && mount_add_attributes(tree, attributes) == 0 &&
+    return tree >= 0 && mount_add_attributes(tree, "", attributes) == 0 &&
            mount_move(tree, "", name) == 0;
+}
+
+/* mount() takes two thirds of the time of the calls above, and there is no link left to follow. */
+static bool show(const struct step *step, const char *name) {
+    return make_place(name, step->mode) &&
+           mount(step->source, name, NULL, MS_BIND | MS_REC, NULL) == 0 &&
+           mount_add_attributes(AT_FDCWD, name, step->flags) == 0;
 }
 
 /* Unlike the newer calls, mount() would follow a link. */
@@ -127,6 +134,8 @@ static bool attempt(const struct step *step, const char *name) {
         return mount_new(step->source, name, step->flags, step->options);
     case STEP_BIND:
         return bind(step->source, name, step->flags);
+    case STEP_SHOW:
+        return show(step, name);
     case STEP_OVERLAY:
         return overlay(step, name);
     case STEP_MOVE:
@@ -199,6 +208,7 @@ char *step_describe(const struct step *step) {
     switch (step->kind) {
     case STEP_MOUNT:
     case STEP_BIND:
+    case STEP_SHOW:
     case STEP_OVERLAY:
         return xasprintf("mount %s", step->source);
     case STEP_UNSHARE:

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "core/span.h"
 
@@ -20,6 +20,7 @@ enum step_kind {
     STEP_LINK,    /* to `source` */
     STEP_MOUNT,   /* a new file system of the type `source`, with `flags` and `options` */
     STEP_BIND,    /* `source` and all below it; `flags` are those of mount_attr.h */
+    STEP_SHOW,    /* STEP_PLACE and a quicker STEP_BIND, in a folder that no other process has */
     STEP_OVERLAY, /* `source`, with changes kept as `options` say; read-only if that cannot be */
     STEP_MOVE,    /* the mount at `source` */
     STEP_PIVOT,   /* makes the target the root, and lets go of the host's */
@@ -53,6 +54,10 @@ void plan_add(struct plan *plan, const char *root, const char *path, struct step
 /* Adds a step of this kind for each folder on the way to `path` that lies beneath `from`. */
 void plan_add_way(struct plan *plan, const char *root, const char *from, const char *path,
                   enum step_kind kind);
+
+static inline mode_t place_mode(bool is_folder) {
+    return is_folder ? S_IFDIR | 0755 : S_IFREG | 0644;
+}
 
 void plan_add_place(struct plan *plan, const char *root, const char *path, bool is_folder);
 

@@ -19,9 +19,9 @@ void root_add_bind(struct plan *plan, const char *source, const char *root, cons
 
     if (stat(source, &st) == 0) {
         plan_add_way(plan, root, "", path, STEP_PLACE);
-        plan_add_place(plan, root, path, S_ISDIR(st.st_mode));
         plan_add(plan, root, path,
-                 (struct step){STEP_BIND, .source = (char *)source, .flags = attributes});
+                 (struct step){STEP_SHOW, .source = (char *)source, .flags = attributes,
+                               .mode = place_mode(S_ISDIR(st.st_mode))});
     }
 }
 

@@ -1,7 +1,6 @@
 /*
  * The root that needs no download: the host's system folders, each under an overlay.
  */
-#include <glob.h>
 #include <sys/stat.h>
 
 #include "base/paths.h"
@@ -17,16 +16,16 @@ static const char *const system_folders[] = {"/usr", "/opt",   "/bin",   "/sbin"
 /* What programs need of /etc. It is a list of what is known to be harmless: no accounts, keys,
  * registry logins or network settings. */
 /* clang-format off */
-static const char *const etc_patterns[] = {
+static const char *const etc_paths[] = {
     "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "debian_version",
     "lsb-release", "localtime", "timezone", "locale.alias", "mime.types", "magic", "protocols",
     "services", "shells", "terminfo", "inputrc", "fonts", "groff", "manpath.config", "vim",
     "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies",
     "pki/ca-trust", "pki/java", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf",
-    "python3*", "perl", "java*", "maven/m2.conf", "maven/logging", "php", "R", "texmf",
-    "ImageMagick-*", "matplotlibrc",
+    "perl", "maven/m2.conf", "maven/logging", "php", "R", "texmf", "matplotlibrc",
 };
 /* clang-format on */
+static const char *const etc_prefixes[] = {"python3", "java", "ImageMagick-"};
 
 static void add_default_link(struct plan *plan, const char *path, char *target) {
     root_add_default(plan, path, (struct step){STEP_LINK, .source = target});
@@ -69,16 +68,24 @@ static void add_system_folder(struct plan *plan, const struct root *root, const 
     }
 }
 
+static void add_from_etc(struct plan *plan, const char *name) {
+    SCOPED(mem) char *path = xasprintf("/etc/%s", name);
+
+    root_add_bind(plan, path, ROOT "/etc", path_within(path, "/etc"), MOUNT_READ_ONLY);
+}
+
 static void add_etc(struct plan *plan) {
-    for (size_t i = 0; i < COUNT(etc_patterns); i++) {
-        SCOPED(mem) char *pattern = xasprintf("/etc/%s", etc_patterns[i]);
-        glob_t found = {0};
-        glob(pattern, GLOB_NOSORT | GLOB_NOMAGIC, NULL, &found);
-        for (size_t j = 0; j < found.gl_pathc; j++) {
-            const char *path = found.gl_pathv[j];
-            root_add_bind(plan, path, ROOT "/etc", path_within(path, "/etc"), MOUNT_READ_ONLY);
+    SCOPED(dir) DIR *dir = opendir("/etc");
+
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+        for (size_t i = 0; i < COUNT(etc_prefixes); i++) {
+            if (span_starts(span_of(entry->d_name), etc_prefixes[i])) {
+                add_from_etc(plan, entry->d_name);
+            }
         }
-        globfree(&found);
+    }
+    for (size_t i = 0; i < COUNT(etc_paths); i++) {
+        add_from_etc(plan, etc_paths[i]);
     }
 }
 
