@@ -2,10 +2,12 @@
 
 import json
 import os
+import signal
 
 import pytest
 
 from lab.engine import BUSYBOX
+from lab.engine_proxy import EngineProxy
 from lab.marks import on
 from lab.workspaces import DEV, folders, listed
 
@@ -31,6 +33,32 @@ def test_a_mount_that_a_link_has_moved_stops_the_start(hutch):
     refused = hutch.sh("touch ran", *DEV)
     assert (refused.code, "/deep/data leads through a link" in refused.err) == (125, True)
     assert not (hutch.project / "ran").exists()
+
+
+def test_accounts_that_are_no_regular_files_stop_the_start(hutch):
+    """A folder stands in for a FIFO, on which a failure of this test would hang the engine."""
+    assert hutch.sh("sudo sh -ec 'rm /etc/group; ln -s ../tmp /etc/group'", *DEV).code == 0
+    refused = hutch.sh("true", *DEV)
+    assert (refused.code, "/etc/group is no regular file" in refused.err) == (125, True)
+
+
+def test_a_client_that_is_killed_during_a_start_does_not_spoil_the_next(hutch):
+    def kill_client(method, path):
+        while clients and path.endswith("/attach"):
+            client = clients.pop()
+            client.signal(signal.SIGKILL)
+            client.wait()
+
+    clients = []
+    with EngineProxy(hutch.root / "proxy.sock", hutch.place.engine) as proxy:
+        hutch.env.update(DOCKER_HOST=proxy.host, HUTCH_IMAGE=BUSYBOX)
+        os.chown(hutch.root / "proxy.sock", hutch.place.user.uid, -1)
+        proxy.on_request = kill_client
+        assert hutch.sh("true", *DEV).code == 0
+        clients.append(killed := hutch.start("exec", *DEV, "--", "sh"))
+        assert killed.wait() == -signal.SIGKILL
+        assert hutch.sh("true", *DEV).code == 0
+        assert hutch("sandbox", "stop", "dev", "--rm").code == 0
 
 
 def test_files_and_private_folders_move_to_a_container_that_protects_a_new_repository(hutch):

@@ -179,14 +179,15 @@ static int run_container(struct docker *docker, const struct launch *launch, str
         docker->kept.folder ? "/wait?condition=next-exit" : "/wait?condition=removed";
     int is_there = docker->stays ? kept_reopen(&docker->kept, &docker->engine, launch, e) : 0;
 
-    if (is_there < 0 || (!is_there && create_or_pull(docker, launch, e) < 0)) {
+    if (is_there < 0 || (!is_there && create_or_pull(docker, launch, e) < 0) ||
+        (docker->stays && kept_check_accounts(&docker->kept, &docker->engine, e) < 0)) {
         return e->code;
     }
     notify(launch->notifier, NOTICE_DETAIL, "container " CONTAINER_PREFIX "%s on %s, API %s",
            docker->id, docker->engine.endpoint.address, docker->engine.prefix + 1);
-    if (put_guest(docker, e) < 0 || attach(docker, e) < 0 ||
+    /* To give up once attached would close a kept container's input, for its next start too. */
+    if (put_guest(docker, e) < 0 || cancel_check(launch->cancel, e) < 0 || attach(docker, e) < 0 ||
         ask(docker, (struct engine_request){"POST", wait}, &docker->removal, e) < 0 ||
-        cancel_check(launch->cancel, e) < 0 ||
         ask(docker, (struct engine_request){"POST", "/start"}, NULL, e) < 0) {
         return err_wrap(e, "cannot start a container of %s", docker->instance.image);
     }

@@ -3,7 +3,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "base/base64.h"
 #include "core/fd.h"
+#include "core/mem.h"
 
 /* The minor versions of API 1.x that we can speak. Engines refuse versions both above and below
  * their own range, and no single one suits all that are in use. */
@@ -17,6 +19,7 @@
 void reply_drop(struct reply *reply) {
     connection_drop(&reply->connection);
     buf_drop(&reply->in);
+    json_decref(mem_take(&reply->path_stat));
 }
 
 /* Returns 0 when the engine has closed the connection. */
@@ -75,7 +78,17 @@ int reply_read_json(struct reply *reply, json_t **out, struct err *e) {
     return json_parse(buf_span(&body), out, e) < 0 ? err_wrap(e, "the engine's answer") : 0;
 }
 
-static int read_head(struct reply *reply, struct err *e) {
+static json_t *decode_field(struct span field) {
+    SCOPED(buf) struct buf text = BUF_INIT(field.len);
+    json_t *value = NULL;
+
+    if (field.len > 0 && base64_decode(&text, field)) {
+        json_parse(buf_span(&text), &value, &(struct err){0});
+    }
+    return value;
+}
+
+static int read_head(struct reply *reply, const char *method, struct err *e) {
     struct http1_head head;
     struct span rest = span_of("");
     int r;
@@ -90,7 +103,11 @@ static int read_head(struct reply *reply, struct err *e) {
     if (r < 0 || (r = http1_body_init(&reply->body, &head)) < 0) {
         return broken(reply, r, e);
     }
+    if (strcmp(method, "HEAD") == 0) {
+        reply->body.state = HTTP1_DONE;
+    }
     reply->status = head.status;
+    reply->path_stat = decode_field(http1_field(&head, "X-Docker-Container-Path-Stat"));
     reply->from_podman = http1_field(&head, "Libpod-Api-Version").len > 0;
     reply->is_last = span_is_nocase(http1_field(&head, "Connection"), "close");
     snprintf(reply->api_version, sizeof reply->api_version, "%.*s",
@@ -192,7 +209,8 @@ int engine_send(struct engine *engine, const struct engine_request *request, str
     out->cancel = request->cancel;
     out->patience_ms = request->patience_ms ? request->patience_ms : PATIENCE_MS;
     if (get_connection(engine, out, e) < 0 ||
-        write_request(out->connection.fd, engine, request, e) < 0 || read_head(out, e) < 0) {
+        write_request(out->connection.fd, engine, request, e) < 0 ||
+        read_head(out, request->method, e) < 0) {
         return e->code;
     }
     if (out->status < 400) {

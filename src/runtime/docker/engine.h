@@ -38,6 +38,7 @@ struct reply {
     unsigned status;
     char api_version[8];
     bool from_podman;
+    json_t *path_stat; /* what /archive says of the path that it was asked about; or NULL */
     struct http1_body body;
     int64_t patience_ms;
     const struct cancel *cancel;

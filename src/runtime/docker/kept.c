@@ -18,6 +18,9 @@
 #define NOTE_VERSION 1
 #define NOTE_MAX MIB
 
+/* In the engine's modes, which are Go's, the type is above the permissions and the set-id bits. */
+#define MODE_TYPE_SHIFT 24
+
 #define SAVED_REPOSITORY "hutch-workspace"
 #define SAVE_PATIENCE_MS (60 * 60 * 1000)
 
@@ -179,6 +182,46 @@ int kept_reopen(struct kept *kept, struct engine *engine, const struct launch *l
     return call(kept, engine, "DELETE", "?force=1", NULL, e) < 0
                ? err_wrap(e, "cannot replace the workspace's container")
                : 0;
+}
+
+/* NULL if there is nothing there, or the engine does not say. */
+static json_t *stat_path(const struct kept *kept, struct engine *engine, const char *path) {
+    SCOPED(reply) struct reply reply = REPLY_INIT;
+    SCOPED(buf) struct buf query = BUF_INIT(NOTE_MAX);
+
+    buf_add_text(&query, "/archive?path=");
+    text_add_url_encoded(&query, path);
+    SCOPED(mem) char *whole = container_path(kept_id(kept), buf_text(&query));
+    if (engine_send(engine, &(struct engine_request){"HEAD", whole}, &reply, &(struct err){0}) <
+        0) {
+        return NULL;
+    }
+    engine_reclaim(engine, &reply);
+    return json_incref(reply.path_stat);
+}
+
+/* A link's target comes resolved to its end. */
+static bool is_special(const struct kept *kept, struct engine *engine, const char *path) {
+    SCOPED(json) json_t *named = stat_path(kept, engine, path);
+    const char *target = json_get_text(named, "linkTarget");
+    SCOPED(json) json_t *real = *target ? stat_path(kept, engine, target) : json_incref(named);
+
+    return json_get_count(real, "mode") >> MODE_TYPE_SHIFT != 0;
+}
+
+int kept_check_accounts(const struct kept *kept, struct engine *engine, struct err *e) {
+    static const char *const paths[] = {"/etc/passwd", "/etc/group"};
+
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        if (is_special(kept, engine, paths[i])) {
+            return err_set(e, -EINVAL,
+                           "the workspace's %s is no regular file, and could hang the engine. Put "
+                           "one there with `docker cp FILE " CONTAINER_PREFIX
+                           "%s:%s`, or remove the workspace",
+                           paths[i], kept_id(kept), paths[i]);
+        }
+    }
+    return 0;
 }
 
 static json_t *find_mount(json_t *mounts, const char *target) {

@@ -40,6 +40,10 @@ void kept_abandon(struct kept *kept);
 int kept_reopen(struct kept *kept, struct engine *engine, const struct launch *launch,
                 struct err *e);
 
+/* The engine reads these files at a start. On a FIFO it waits for ever, and can then not even
+ * remove the container. */
+int kept_check_accounts(const struct kept *kept, struct engine *engine, struct err *e);
+
 /* Turns the body of a request to create a container into one that has the files of the last. */
 void kept_restore(const struct kept *kept, json_t *config);
 
