@@ -2,14 +2,15 @@
  * What has changed in the project's copy: a scan, held against the inventory of an earlier one.
  */
 #include "core/file.h"
-#include "guest/inventory.h"
 #include "guest/operations.h"
+#include "guest/shutters.h"
 
 #define BACKDATED_NS 2000000000
 
 struct review {
     struct scan_request request;
     struct inventory known, before, after; /* by the host; from the last scan; from this one */
+    struct inventory opened;               /* so that it can be read */
     size_t next;                           /* the first of `before` that has not been passed */
     struct scan_reader reader;
     size_t told[WALK_DEPTH_MAX + 1]; /* 1 + the index of the last entry sent, at each depth */
@@ -21,6 +22,8 @@ static void review_drop(struct review *review) {
     strv_drop(&review->request.globs);
     strv_drop(&review->request.paths);
     strv_drop(&review->request.above);
+    shutters_close(GUEST_WORKSPACE, &review->opened);
+    inventory_drop(&review->opened);
     inventory_drop(&review->known);
     inventory_drop(&review->before);
     inventory_drop(&review->after);
@@ -110,8 +113,9 @@ static bool is_unchanged(const struct stock *was, const struct scan_entry *entry
 }
 
 static int review_entry(struct review *review, size_t index, struct err *e) {
-    const struct scan_entry *entry = &review->reader.scan->entries[index];
+    struct scan_entry *entry = &review->reader.scan->entries[index];
     const char *path = scan_path(review->reader.scan, index, &review->path);
+    const struct stock *shut = inventory_find(&review->opened, path);
     int order = 1;
 
     while (upcoming(review) && (order = parcel_compare_paths(upcoming(review)->path, path)) < 0) {
@@ -120,7 +124,7 @@ static int review_entry(struct review *review, size_t index, struct err *e) {
         }
     }
     const struct stock *was = order == 0 ? upcoming(review) : NULL;
-    bool has_changed = !review->request.is_first && !is_unchanged(was, entry);
+    bool has_changed = !review->request.is_first && (shut || !is_unchanged(was, entry));
     if (has_changed && entry->kind < SCAN_FOLDER &&
         scan_read(&review->reader, index, &review->content, e) < 0) {
         return e->code;
@@ -128,6 +132,7 @@ static int review_entry(struct review *review, size_t index, struct err *e) {
     if (entry->kind == SCAN_GONE) {
         return 0;
     }
+    entry->mode = shut ? shut->mode & 0777 : entry->mode;
     bool is_replaced = was && (was->kind == SCAN_FOLDER) != (entry->kind == SCAN_FOLDER);
     review->next += was && !is_replaced;
     record(review, index);
@@ -141,7 +146,7 @@ static int review_all(struct review *review, struct err *e) {
     struct scan_rules rules = {&review->request.globs, &review->request.paths, recall,
                                .context = review, .above = &review->request.above};
 
-    int r = scan_take(GUEST_WORKSPACE, &rules, &review->reader.scan, e);
+    int r = shutters_scan(GUEST_WORKSPACE, &rules, &review->opened, &review->reader.scan, e);
     for (size_t i = 0; r == 0 && i < review->reader.scan->count; i++) {
         r = review_entry(review, i, e);
     }
@@ -157,6 +162,7 @@ int serve_scan(struct call *call, struct codec *request, struct err *e) {
         .known = INVENTORY_INIT,
         .before = INVENTORY_INIT,
         .after = INVENTORY_INIT,
+        .opened = INVENTORY_INIT,
         .path = BUF_INIT(SIZE_MAX), /* the depth limits it */
         .content = BUF_INIT(SCAN_FILE_MAX),
         .encoder = call_parcel_encoder(call),

@@ -26,6 +26,7 @@ guest_sources = files(
     'search.c',
     'setup.c',
     'shell.c',
+    'shutters.c',
     'spill.c',
     'sudo_service.c',
     'sudo_shim.c',
