@@ -8,6 +8,8 @@
  *   join      forgets all, as another client would
  *   sh TEXT   runs a command in the copy
  */
+#include <signal.h>
+
 #include "core/mem.h"
 #include "keeper/keeper.h"
 #include "sandbox/shell.h"
@@ -97,6 +99,7 @@ int main(int argc, char **argv) {
     struct err e;
     size_t size = 0;
 
+    signal(SIGPIPE, SIG_IGN);
     if (argc < 2 || strcmp(argv[1], SANDBOX_KEEPER_COMMAND) == 0) {
         return keeper_main(SANDBOX_LEASE_FD);
     }
