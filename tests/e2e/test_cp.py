@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab.marks import on_both
+from lab.marks import on, on_both
 from lab.workspaces import DEV, folders, listed, occupy
 
 pytestmark = pytest.mark.usefixtures("removes_workspaces")
@@ -92,3 +92,14 @@ def test_a_mistake_makes_no_workspace(hutch, operands, code, said):
     refused = hutch("cp", *operands)
     assert refused.code == code and said in refused.err, refused
     assert not folders(hutch)
+
+
+@on("native-root")
+def test_what_would_fill_the_disk_is_refused_and_leaves_no_half_file(hutch):
+    assert hutch.sh("truncate -s 1G ~/endless", *DEV).code == 0
+    script = 'mount -t tmpfs -o size=4m tmpfs small; "$0" cp dev:~/endless small; ls -A small'
+    program, hutch.program = hutch.program, "unshare"
+    hutch.mkdir("small")
+    outcome = hutch("--mount", "sh", "-c", script, program)
+    hutch.program = program
+    assert (outcome.out, "would fill the disk" in outcome.err) == ("", True), outcome
