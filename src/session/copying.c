@@ -10,6 +10,7 @@
 #include "sandbox/delivery.h"
 #include "session/volumes.h"
 #include "snapshot/copy/cargo.h"
+#include "snapshot/ledger.h"
 
 bool copying_engine_is_remote(const struct settings *settings) {
     SCOPED(endpoint) struct endpoint endpoint = {0};
@@ -41,6 +42,29 @@ bool copying_hides(const struct project *project, const char *path) {
     const char *rest = path_within(path, project->path);
 
     return rest && *rest && hidden_covers(&project->exclusions.globs, rest + 1);
+}
+
+int copying_check_past(const struct project *project, const char *id, struct err *e) {
+    SCOPED(vault) struct vault *vault = NULL;
+    SCOPED(ledger) struct ledger *ledger = NULL;
+    SCOPED(buf) struct buf flags = BUF_INIT(300);
+
+    if (!project->spec.project || project->exclusions.globs.count > 0 ||
+        vault_open(project->path, VAULT_EXISTING, &vault, &(struct err){0}) < 0 ||
+        ledger_open(vault, id, VAULT_EXISTING, &ledger, &(struct err){0}) < 0) {
+        return 0;
+    }
+    const struct ledger_entry *turn = ledger_latest(ledger, DEED_TURN);
+    if (!turn || turn->deed.exclusions.globs.count == 0) {
+        return 0;
+    }
+    for (size_t i = 0; i < turn->deed.exclusions.globs.count; i++) {
+        buf_printf(&flags, " --hide '%s'", turn->deed.exclusions.globs.items[i]);
+    }
+    return err_set(e, -EINVAL,
+                   "conversation %s had paths hidden, and would now see them. Pass%s%s again, or "
+                   "start a new one",
+                   id, buf_text(&flags), flags.overflowed ? " and the rest" : "");
 }
 
 struct hunt {

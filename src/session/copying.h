@@ -21,6 +21,9 @@ int copying_check_mounts(const struct project *project, struct err *e);
  * the above. */
 int copying_fall_back(struct project *project, const struct notifier *notifier, struct err *e);
 
+/* Refuses to show a resumed conversation the whole project, if its last turn had paths hidden. */
+int copying_check_past(const struct project *project, const char *id, struct err *e);
+
 /* Whether --hide covers a real path on the host. */
 bool copying_hides(const struct project *project, const char *path);
 

@@ -4,6 +4,7 @@
 #include "core/mem.h"
 #include "model/client.h"
 #include "session/briefing.h"
+#include "session/copying.h"
 #include "session/setup.h"
 
 #define SURVEY_MAX (32 * KIB)
@@ -157,7 +158,8 @@ static enum status prepare(struct session *session, const struct settings *setti
     session->review.checkpointer = agent->checkpointer;
     enum status status = archive_open(session, settings, cancel, e);
     if (status == STATUS_DONE &&
-        (checkpoints_init(&session->checkpoints, settings, &session->project, session->id, notifier,
+        ((session->archive.past && copying_check_past(&session->project, session->id, e) < 0) ||
+         checkpoints_init(&session->checkpoints, settings, &session->project, session->id, notifier,
                           e) < 0 ||
          patch_file_open(&session->patch, settings, &session->project, e) < 0)) {
         return STATUS_USAGE_ERROR;

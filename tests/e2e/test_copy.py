@@ -60,6 +60,16 @@ def test_only_what_a_snapshot_stores_comes_back(hutch):
     assert (hutch.read("edited"), hutch.read("build/a.o")) == (b"2\n", b"old\n")
 
 
+@on("docker-root")
+def test_what_shuts_out_its_owner_comes_back_with_its_mode(hutch):
+    shut = "mkdir -p a/b; echo new >a/b/c; chmod 200 a/b/c; chmod 600 a/b; chmod 0 a"
+    changes, _ = changes_of(hutch, shut, "stat -c %a a; chmod 0 .", options=(*COPY, "--user=65534"))
+    assert (changes, hutch.model.last.texts("tool")[1].strip()) == ({"a/b/c": "added"}, "0")
+    assert hutch("apply").code == 0
+    modes = [(hutch.project / path).stat().st_mode & 0o777 for path in ("a", "a/b", "a/b/c")]
+    assert (modes, hutch.read("a/b/c")) == ([0, 0o600, 0o200], b"new\n")
+
+
 def test_ignore_files_above_the_project_count_as_on_a_mount(hutch):
     hutch.on_host("""
         git init -q; mkdir -p apps/web; printf '*.log\\n/apps/web/dist/\\n/top\\n' >.gitignore
@@ -108,6 +118,13 @@ def test_a_hidden_path_is_absent_and_never_comes_back(hutch, mount):
     assert (hutch.project / "seen").exists() == (mount != "ro")
     assert hutch.read(".env") == hutch.read("keys/a") == b"canary\n"
     assert not {"new.pem", "keys/b"} & {*listing(hutch.project)}
+
+
+def test_a_resume_does_not_forget_to_hide(hutch):
+    changes_of(hutch, "true", options=("--hide=.env",))
+    outcome = hutch.run("--continue")
+    assert (outcome.code, "--hide '.env' again" in outcome.out) == (2, True), outcome
+    changes_of(hutch, "true", options=("--continue", "--hide=.env"))
 
 
 def test_a_path_is_hidden_where_its_links_lead(hutch):
