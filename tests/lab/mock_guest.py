@@ -53,7 +53,7 @@ class Guest(wire.Peer):
         return self.receive(Kind.OPEN).channel
 
     def pour(self, kind: Kind, channel: int, data: bytes, times: int = 1, spent: int = 0) -> bool:
-        """Sends within what is not `spent` of the window. False if the host stopped listening first."""
+        """Sends within the window, less `spent`. False if the host stopped listening first."""
         credit, size = wire.WINDOW - spent, wire.BODY_MAX
         frames = [Frame(kind, channel, data[at : at + size]) for at in range(0, len(data), size)]
         deadline = time.monotonic() + PATIENCE_S
