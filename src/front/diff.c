@@ -186,8 +186,9 @@ void diff_tell_move(struct console *console, const struct move *move,
                &result->rivals, LISTED_MAX);
     if (result->is_unsure) {
         console_line(console, STYLE_BOLD,
-                     "hutch: that conversation was killed during a command. Files that were "
-                     "written since are left as they are. If this took something of yours, `hutch "
+                     "hutch: that conversation was killed during a command, or could keep no "
+                     "snapshot after it. Files that were written since are left as they are. If "
+                     "this took something of yours, `hutch "
                      "undo --redo` brings it back");
     }
     tell_done(console, move, result);

@@ -26,18 +26,18 @@ static int compare_ids(const void *a, const void *b) {
     return memcmp(a, b, sizeof(struct oid));
 }
 
-void doubt_find_only_copies(const char *project, const struct changes *changes, int64_t since_ms,
-                            struct strv *out) {
-    SCOPED(mem) struct oid *written = xcalloc(changes->count + 1, sizeof *written);
+void doubt_find_only_copies(const char *project, const struct changes *changes,
+                            const struct changes *ways_back, int64_t since_ms, struct strv *out) {
+    SCOPED(mem) struct oid *written = xcalloc(ways_back->count + 1, sizeof *written);
 
-    for (size_t i = 0; i < changes->count; i++) {
-        written[i] = changes->items[i].after.id;
+    for (size_t i = 0; i < ways_back->count; i++) {
+        written[i] = ways_back->items[i].after.id;
     }
-    qsort(written, changes->count, sizeof *written, compare_ids);
+    qsort(written, ways_back->count, sizeof *written, compare_ids);
     for (size_t i = 0; i < changes->count; i++) {
         const struct change *change = &changes->items[i];
         if (change->before.kind == NODE_FILE && change->after.kind == NODE_ABSENT &&
-            !bsearch(&change->before.id, written, changes->count, sizeof *written, compare_ids) &&
+            !bsearch(&change->before.id, written, ways_back->count, sizeof *written, compare_ids) &&
             was_moved_in(project, change->path, since_ms)) {
             strv_add(out, change->path);
         }

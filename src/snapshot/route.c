@@ -259,9 +259,16 @@ static int doubt_undo(struct route *route, struct err *e) {
     const struct ledger_entry *entries = route->ledger->entries;
     const struct indices *of = &route->deed->of;
     struct move_result *result = route->result;
+    SCOPED(changes) struct changes ways_back = {0};
 
+    for (size_t i = 0; i < route->length; i++) {
+        const struct difference *leg = &route->legs[i];
+        if (tree_compare(route->vault, &leg->before, &leg->after, &ways_back, e) < 0) {
+            return e->code;
+        }
+    }
     doubt_find_rivals(route->vault, route->ledger, of, &result->rivals);
-    doubt_find_only_copies(vault_project(route->vault), &result->changes,
+    doubt_find_only_copies(vault_project(route->vault), &result->changes, &ways_back,
                            entries[entries[*of->items].turn].deed.time_ms,
                            route->move->force ? &result->overwritten : &result->conflicts);
     if (result->conflicts.count > 0) {

@@ -175,14 +175,14 @@ def test_fifty_later_conversations_with_changes_push_one_out(hutch):
     oldest = in_copy(hutch, "touch a")
     assert hutch("apply").code == 0
     ledger = ledger_of(hutch, oldest)
-    later = re.sub(r'(?<="time_ms":)\d+', lambda time: str(int(time[0]) + 1), ledger.read_text())
+    later = re.sub(r'(?<="time_ms":)\d+', str(int(1000 * time.time()) + 1), ledger.read_text())
 
     def add_ledger(name, text):
         hutch.write(ledger.parent.with_name(name) / "ledger", text)
 
     for number in range(49):
         add_ledger(f"copy{number}", later)
-    add_ledger("idle", "".join(later.splitlines(keepends=True)[:2]).replace(":1", ":2", 1))
+    add_ledger("idle", "".join(later.splitlines(keepends=True)[:2]))
     assert (hutch("prune").code, ledger.exists()) == (0, True)
     add_ledger("last", later)
     assert (hutch("prune").code, ledger.exists()) == (0, False)

@@ -107,6 +107,18 @@ def test_a_full_disk_stops_the_run_and_destroys_nothing(hutch, model, small_disk
     assert model.last.texts("assistant") == ["Kept."]
 
 
+@on("native-root")
+def test_a_snapshot_that_does_not_fit_costs_neither_the_run_nor_the_undo(hutch, model, small_disk):
+    hutch.write("a", "old")
+    model.script(calls(bash("rm a; head -c 1M /dev/urandom >big")), say("Done."))
+    outcome = hutch.run()
+    assert (outcome.verdict, outcome.json["changes_known"]) == (("done", 0), False)
+    assert "no room for snapshots" in hutch("undo").err
+    assert os.listdir(hutch.project) == ["big"]
+    (hutch.project / "big").unlink()
+    assert (hutch("undo").code, hutch.read("a")) == (0, b"old")
+
+
 @on("native-user")
 def test_a_read_only_folder_is_named_and_can_still_be_read(hutch):
     hutch.home.chmod(0o500)

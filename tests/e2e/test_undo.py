@@ -256,15 +256,19 @@ def test_what_the_agent_shuts_its_owner_out_of_can_be_undone(hutch):
 
 
 def test_the_agents_fifos_go_and_the_users_stay(hutch):
-    hutch.on_host("echo old >f; mkfifo mine")
-    work(hutch, "touch g; mkdir d", "rm f g; mkfifo f g d/pipe")
+    hutch.on_host("mkdir -p e/e; echo old | tee f >e/e/f; mkfifo mine")
+    work(hutch, "touch g; mkdir d", "rm -r e f g; mkfifo e f g d/pipe")
     assert hutch("undo", "--json").json["skipped"] == []
-    assert (names(hutch), hutch.read("f")) == (["f", "mine"], b"old\n")
+    assert (names(hutch), hutch.read("f") + hutch.read("e/e/f")) == (
+        ["e", "f", "mine"],
+        b"old\n" * 2,
+    )
 
 
 def test_the_only_copy_of_an_ignored_file_is_not_deleted(hutch):
     hutch.on_host("echo .env >.gitignore; echo key >.env; echo old >a; sleep 0.06")
     work(hutch, "mv .env env.old; mv a b; echo new >c; touch -d 2001-01-01 c")
+    hutch.write("a", "old\n")
     assert hutch("undo", "--json").json["conflicts"] == ["env.old"]
     assert hutch("undo", "--json", "--force", "--dry-run").json["overwritten"] == ["env.old"]
     hutch.on_host("mv env.old .env")

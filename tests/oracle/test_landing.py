@@ -151,8 +151,8 @@ def test_whatever_changed_since_the_snapshot_is_a_conflict(steps):
 
 
 def test_what_is_not_stored_is_never_replaced(steps):
-    before = tree({".gitignore": "secret\n", "secret": "key", "pipe": FIFO})
-    to, start = steps.take(tree({"secret": "new", "pipe/a": "a"}), before)
+    before = tree({".gitignore": "secret\n", "secret": "key"})
+    to, start = steps.take(tree({"secret": "new", "pipe": FIFO}), before)
     assert steps("land", start, to).named("conflict") == ["pipe", "secret"]
     assert steps.read() == before
 

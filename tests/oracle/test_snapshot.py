@@ -129,13 +129,12 @@ def disturb(chance, project):
 
 
 def differences(before, after):
-    """In the order of a walk, and none beneath what is not stored."""
+    """In the order of a walk."""
     absent = Node("absent")
-    unknown = tuple(f"{p}/" for n in (before, after) for p in n if n[p].kind == "special")
     return [
         (path, (before.get(path, absent), after.get(path, absent)))
         for path in sorted(before | after, key=lambda path: os.fsencode(path).split(b"/"))
-        if before.get(path) != after.get(path) and not path.startswith(unknown)
+        if before.get(path) != after.get(path)
     ]
 
 
@@ -150,8 +149,7 @@ def test_snapshots_show_the_tree_and_git_reads_them(scene):
             changes = camera.compare(before, tree)
             assert list(camera.nodes(tree).items()) == list(nodes.items())
             assert list(changes.items()) == differences(was, nodes)
-            if ("special", "folder") not in [(a.kind, b.kind) for a, b in changes.values()]:
-                assert camera.ask("replay", before, tree) == [tree]
+            assert camera.ask("replay", before, tree) == [tree]
             trees.append((tree, nodes))
         assert len(scene.packs()) <= 17
         scene.assert_sound()

@@ -180,12 +180,10 @@ static void reconcile(struct merger *m, struct entry *entry) {
 
 /* Whether the entry has to be left alone; it is then reported. */
 static bool is_beyond_reach(struct merger *m, struct entry *entry) {
-    bool unknown = entry->from.kind == NODE_OMITTED || entry->to.kind == NODE_OMITTED;
+    bool clears =
+        m->merge->clears_special && node_is_special(&entry->from) && node_is_special(&entry->onto);
+    bool unknown = (entry->from.kind == NODE_OMITTED && !clears) || entry->to.kind == NODE_OMITTED;
 
-    if (m->merge->clears_special && tree_clears_special(&entry->from, &entry->to) &&
-        node_equal(&entry->onto, &entry->from) && names_may_be_written(entry->path)) {
-        return false;
-    }
     if (unknown && node_equal(&entry->onto, &entry->to) && entry->to.kind != NODE_FOLDER) {
         return true;
     }
@@ -193,7 +191,7 @@ static bool is_beyond_reach(struct merger *m, struct entry *entry) {
         leave(entry, &m->report->skipped);
         return true;
     }
-    if (entry->onto.kind == NODE_OMITTED) {
+    if (entry->onto.kind == NODE_OMITTED && !clears) {
         leave(entry, m->merge->force ? &m->report->skipped : &m->report->conflicts);
         return true;
     }

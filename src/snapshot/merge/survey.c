@@ -62,7 +62,7 @@ static int matches(struct vault *vault, int parent_fd, const char *name, const s
     if (!link && !file) {
         return (node->kind == NODE_ABSENT && st->st_mode == 0) ||
                (node->kind == NODE_FOLDER && S_ISDIR(st->st_mode)) ||
-               (node->kind == NODE_OMITTED && (S_ISFIFO(st->st_mode) || S_ISSOCK(st->st_mode)));
+               (node_is_special(node) && (S_ISFIFO(st->st_mode) || S_ISSOCK(st->st_mode)));
     }
     if (vault_read(vault, &node->id, &content, e) < 0) {
         return e->code;
@@ -193,8 +193,7 @@ static int survey_step(struct survey *s, struct step *step, struct err *e) {
     if (step->left) {
         return 0;
     }
-    if ((step->before.kind == NODE_OMITTED || step->after.kind == NODE_OMITTED) &&
-        !tree_clears_special(&step->before, &step->after)) {
+    if (node_is_opaque(&step->before) || step->after.kind == NODE_OMITTED) {
         refuse(s, step, "is not stored in the snapshots");
     } else if (!names_may_be_written(step->path)) {
         refuse(s, step, "could be taken for .git");

@@ -343,6 +343,7 @@ int camera_take(struct camera *camera, const struct oid *tracked, size_t tracked
     find_unread(&x);
     if (store_unread(&x, e) < 0 || write_folder(&x, SCAN_TOP, &next, &tree, e) < 0 ||
         vault_flush(vault, e) < 0) {
+        pack_writer_drop(&vault->writer); /* the disk may be full of it */
         return e->code;
     }
     save_stamps(&x);

@@ -36,6 +36,6 @@ struct shot {
 void shot_drop(struct shot *shot);
 
 /* What the `tracked` snapshots store is stored again if it is still there, whatever the ignore
- * files now say. The vault is flushed. `out` starts zeroed. */
+ * files now say. The vault is flushed, and a failure may lose what was not. `out` starts zeroed. */
 int camera_take(struct camera *camera, const struct oid *tracked, size_t tracked_count,
                 const struct cancel *cancel, struct shot *out, struct err *e);

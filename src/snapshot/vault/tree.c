@@ -131,7 +131,7 @@ static int compare_nodes(struct comparison *c, struct span name, struct node fro
     }
     buf_add_char(&c->path, '/');
 
-    bool is_known = from.kind != NODE_OMITTED && to.kind != NODE_OMITTED;
+    bool is_known = !node_is_opaque(&from) && !node_is_opaque(&to);
     bool is_same = from.kind == to.kind && oid_equal(&from.id, &to.id);
     int r = is_known && !is_same ? compare_content(c, &from, &to, e) : 0;
     buf_truncate(&c->path, len);

@@ -39,11 +39,14 @@ static inline bool node_is_stored(const struct node *node) {
     return node->kind != NODE_ABSENT && node->kind != NODE_OMITTED;
 }
 
-/* Whether a FIFO or a socket gives way to something that is wholly known. It holds nothing, so that
- * loses nothing. Of a folder in its place, tree_compare() does not list the content. */
-static inline bool tree_clears_special(const struct node *before, const struct node *after) {
-    return before->kind == NODE_OMITTED && before->why == OMITTED_SPECIAL &&
-           after->kind != NODE_OMITTED && after->kind != NODE_FOLDER;
+/* A FIFO or a socket holds nothing, so to remove one loses nothing. */
+static inline bool node_is_special(const struct node *node) {
+    return node->kind == NODE_OMITTED && node->why == OMITTED_SPECIAL;
+}
+
+/* Whether it is left out, and may hold anything. */
+static inline bool node_is_opaque(const struct node *node) {
+    return node->kind == NODE_OMITTED && !node_is_special(node);
 }
 
 struct change {
@@ -76,7 +79,7 @@ void finder_drop(struct finder **finder);
 
 /* Adds a change for every path whose node differs, in the order of parcel_compare_paths(): a
  * folder just before what it holds. All that a folder holds comes and goes with it, each path as a
- * change; but not where the other side is NODE_OMITTED, since nothing is known there. */
+ * change; but not where the other side is opaque, since nothing is known there. */
 int tree_compare(struct vault *vault, const struct oid *from, const struct oid *to,
                  struct changes *out, struct err *e);
 
