@@ -26,7 +26,7 @@ int landing_lock(struct vault *vault, struct err *e);
  * landing_close(), so that the caller can first note what was done.
  *
  * A folder that `to` lacks stays if it holds what no snapshot shows, such as a repository. Of what
- * is not stored only a FIFO or a socket is ever removed, and that cannot be taken back. */
+ * is not stored only a FIFO or the like is ever removed, and that cannot be taken back. */
 int landing_run(struct vault *vault, const struct landing *landing, struct strv *conflicts,
                 struct err *e);
 

@@ -11,7 +11,7 @@ struct merge {
     struct oid onto;
     const struct strv *paths; /* as trees spell them: only these and what they hold; NULL for all */
     bool force;          /* on a conflict, `to` wins, unless that would lose what is not stored */
-    bool clears_special; /* a FIFO or a socket in `from` may go */
+    bool clears_special; /* a FIFO or the like in `from` may go */
 };
 
 /* Starts zeroed. Results of several merges add up, in sorted lists of paths. With force there are

@@ -50,6 +50,10 @@ static bool is_untouched_since(int parent_fd, const char *name, const struct sta
            now.st_ctim.tv_nsec == then->st_ctim.tv_nsec;
 }
 
+static bool is_special(mode_t mode) {
+    return S_ISFIFO(mode) || S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
+}
+
 /* Returns 1 if what `st` describes is the node, or 0. The mode of a folder is not compared. Content
  * is, since times cannot show an edit within the clock's last tick. */
 static int matches(struct vault *vault, int parent_fd, const char *name, const struct stat *st,
@@ -62,7 +66,7 @@ static int matches(struct vault *vault, int parent_fd, const char *name, const s
     if (!link && !file) {
         return (node->kind == NODE_ABSENT && st->st_mode == 0) ||
                (node->kind == NODE_FOLDER && S_ISDIR(st->st_mode)) ||
-               (node_is_special(node) && (S_ISFIFO(st->st_mode) || S_ISSOCK(st->st_mode)));
+               (node_is_special(node) && is_special(st->st_mode));
     }
     if (vault_read(vault, &node->id, &content, e) < 0) {
         return e->code;

@@ -39,7 +39,7 @@ static inline bool node_is_stored(const struct node *node) {
     return node->kind != NODE_ABSENT && node->kind != NODE_OMITTED;
 }
 
-/* A FIFO or a socket holds nothing, so to remove one loses nothing. */
+/* A FIFO, a socket or a device holds nothing, so to remove one loses nothing. */
 static inline bool node_is_special(const struct node *node) {
     return node->kind == NODE_OMITTED && node->why == OMITTED_SPECIAL;
 }
