@@ -127,7 +127,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
 const struct command command_prune = {
     .name = "prune",
     .summary = "free disk: old snapshots and builds, unused layers, what killed sandboxes left",
-    .details = "Conversations, pulled or imported images, and existing projects' workspaces stay.",
+    .details = "Conversations, pulled or imported images and live projects' workspaces stay.",
     .groups = OPTIONS_PRUNE,
     .meanings =
         {{"all", "recent builds and snapshots too, which ends undo for them, and the workspaces of "

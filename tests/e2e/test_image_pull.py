@@ -52,6 +52,17 @@ def place():
 
 
 @pytest.fixture(scope="module")
+def stranger(island):
+    return Authority(island / "stranger").certificate.read_text()
+
+
+@pytest.fixture(autouse=True)
+def one_root(hutch, stranger):
+    """Reading the system's roots takes two thirds of a small pull's time."""
+    hutch.env["SSL_CERT_FILE"] = str(hutch.write(hutch.root / "roots.pem", stranger))
+
+
+@pytest.fixture(scope="module")
 def real(island):
     """One set of images, on three ports. Yields them by tag."""
     with skipped_if_unavailable():
@@ -194,7 +205,9 @@ def hub(island, hutch):
 
 
 def test_a_login_goes_to_the_token_server_and_nothing_to_the_cdn(hutch, hub):
+    roots = hutch.env.pop("SSL_CERT_FILE")
     assert "--ca-file" in pull(hutch, "app:1").err
+    hutch.env["SSL_CERT_FILE"] = roots
     assert pull(hutch, "app:1", "--ca-file", hub.ca_file).code == 0
     (asked,) = hub.tokens.requests
     assert asked.headers["Authorization"] == f"Basic {LOGIN}"

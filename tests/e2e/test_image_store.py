@@ -350,6 +350,32 @@ def test_version_1_is_written_as_ever_and_a_later_one_is_left_alone(hutch):
     assert "version 2" in hutch.sh("true", "--image", "example.test/app:1").err
 
 
+def test_a_name_waits_for_its_own_files_and_only_many_wait_for_the_whole_disk(hutch):
+    with skipped_if_unavailable():
+        need("strace")
+    # LeakSanitizer cannot work in a process that is traced.
+    env = hutch.env | {"ASAN_OPTIONS": hutch.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+    load(hutch, ONE)
+    for count, failing, is_stored in (
+        (3, "syncfs", True),
+        (4, "fsync", False),
+        (99, "syncfs", False),
+    ):
+        layer = tar(*(file(f"d/{number}") for number in range(count)))
+        last = layer_folder(hutch, layer) / "d" / str(count - 1)
+        only = ["-P", last] if failing == "fsync" else []
+        strace = ["strace", *only, "-e", f"trace={failing}", "-e", f"inject={failing}:error=EIO"]
+        subprocess.run(
+            [*strace, hutch.program, "image", "import", "-", f"x:{count}"],
+            input=layer,
+            env=env,
+            cwd=hutch.project,
+            capture_output=True,
+            **hutch.place.user.popen_arguments,
+        )
+        assert (f"x:{count}" in listed(hutch)) == is_stored
+
+
 def with_home_on(hutch, kind, options, script):
     """Runs it with the data folder on such a file system, which nothing else sees."""
     mount = f'mount -t {kind} -o {options} none "$HUTCH_HOME"; hutch={hutch.program}; '

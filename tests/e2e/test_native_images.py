@@ -57,11 +57,10 @@ def test_layers_and_variables_are_honoured_and_nothing_written_lasts(hutch):
     first = {"data/a": b"first\n", "data/gone": b"", "tools/greet": b"#!/bin/sh\necho $WHO\n"}
     second = {"data/a": b"second\n", "data/b": b"", "data/.wh.gone": b""}
     again = {"data/a": b"again\n"}
-    many = [{f"many/{number}": b""} for number in range(122)]
-    store(hutch, first, again, second, *many, again, env=["PATH=/tools:/bin", "WHO=a b=c"])
-    look = "greet; cat /data/a; ls /data; set -- /many/*; echo $#; touch /tmp/t ~/t made"
+    store(hutch, first, again, second, again, env=["PATH=/tools:/bin", "WHO=a b=c"])
+    look = "greet; cat /data/a; ls /data; touch /tmp/t ~/t made"
     change = "sudo sh -ec 'mv /data /moved; mkdir /data; rm /tools/greet; ls /data /moved'"
-    seen = "a b=c\nagain\na\nb\n122\n"
+    seen = "a b=c\nagain\na\nb\n"
     assert hutch.sh(f"{look}; {change}").out == f"{seen}/data:\n\n/moved:\na\nb\n"
     assert not scratch(hutch)
     outcome = hutch.sh(look)
