@@ -139,11 +139,23 @@ static int add_group(const struct guest_setup *setup, const struct identity *use
     return append_record(setup, "/etc/group", record, e);
 }
 
+/* libc would wait on one for ever, and it holds nothing to lose. */
+static int remove_fifo(const struct guest_setup *setup, const char *path, struct err *e) {
+    struct stat st;
+
+    if (stat(path, &st) < 0 || !S_ISFIFO(st.st_mode) ||
+        (bounds_may_replace(setup, path) && unlink(path) == 0)) {
+        return 0;
+    }
+    return err_set(e, -EINVAL, "set up the sandbox's user: %s is a FIFO", path);
+}
+
 int account_create(const struct guest_setup *setup, const char *shell, struct identity *out,
                    struct err *e) {
     struct identity user = {0};
 
-    if (choose_ids(setup, &user, e) < 0) {
+    if (remove_fifo(setup, "/etc/passwd", e) < 0 || remove_fifo(setup, "/etc/group", e) < 0 ||
+        choose_ids(setup, &user, e) < 0) {
         return e->code;
     }
     if (add_user(setup, &user, shell, e) < 0 || add_group(setup, &user, e) < 0) {

@@ -85,6 +85,13 @@ def test_setting_up_again_repeats_nothing_and_follows_no_link_into_the_project(h
 
 
 @on("native-user")
+def test_a_fifo_among_the_accounts_does_not_hold_up_the_next_start(hutch):
+    plant = "cd /etc; rm passwd group; mkfifo passwd; ln -s passwd group"
+    assert hutch.sh(f"sudo sh -ec '{plant}'", *DEV).code == 0
+    assert hutch.sh("id -un", *DEV).out == "hutch\n"
+
+
+@on("native-user")
 def test_a_start_ends_the_last_guest_and_no_process_that_has_only_its_number(hutch):
     assert hutch.sh("true", *DEV).code == 0
     tenant = storage(hutch) / "guest"
