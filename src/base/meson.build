@@ -2,6 +2,7 @@ host_sources += files(
     'base64.c',
     'cancel.c',
     'document.c',
+    'echo.c',
     'http.c',
     'http1.c',
     'json.c',

@@ -10,7 +10,7 @@ enum notice_kind {
     NOTICE_DETAIL,   /* shown with -v */
     NOTICE_PROGRESS, /* `done` of `total` bytes; the total may grow, and is 0 while unknown */
     NOTICE_PROGRESS_END,
-    NOTICE_OUTPUT, /* a line that --setup has printed */
+    NOTICE_OUTPUT, /* a line that --setup or a build has printed */
 };
 
 struct notice {

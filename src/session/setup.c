@@ -1,80 +1,35 @@
 #include "session/setup.h"
 
-#include "base/text.h"
+#include "base/echo.h"
 #include "core/mem.h"
-#include "core/utf8.h"
 #include "sandbox/shell.h"
 #include "session/copying.h"
 #include "session/tenancy.h"
 
-#define LINE_BYTES KIB
-#define TAIL_BYTES 700 /* what fits in a struct err */
-
-struct transcript {
-    const struct notifier *notifier;
-    struct buf line, tail;
-    bool has_returned; /* by a carriage return: more text draws over the line */
-};
-
-static void transcript_drop(struct transcript *transcript) {
-    buf_drop(&transcript->line);
-    buf_drop(&transcript->tail);
-}
-
-static void tell_line(struct transcript *transcript) {
-    SCOPED(buf) struct buf plain = BUF_INIT(4 * LINE_BYTES);
-    struct buf *tail = &transcript->tail;
-
-    text_add_plain(&plain, buf_span(&transcript->line));
-    buf_clear(&transcript->line);
-    notify(transcript->notifier, NOTICE_OUTPUT, "%s", buf_text(&plain));
-    buf_printf(tail, "\n%s", buf_text(&plain));
-    buf_consume(tail, tail->len - utf8_tail(buf_span(tail), TAIL_BYTES).len);
-}
-
-static int on_output(void *context, bool is_stderr, struct span bytes, struct err *e) {
-    struct transcript *transcript = context;
-    struct buf *line = &transcript->line;
-
+static int on_output(void *echo, bool is_stderr, struct span bytes, struct err *e) {
     (void)is_stderr;
     (void)e;
-    for (const char *c = bytes.ptr; c < bytes.ptr + bytes.len; c++) {
-        bool starts_character = ((unsigned char)*c & 0xc0) != 0x80;
-
-        if (*c == '\n' || buf_room(line) <= (starts_character ? 4 : 0)) {
-            tell_line(transcript);
-        }
-        if (*c != '\n' && *c != '\r') {
-            buf_truncate(line, transcript->has_returned ? 0 : line->len);
-            buf_add_char(line, (char)(*c ? *c : ' '));
-        }
-        transcript->has_returned = *c == '\r';
-    }
+    echo_feed(echo, bytes);
     return 0;
 }
 
 int setup_run(const struct sandbox *sandbox, const char *command, const struct cancel *cancel,
               struct err *e) {
-    SCOPED(transcript)
-    struct transcript transcript = {&sandbox->notifier, BUF_INIT(LINE_BYTES),
-                                    BUF_INIT(8 * LINE_BYTES)};
+    SCOPED(echo) struct echo echo = echo_begin(&sandbox->notifier);
     SCOPED(exec_result) struct exec_result result = {0};
     SCOPED(shell) struct shell shell;
 
     shell_init(&shell, sandbox);
     notify(&sandbox->notifier, NOTICE_INFO, "setting up: %s", command);
-    int r = shell_run(&shell, &(struct shell_command){command, .output = {on_output, &transcript}},
+    int r = shell_run(&shell, &(struct shell_command){command, .output = {on_output, &echo}},
                       &result, cancel, e);
-    if (transcript.line.len > 0) {
-        tell_line(&transcript);
-    }
+    struct span tail = echo_end(&echo);
     if (r < 0) {
         return cancel_is_cause(r) ? r : err_wrap(e, "--setup");
     }
     if (result.reply.status == 0) {
         return 0;
     }
-    struct span tail = span_trim(buf_span(&transcript.tail));
     return err_set(e, -ECHILD, "--setup failed with status %u%s%.200s%s%.*s", result.reply.status,
                    *result.reply.exhausted ? "; " : "", result.reply.exhausted,
                    tail.len > 0 ? ". Its output ends:\n" : ", and printed nothing", SPAN_ARG(tail));

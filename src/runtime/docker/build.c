@@ -1,11 +1,11 @@
 #include "runtime/docker/build.h"
 
+#include "base/echo.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
-#include "core/utf8.h"
 #include "image/registry/login.h"
 #include "image/store.h"
 #include "runtime/docker/built.h"
@@ -15,52 +15,23 @@
 
 #define BUILD_PATIENCE_MS 3600000 /* a step may be silent while it compiles */
 #define EXPORT_PATIENCE_MS 600000
-#define LINE_BYTES KIB
-#define TAIL_BYTES 500
 
-struct transcript {
-    const struct notifier *notifier;
-    struct buf line, tail;
-};
-
-static void transcript_drop(struct transcript *transcript) {
-    buf_drop(&transcript->line);
-    buf_drop(&transcript->tail);
-}
-
-static void tell_line(struct transcript *transcript) {
-    SCOPED(buf) struct buf plain = BUF_INIT(4 * LINE_BYTES);
-    struct buf *tail = &transcript->tail;
-
-    text_add_plain(&plain, buf_span(&transcript->line));
-    buf_clear(&transcript->line);
-    struct span text = span_trim(buf_span(&plain));
-    if (text.len == 0 || span_starts(text, "---> ") ||
-        span_starts(text, "Removing intermediate container")) {
-        return;
-    }
-    notify(transcript->notifier, NOTICE_OUTPUT, "%s", buf_text(&plain));
-    buf_printf(tail, "\n%s", buf_text(&plain));
-    buf_consume(tail, tail->len - utf8_tail(buf_span(tail), TAIL_BYTES).len);
+static bool is_noise(struct span line) {
+    line = span_trim(line);
+    return line.len == 0 || span_starts(line, "---> ") ||
+           span_starts(line, "Removing intermediate container");
 }
 
 /* A base image's pull comes as "status", of which the lines with no bar are few enough to show. */
 static void take_event(void *context, const json_t *event) {
-    struct transcript *transcript = context;
-    struct span text = json_get_span(event, "stream");
+    struct echo *echo = context;
 
     if (*json_get_text(event, "status") && !*json_get_text(event, "progress")) {
         const char *id = json_get_text(event, "id");
-        notify(transcript->notifier, NOTICE_OUTPUT, "%s%s%s", id, *id ? ": " : "",
+        notify(echo->notifier, NOTICE_OUTPUT, "%s%s%s", id, *id ? ": " : "",
                json_get_text(event, "status"));
     }
-    for (size_t i = 0; i < text.len; i++) {
-        if (text.ptr[i] == '\n') {
-            tell_line(transcript);
-        } else {
-            buf_add_char(&transcript->line, text.ptr[i]); /* a longer line is cut */
-        }
-    }
+    echo_feed(echo, json_get_span(event, "stream"));
 }
 
 /* On disk, since /tmp may be memory; and with no name, so that no death leaves it behind. */
@@ -81,13 +52,13 @@ static int open_spool(struct err *e) {
 
 static int send_build(struct engine *engine, const struct launch *launch,
                       const struct recipe *recipe, int tar_fd, struct err *e) {
-    SCOPED(transcript)
-    struct transcript transcript = {launch->notifier, BUF_INIT(LINE_BYTES), BUF_INIT(8 * KIB)};
+    SCOPED(echo) struct echo echo = echo_begin(launch->notifier);
     SCOPED(reply) struct reply reply = REPLY_INIT;
     SCOPED(buf) struct buf path = BUF_INIT(8 * KIB);
     SCOPED(strv) struct strv bases = dockerfile_images(span_of(recipe->text));
     SCOPED(mem) char *logins = NULL;
 
+    echo.is_noise = is_noise;
     if (login_find_for_build(&bases, launch->notifier, launch->cancel, &logins, e) < 0) {
         return e->code;
     }
@@ -101,11 +72,11 @@ static int send_build(struct engine *engine, const struct launch *launch,
                                      .cancel = launch->cancel};
     int r = engine_send(engine, &request, &reply, e);
     if (r == 0) {
-        r = events_follow(&reply, take_event, &transcript, e);
+        r = events_follow(&reply, take_event, &echo, e);
         engine_reclaim(engine, &reply);
     }
-    tell_line(&transcript);
-    return r == -EREMOTEIO ? err_set(e, r, "%s%s", e->msg, buf_text(&transcript.tail)) : r;
+    struct span tail = echo_end(&echo);
+    return r == -EREMOTEIO && tail.len > 0 ? err_set(e, r, "%s\n%.*s", e->msg, SPAN_ARG(tail)) : r;
 }
 
 static int inspect(struct engine *engine, const struct launch *launch, const char *image,
