@@ -72,9 +72,10 @@ static int choose_latest(struct route *route, struct err *e) {
 
 static int explain_no_undo(const struct ledger *ledger, struct err *e) {
     return err_set(e, MOVE_NOTHING, "there is nothing to undo: conversation %s %s", ledger->id,
-                   ledger_is_waiting(ledger)          ? "worked on a copy, and that is not applied"
-                   : ledger_latest(ledger, DEED_UNDO) ? "has been undone"
-                                                      : "changed nothing");
+                   ledger_is_waiting(ledger) ? "worked on a copy, and that is not applied"
+                   : ledger_latest(ledger, DEED_UNDO)
+                       ? "has been undone. To bring it back: hutch undo --redo"
+                       : "changed nothing");
 }
 
 static int choose_undo(struct route *route, struct err *e) {
