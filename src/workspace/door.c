@@ -1,8 +1,5 @@
 #include "workspace/door.h"
 
-#include <sys/file.h>
-#include <sys/stat.h>
-
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
@@ -13,12 +10,9 @@
 int door_try(const char *folder) {
     SCOPED(mem) char *path = xasprintf("%s/" DOOR_NAME, folder);
     SCOPED(fd) int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    struct stat st;
 
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &st) < 0) {
-        return -errno;
-    }
-    return st.st_nlink > 0 ? fd_take(&fd) : -ENOENT;
+    int r = fd < 0 ? -errno : fd_try_lock(fd);
+    return r < 0 ? r : fd_take(&fd);
 }
 
 int door_enter(const char *folder, const struct notifier *notifier, const struct cancel *cancel,
