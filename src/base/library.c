@@ -15,3 +15,16 @@ int library_load(const char *file, const char *package, const struct library_sym
     }
     return library ? 0 : err_set(e, -ELIBACC, "%s. Install %s", dlerror(), package);
 }
+
+int library_once(struct library_once *once, void (*load)(struct err *failure), struct err *e) {
+    pthread_mutex_lock(&once->lock);
+    if (!once->is_tried) {
+        once->is_tried = true;
+        load(&once->failure);
+    }
+    pthread_mutex_unlock(&once->lock);
+    if (once->failure.code < 0) {
+        *e = once->failure;
+    }
+    return once->failure.code;
+}

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "core/err.h"
 
 struct library_symbol {
@@ -20,3 +22,16 @@ struct library_symbol {
 /* The library stays loaded. `package` is what to install if it is missing. */
 int library_load(const char *file, const char *package, const struct library_symbol *symbols,
                  size_t count, struct err *e);
+
+/* How a load went. It is static, and starts as LIBRARY_ONCE_INIT. */
+struct library_once {
+    pthread_mutex_t lock;
+    bool is_tried;
+    struct err failure;
+};
+
+#define LIBRARY_ONCE_INIT \
+    { PTHREAD_MUTEX_INITIALIZER }
+
+/* Calls `load` the first time only. Every caller, on any thread, gets that call's outcome. */
+int library_once(struct library_once *once, void (*load)(struct err *failure), struct err *e);

@@ -1,31 +1,22 @@
 #include "base/openssl.h"
 
-#include <pthread.h>
-
 struct openssl openssl;
 
-/* Written once, by load(). */
-static struct err failure;
-
-static void load(void) {
+static void load(struct err *failure) {
 #define SYMBOL(name) LIBRARY_SYMBOL(openssl, name)
     static const struct library_symbol symbols[] = {OPENSSL_FUNCTIONS(SYMBOL)};
 
     /* Its exit handler would free what a detached thread may still be using. */
-    if (library_load("libssl.so.3", "libssl3", symbols, COUNT(symbols), &failure) == 0 &&
+    if (library_load("libssl.so.3", "libssl3", symbols, COUNT(symbols), failure) == 0 &&
         !openssl.OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL)) {
-        err_set(&failure, -ELIBBAD, "OpenSSL failed to start");
+        err_set(failure, -ELIBBAD, "OpenSSL failed to start");
     }
 }
 
 int openssl_load(struct err *e) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static struct library_once once = LIBRARY_ONCE_INIT;
 
-    pthread_once(&once, load);
-    if (failure.code < 0) {
-        *e = failure;
-    }
-    return failure.code;
+    return library_once(&once, load, e);
 }
 
 /* The first error in the queue is the cause; the rest only say who passed it on. */

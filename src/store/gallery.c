@@ -4,14 +4,9 @@
 
 #include "core/mem.h"
 
-/* FNV-1a. It only narrows the search. Every release must give the same. */
+/* It only narrows the search. Every release must give the same. */
 static int64_t hash_of(const char *data) {
-    uint64_t hash = 0xcbf29ce484222325;
-
-    for (; *data; data++) {
-        hash = (hash ^ (unsigned char)*data) * 0x100000001b3;
-    }
-    return (int64_t)(hash >> 1);
+    return (int64_t)(span_fnv1a(span_of(data)) >> 1);
 }
 
 static int put_image(struct database *db, const char *id, json_t *image, struct err *e) {

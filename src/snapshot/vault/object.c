@@ -4,32 +4,25 @@
 
 #include "snapshot/vault/object.h"
 
-#include <pthread.h>
-
 #include "base/library.h"
 #include "core/mem.h"
 
 #define CRYPTO_FUNCTIONS(X) X(SHA1_Init) X(SHA1_Update) X(SHA1_Final)
 
-/* Both are written once, by load(). */
+/* Written once, by load(). */
 static struct { CRYPTO_FUNCTIONS(LIBRARY_MEMBER) } crypto;
-static struct err failure;
 
-static void load(void) {
+static void load(struct err *failure) {
 #define SYMBOL(name) LIBRARY_SYMBOL(crypto, name)
     static const struct library_symbol symbols[] = {CRYPTO_FUNCTIONS(SYMBOL)};
 
-    library_load("libcrypto.so.3", "libssl3", symbols, COUNT(symbols), &failure);
+    library_load("libcrypto.so.3", "libssl3", symbols, COUNT(symbols), failure);
 }
 
 int sha1_load(struct err *e) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static struct library_once once = LIBRARY_ONCE_INIT;
 
-    pthread_once(&once, load);
-    if (failure.code < 0) {
-        *e = failure;
-    }
-    return failure.code;
+    return library_once(&once, load, e);
 }
 
 void sha1_start(SHA_CTX *sha) {

@@ -18,9 +18,5 @@
 
 static_assert(sizeof(struct oid_slot) == 4 + OID_SIZE, "a slot is an entry of an index");
 
-static inline size_t block_count(size_t size) {
-    return size == 0 ? 1 : (size + BLOCK_MAX - 1) / BLOCK_MAX;
-}
-
 /* -EBADMSG if the file ends first. */
 int pack_read_exactly(int fd, void *bytes, size_t len, uint64_t offset);
