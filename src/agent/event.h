@@ -19,10 +19,19 @@ enum event_type {
     EVENT_USAGE,       /* usage: the reply is whole, and this is what it took */
     EVENT_TOOL_CALL,   /* call */
     EVENT_TOOL_OUTPUT, /* call, text: a piece of a running command's output */
-    EVENT_TOOL_RESULT, /* call, text, is_error */
+    EVENT_TOOL_RESULT, /* call, text, is_error; perhaps edit */
     EVENT_MISHAP, /* record: the gate refused a target or could not reach it, for the first time */
     EVENT_SUMMARISING, /* the model is being asked for a summary */
     EVENT_COMPACTION,  /* compaction, usage: the history has been shortened */
+    EVENT_PROMPT,      /* text: what the user asked; only in a replay */
+};
+
+/* What a call has done to a text file. */
+struct event_edit {
+    const char *path;          /* absolute, as it is named inside */
+    struct span before, after; /* the whole file, as valid UTF-8 */
+    bool is_new;
+    uint64_t line; /* the first that differs, from 1 */
 };
 
 struct event_compaction {
@@ -45,6 +54,7 @@ struct event {
     const struct event_compaction *compaction;
     const struct usage *usage;
     const struct tool_call *call;
+    const struct event_edit *edit; /* NULL if the file is large or no text, or none is wanted */
     const struct gate_record *record;
     const char *hindrance; /* beside a record: why the network is off unasked, or NULL */
     uint64_t turn;
@@ -77,6 +87,8 @@ struct event_sink {
     /* Whether a call may run. `out` starts zeroed. NULL if nobody is there. */
     int (*approve)(void *context, const struct tool_call *call, struct approval *out,
                    const struct cancel *cancel, struct err *e);
+
+    bool wants_edits; /* which cost each write two reads */
 };
 
 void event_emit(const struct event_sink *sink, const struct event *event);

@@ -185,6 +185,7 @@ void narrator_tell(void *context, const struct event *event) {
         refusals_tell(&narrator->refusals, console, event->record);
         break;
     case EVENT_TOOL_OUTPUT:
+    case EVENT_PROMPT:
         break;
     case EVENT_TOOL_RESULT:
         tell_result(console, event);

@@ -102,6 +102,7 @@ json_t *report_event(const struct event *event) {
     case EVENT_COMPACTION:
         return typed("compaction", report_compaction(event->compaction, event->usage));
     case EVENT_SUMMARISING:
+    case EVENT_PROMPT:
         break;
     }
     return NULL;

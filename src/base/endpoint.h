@@ -1,0 +1,42 @@
+/*
+ * endpoint.h - our end of a JSON-RPC connection on this process's stdin and stdout.
+ *
+ * One thread reads, and any may write or call. The peer is not trusted to speak sense, to listen,
+ * or to stay.
+ */
+#pragma once
+
+#include "base/cancel.h"
+#include "base/jsonrpc.h"
+
+#define ENDPOINT_LINE_MAX (32 * MIB)
+
+/* The peer has closed its end, or endpoint_close() was called. */
+#define ENDPOINT_CLOSED (-EPIPE)
+
+struct endpoint;
+
+/* Takes both descriptors for itself, and leaves /dev/null and a copy of stderr in their places, so
+ * that nothing else in the process or its children can touch the protocol. */
+struct endpoint *endpoint_open(void);
+
+/* Once no other thread uses it. Takes NULL. */
+void endpoint_drop(struct endpoint **endpoint);
+
+/* Waits for the next request or notification. Returns 1, or 0 once the peer is gone, and fails only
+ * if it is cancelled. It answers by itself a line that is no message or is too long, and hands
+ * replies to endpoint_call(). The message's `line` is not set. */
+int endpoint_next(struct endpoint *endpoint, struct jsonrpc_message *out,
+                  const struct cancel *cancel, struct err *e);
+
+/* Takes the message, and writes it as one line. Waits while the peer does not read. False if it was
+ * not sent. */
+bool endpoint_send(struct endpoint *endpoint, json_t *message);
+
+/* Sends a request and waits for its result; never on the reading thread. Takes `params`. An error
+ * from the peer is -EREMOTEIO, and then *out is that error's object. */
+int endpoint_call(struct endpoint *endpoint, const char *method, json_t *params, json_t **out,
+                  const struct cancel *cancel, struct err *e);
+
+/* Ends every wait in the functions above, now and later. */
+void endpoint_close(struct endpoint *endpoint);

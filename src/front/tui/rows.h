@@ -1,0 +1,55 @@
+/*
+ * rows.h - what is to be drawn, as rows of styled text. No I/O.
+ *
+ * This is the only way to the interactive screen. Whatever goes in is text: a control character, an
+ * escape, a bidirectional override or an invalid byte is spelled out. The only sequences that come
+ * out are our own colours, and none stays on past the end of its row.
+ */
+#pragma once
+
+#include "core/buf.h"
+
+/* A colour, or none, with any of the manners. */
+enum ink {
+    INK_PLAIN = 0,
+    INK_ACCENT = 1,
+    INK_GOOD,
+    INK_BAD,
+    INK_WARNING,
+    INK_CODE,
+    INK_COLOURS = 0xf,
+
+    INK_BOLD = 1 << 4,
+    INK_DIM = 1 << 5,
+    INK_ITALIC = 1 << 6,
+    INK_UNDERLINE = 1 << 7,
+    INK_STRIKE = 1 << 8,
+    INK_REVERSE = 1 << 9,
+};
+
+struct rows {
+    size_t columns; /* of the terminal */
+    bool has_colours;
+    struct buf bytes; /* each finished row ends with "\n" */
+    size_t *widths;   /* of each finished row */
+    size_t count;
+    size_t width; /* of the row that is being written */
+    unsigned ink; /* that is on */
+};
+
+struct rows rows_new(size_t columns, bool has_colours);
+void rows_drop(struct rows *rows);
+void rows_clear(struct rows *rows);
+
+/* Adds to the current row, however wide that makes it. A tab becomes spaces. */
+void rows_add(struct rows *rows, unsigned ink, struct span text);
+void rows_printf(struct rows *rows, unsigned ink, const char *format, ...) PRINTF(3);
+
+/* As rows_add(), but what would pass the last column gives way to an ellipsis. */
+void rows_add_fitted(struct rows *rows, unsigned ink, struct span text);
+
+/* Adds whole lines, broken between words, and ends the last. Further rows start with `indent`
+ * spaces. */
+void rows_add_wrapped(struct rows *rows, unsigned ink, struct span text, size_t indent);
+
+void rows_end(struct rows *rows);
