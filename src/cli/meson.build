@@ -1,4 +1,5 @@
 cli_sources += files(
+    'acp.c',
     'changes.c',
     'config.c',
     'cp.c',

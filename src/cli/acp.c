@@ -1,0 +1,27 @@
+#include "cli/command.h"
+#include "config/settings.h"
+#include "front/headless.h"
+
+static int run(const struct flags *flags, const struct settings *asked) {
+    SCOPED(settings) struct settings settings = SETTINGS_INIT;
+    struct strv program = strv_after(flags->words, 1);
+    struct err e;
+
+    (void)asked;
+    if (program.count > 0 && settings_load(flags, &settings, &e) < 0) {
+        return headless_refuse(&e, false, false);
+    }
+    err_set(&e, -ENOSYS, "`hutch acp` does not work yet");
+    return headless_refuse(&e, false, false);
+}
+
+const struct command command_acp = {
+    .name = "acp",
+    .operands = "[-- CMD [ARG...]]",
+    .summary = "be an editor's agent, by the Agent Client Protocol",
+    .details = "Speaks on stdin and stdout. Each session has a sandbox on its own folder.\n"
+               "With CMD, that ACP agent runs in the sandbox in place of hutch's own.",
+    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_MODEL | OPTIONS_EXTEND | OPTIONS_AGENT |
+              OPTIONS_TIME,
+    .run_unloaded = run,
+};
