@@ -15,6 +15,7 @@ host_sources += files(
     'network.c',
     'outside.c',
     'patch_file.c',
+    'pathmap.c',
     'project.c',
     'redaction.c',
     'review.c',

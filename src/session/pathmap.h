@@ -12,3 +12,7 @@
  * no such place. A copy counts as a mount. A hidden or private path has no other side. */
 char *pathmap_to_host(const struct project *project, const char *inside);
 char *pathmap_to_inside(const struct project *project, const char *on_host);
+
+/* The path with no ".", ".." or needless slash, which the caller frees. NULL unless it is absolute
+ * and shorter than PATH_MAX. */
+char *pathmap_normal(const char *path);

@@ -18,6 +18,7 @@ unit_tests = [
     'image',
     'inspection',
     'parcel',
+    'pathmap',
     'picture',
     'policy',
     'regex',
