@@ -1,2 +1,4 @@
 host_sources += files(
+    'linebreak.c',
+    'rows.c',
 )

@@ -37,11 +37,14 @@ struct rows {
     unsigned ink; /* that is on */
 };
 
+/* For what is made of text that is in memory already. */
+#define ROWS_BUF_INIT BUF_INIT(SIZE_MAX / 16)
+
 struct rows rows_new(size_t columns, bool has_colours);
 void rows_drop(struct rows *rows);
 void rows_clear(struct rows *rows);
 
-/* Adds to the current row, however wide that makes it. A tab becomes spaces. */
+/* Adds to the current row, however wide that makes it. A tab becomes spaces, and a newline ^J. */
 void rows_add(struct rows *rows, unsigned ink, struct span text);
 void rows_printf(struct rows *rows, unsigned ink, const char *format, ...) PRINTF(3);
 
@@ -52,4 +55,14 @@ void rows_add_fitted(struct rows *rows, unsigned ink, struct span text);
  * spaces. */
 void rows_add_wrapped(struct rows *rows, unsigned ink, struct span text, size_t indent);
 
+/* Adds spaces up to `column`. */
+void rows_pad(struct rows *rows, size_t column);
+
+/* How many columns the current row has left. */
+size_t rows_room(const struct rows *rows);
+
 void rows_end(struct rows *rows);
+
+/* Adds to `out` what rows_add() would show of `text` from `column` on, which width.h can measure.
+ * Returns the column after it. */
+size_t rows_spell(struct buf *out, struct span text, size_t column);
