@@ -26,6 +26,7 @@ libraries = [
     dependency('zlib').partial_dependency(compile_args: true),
     dependency('libarchive', version: '>= 3.6').partial_dependency(compile_args: true),
     dependency('sqlite3', version: '>= 3.37').partial_dependency(compile_args: true),
+    dependency('libutf8proc', version: '>= 2.6').partial_dependency(compile_args: true),
 ]
 
 libhutch = declare_dependency(

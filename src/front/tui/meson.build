@@ -1,4 +1,5 @@
 host_sources += files(
     'linebreak.c',
     'rows.c',
+    'width.c',
 )
