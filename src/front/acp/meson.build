@@ -1,2 +1,3 @@
 host_sources += files(
+    'link.c',
 )
