@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "agent/revision.h"
 #include "core/mem.h"
 
 #define THREADS_MAX 8
@@ -17,6 +18,8 @@ struct slot {
     json_t *edited;
     struct tool_context context;
     struct buf output;
+    struct revision revision;
+    const struct event_edit *edit;
     int result;
     struct err error;
     int64_t took_ms;
@@ -83,6 +86,7 @@ static void slot_drop(struct slot *slot) {
     json_decref(slot->edited);
     json_decref(slot->context.images);
     buf_drop(&slot->output);
+    revision_drop(&slot->revision);
 }
 
 static bool can_overlap(const struct batch *batch, size_t index) {
@@ -120,6 +124,20 @@ static int announce_change(const struct slot *slot, const struct tool *tool, str
     return checkpointer_begin(&agent->checkpointer, path, slot->run->cancel, e);
 }
 
+static void work_in_view(struct slot *slot, const struct tool *tool) {
+    const struct agent *agent = slot->run->agent;
+    const char *path = json_get_text(slot->call.arguments, "path");
+
+    if (agent->sink.wants_edits && tool && tool->writes_path) {
+        revision_begin(&slot->revision, agent->shell, path, slot->run->cancel);
+    }
+    slot->context.progress = on_progress;
+    work(slot);
+    if (slot->result == 0) {
+        slot->edit = revision_end(&slot->revision, agent->shell, slot->run->cancel);
+    }
+}
+
 /* The user is asked first, so that the event tells of what really runs. */
 static void run_alone(struct batch *batch) {
     struct agent *agent = batch->run->agent;
@@ -139,8 +157,7 @@ static void run_alone(struct batch *batch) {
         slot->result = announce_change(slot, tool, &slot->error);
     }
     if (slot->result == 0) {
-        slot->context.progress = on_progress;
-        work(slot);
+        work_in_view(slot, tool);
     }
 }
 
@@ -202,7 +219,7 @@ static int keep_result(struct batch *batch, size_t index, struct err *e) {
         .images = json_array_size(slot->context.images) ? json_take(&slot->context.images) : NULL};
     r = run_keep(run, &message, NULL, e) < 0 ? e->code : r;
     EMIT(&run->agent->sink, EVENT_TOOL_RESULT, .text = buf_span(&text), .call = &slot->call,
-         .is_error = failed);
+         .edit = slot->edit, .is_error = failed);
     return r;
 }
 

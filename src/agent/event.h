@@ -89,6 +89,9 @@ struct event_sink {
                    const struct cancel *cancel, struct err *e);
 
     bool wants_edits; /* which cost each write two reads */
+
+    /* The user can type front/slash.h's commands, so notices name those and not `hutch undo`. */
+    bool has_commands;
 };
 
 void event_emit(const struct event_sink *sink, const struct event *event);

@@ -8,6 +8,7 @@ host_sources += files(
     'gauge.c',
     'history.c',
     'repeats.c',
+    'revision.c',
     'run.c',
     'status.c',
     'transcript.c',

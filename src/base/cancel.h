@@ -23,6 +23,15 @@ static inline bool cancel_is_cause(int code) {
     return code == CANCEL_INTERRUPTED || code == CANCEL_EXPIRED;
 }
 
+/* The same token, which also fires once `ms` have passed. */
+static inline struct cancel cancel_within(const struct cancel *cancel, int64_t ms) {
+    struct cancel sooner = cancel ? *cancel : (struct cancel){-1, CLOCK_NEVER};
+    int64_t deadline_ms = clock_deadline_ms(ms);
+
+    sooner.deadline_ms = MIN(sooner.deadline_ms, deadline_ms);
+    return sooner;
+}
+
 /* 0, or one of the two codes above. */
 int cancel_check(const struct cancel *cancel, struct err *e);
 

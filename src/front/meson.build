@@ -4,6 +4,7 @@ host_sources += files(
     'diff.c',
     'doctor.c',
     'finding.c',
+    'gist.c',
     'headless.c',
     'narrator.c',
     'passthrough.c',

@@ -5,6 +5,7 @@
 
 #include "core/utf8.h"
 #include "front/approval.h"
+#include "front/gist.h"
 #include "front/question.h"
 
 #define CALL_LINES 4
@@ -56,18 +57,15 @@ static void tell_held(struct narrator *narrator) {
 }
 
 static void tell_call(struct narrator *narrator, const struct tool_call *call) {
-    static const char *const telling[] = {"command", "name", "action", "input",
-                                          "pattern", "path", "glob"};
-    SCOPED(buf) struct buf words = BUF_INIT(MIB);
+    SCOPED(gist) struct gist gist = gist_of(call);
+    SCOPED(buf) struct buf words = BUF_INIT(2 * MIB);
     bool is_command = strcmp(call->name, "bash") == 0;
 
     tell_held(narrator);
-    buf_add_text(&words, is_command ? "" : call->name);
-    for (size_t i = 0; i < COUNT(telling); i++) {
-        struct span value = json_get_span(call->arguments, telling[i]);
-        buf_add_text(&words, words.len && value.len ? " " : "");
-        buf_add(&words, span_head(value, buf_room(&words)));
+    if (!is_command) {
+        buf_printf(&words, "%s%s", call->name, *gist.subject ? " " : "");
     }
+    buf_add_text(&words, gist.subject);
     excerpt(narrator->console, STYLE_BOLD, is_command ? "$ " : "* ", buf_span(&words), CALL_LINES);
 }
 

@@ -9,11 +9,16 @@
 struct refusals {
     const char *hindrance; /* as in struct network: said once, with the first */
     unsigned count;
+    bool has_commands; /* the cure is /net, and not a flag */
 };
 
-/* One line on stderr, unless there have been too many. */
+/* Adds a line or two, each with its newline, unless there have been too many. */
+void refusals_describe(struct refusals *refusals, const struct gate_record *record,
+                       struct buf *out);
+
+/* The same, on stderr. */
 void refusals_tell(struct refusals *refusals, struct console *console,
                    const struct gate_record *record);
 
-/* "--allow RULE", fit to paste into a shell; the caller frees it. */
-char *refusals_flag(const char *rule);
+/* "/net allow RULE", or "--allow RULE" fit to paste into a shell. The caller frees it. */
+char *refusals_cure(const char *rule, bool has_commands);

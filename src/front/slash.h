@@ -2,6 +2,9 @@
  * slash.h - the commands, such as /undo, that mean the same in every front end.
  *
  * They print nothing: each leaves a reply for its front end to show. Its texts are not trusted.
+ *
+ * A front end that offers them sets `has_commands` in its event_sink and in its struct refusals, so
+ * that hints name them. refusals_describe() puts an EVENT_MISHAP into words.
  */
 #pragma once
 

@@ -41,7 +41,7 @@ static void add_object(json_t *targets, const struct gate_record *record) {
 }
 
 static void add_row(struct buf *table, const struct gate_record *record) {
-    SCOPED(mem) char *flag = *record->cure ? refusals_flag(record->cure) : NULL;
+    SCOPED(mem) char *flag = *record->cure ? refusals_cure(record->cure, false) : NULL;
     time_t when = (time_t)record->last_time_s;
     char clock[sizeof "23:59:59"] = "";
     struct tm local;

@@ -11,6 +11,20 @@ int sandbox_read(const struct sandbox *sandbox, const char *path, struct output 
     return request_run(&request, OPERATION_READ, cancel, e);
 }
 
+static int collect(void *into, bool is_stderr, struct span bytes, struct err *e) {
+    (void)is_stderr;
+    return buf_add(into, bytes)
+               ? 0
+               : err_set(e, -EFBIG, "larger than %zu MiB", ((struct buf *)into)->max / MIB);
+}
+
+int sandbox_read_all(const struct sandbox *sandbox, const char *path, struct buf *into,
+                     const struct cancel *cancel, struct err *e) {
+    int r = sandbox_read(sandbox, path, (struct output){collect, into}, cancel, e);
+
+    return into->overflowed ? err_set(e, -EFBIG, "%s is %s", path, e->msg) : r;
+}
+
 int sandbox_write(const struct sandbox *sandbox, const char *path, struct span content,
                   const struct cancel *cancel, struct err *e) {
     SCOPED(request) struct request request = REQUEST_INIT(sandbox);

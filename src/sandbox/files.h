@@ -8,6 +8,10 @@
 int sandbox_read(const struct sandbox *sandbox, const char *path, struct output output,
                  const struct cancel *cancel, struct err *e);
 
+/* Adds the file to `into`. It is -EFBIG as soon as that is full. */
+int sandbox_read_all(const struct sandbox *sandbox, const char *path, struct buf *into,
+                     const struct cancel *cancel, struct err *e);
+
 /* Makes the folders that are missing. If it fails or is cancelled, the file is as it was. */
 int sandbox_write(const struct sandbox *sandbox, const char *path, struct span content,
                   const struct cancel *cancel, struct err *e);

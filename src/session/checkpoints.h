@@ -27,6 +27,7 @@ struct checkpoints {
     enum checkpoints_use use;
     bool leaves_no_trace; /* by --no-store, unless something is changed */
     bool is_refused;      /* by --no-snapshot */
+    bool has_commands;    /* as in struct event_sink */
     bool watches;         /* a live mount */
     struct err failure;   /* that put an end to that */
 

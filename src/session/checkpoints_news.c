@@ -63,8 +63,13 @@ static void tell_omissions(const struct checkpoints *checkpoints, const struct c
 
 static void tell_next_command(const struct checkpoints *checkpoints, const char *summary) {
     const char *id = checkpoints->id;
+    bool is_waiting = checkpoints->project->is_copied && ledger_is_waiting(checkpoints->ledger);
 
-    if (checkpoints->project->is_copied && ledger_is_waiting(checkpoints->ledger)) {
+    if (checkpoints->has_commands) {
+        notify(checkpoints->notifier, NOTICE_INFO, "%s%s. To see that: /diff. To %s", summary,
+               is_waiting ? " in the copy" : "",
+               is_waiting ? "keep it: /apply" : "take it back: /undo");
+    } else if (is_waiting) {
         notify(checkpoints->notifier, NOTICE_INFO,
                "%s in the copy. To see that: hutch diff %s. To keep it: hutch apply %s", summary,
                id, id);

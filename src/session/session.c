@@ -170,6 +170,7 @@ static enum status prepare(struct session *session, const struct settings *setti
 static enum status start(struct session *session, const struct cancel *cancel, struct err *e) {
     struct agent *agent = &session->agent;
 
+    session->checkpoints.has_commands = agent->sink.has_commands;
     checkpoints_start(&session->checkpoints,
                       session->archive.past ? CHECKPOINTS_RESUMED : CHECKPOINTS_NEW);
     if (start_sandbox(session, cancel, e) < 0) {
