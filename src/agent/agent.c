@@ -154,6 +154,30 @@ void agent_run(struct agent *agent, const char *prompt, const struct cancel *can
                           : loop(&run, &outcome->error);
 }
 
+uint64_t agent_prompt_tokens(const struct agent *agent) {
+    SCOPED(json) json_t *tools = tools_describe(agent->tools);
+
+    return gauge_tokens(&agent->gauge, gauge_weigh_tools(tools) + agent->history.weight);
+}
+
+void agent_take_history(struct agent *agent, struct history *history) {
+    history_drop(&agent->history);
+    agent->history = *history;
+    *history = (struct history){0};
+    agent->epoch++;
+}
+
+void agent_note_new_model(struct agent *agent) {
+    struct history plain = {0};
+
+    for (size_t i = 0; i < agent->history.count; i++) {
+        json_decref(json_take(&agent->history.messages[i].echo));
+        history_add(&plain, &agent->history.messages[i]);
+    }
+    agent_take_history(agent, &plain);
+    agent->gauge = (struct gauge){0};
+}
+
 void agent_compact(struct agent *agent, const struct cancel *cancel, struct outcome *outcome) {
     SCOPED(run) struct run run = run_begin(agent, cancel, outcome);
 

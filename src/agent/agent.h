@@ -67,5 +67,14 @@ int agent_tell(struct agent *agent, struct message *message, struct err *e);
 void agent_run(struct agent *agent, const char *prompt, const struct cancel *cancel,
                struct outcome *outcome);
 
+/* About how much of the window the conversation takes as it stands. */
+uint64_t agent_prompt_tokens(const struct agent *agent);
+
+/* Takes a history in place of its own, between prompts. The recorder is not told. */
+void agent_take_history(struct agent *agent, struct history *history);
+
+/* Forgets what it knew of the last model, and what only that one could be sent back. */
+void agent_note_new_model(struct agent *agent);
+
 /* Compacts the history now, between prompts. `outcome` starts zeroed. */
 void agent_compact(struct agent *agent, const struct cancel *cancel, struct outcome *outcome);

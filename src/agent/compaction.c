@@ -151,10 +151,7 @@ static int adopt(struct run *run, struct history *shorter, const struct usage *u
         run->is_unrecorded = true;
         return e->code;
     }
-    history_drop(&agent->history);
-    agent->history = *shorter;
-    *shorter = (struct history){0};
-    agent->epoch++;
+    agent_take_history(agent, shorter);
     gauge_note_compaction(&agent->gauge, pinned_weight(run));
     return 0;
 }

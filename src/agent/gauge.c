@@ -74,6 +74,10 @@ static uint64_t weigh_image(const json_t *stored) {
     return MAX(IMAGE_WEIGHT_MIN, MIN(weight, IMAGE_WEIGHT_MAX));
 }
 
+uint64_t gauge_weigh_tools(const json_t *described) {
+    return gauge_weigh_json(described) + json_array_size(described) * GAUGE_FRAME_WEIGHT;
+}
+
 uint64_t gauge_weigh_images(const json_t *images) {
     uint64_t weight = 0;
 

@@ -13,6 +13,7 @@
 
 uint64_t gauge_weigh_text(struct span text);
 uint64_t gauge_weigh_json(const json_t *value);
+uint64_t gauge_weigh_tools(const json_t *described);
 uint64_t gauge_weigh_images(const json_t *images);
 uint64_t gauge_weigh(const struct message *message);
 

@@ -6,8 +6,7 @@
 struct run run_begin(struct agent *agent, const struct cancel *cancel, struct outcome *outcome) {
     json_t *tools = tools_describe(agent->tools);
 
-    return (struct run){agent, cancel, outcome, tools,
-                        gauge_weigh_json(tools) + json_array_size(tools) * GAUGE_FRAME_WEIGHT};
+    return (struct run){agent, cancel, outcome, tools, gauge_weigh_tools(tools)};
 }
 
 void run_drop(struct run *run) {

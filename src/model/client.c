@@ -5,10 +5,10 @@
 #include "core/mem.h"
 #include "model/attempt.h"
 #include "model/draft.h"
-#include "model/menu.h"
 #include "model/overflow.h"
 
 #define CONNECT_TIMEOUT_MS 15000
+#define LIST_PATIENCE_MS 5000
 #define CONCESSIONS_MAX 8 /* for one request */
 
 /* A request below this fits any window that is in use. */
@@ -314,6 +314,24 @@ static void client_free(struct model *model) {
     free(client);
 }
 
+/* With nothing learnt yet. */
+static void take_up_model(struct client *client) {
+    const struct settings *settings = client->settings;
+    const struct server *server = &client->server;
+
+    dialect_drop(&client->dialect);
+    draft_drop(&client->draft);
+    *client = (struct client){
+        {server->model, client_complete, client_free, settings->context_tokens, client_find_window},
+        settings,
+        client->notifier,
+        client->http,
+        *server,
+        client->url,
+        {server->model, server->base_url, settings->reasoning, settings->temperature},
+        DRAFT_INIT};
+}
+
 int client_open(const struct settings *settings, const struct notifier *notifier,
                 const struct cancel *cancel, struct model **out, struct err *e) {
     struct client *client = xcalloc(1, sizeof *client);
@@ -325,11 +343,34 @@ int client_open(const struct settings *settings, const struct notifier *notifier
         client_free(&client->model);
         return e->code;
     }
-    client->model = (struct model){server->model, client_complete, client_free,
-                                   settings->context_tokens, client_find_window};
     client->url = server_url(server, server->provider->path);
-    client->dialect = (struct dialect){server->model, server->base_url, settings->reasoning,
-                                       settings->temperature};
+    take_up_model(client);
     *out = &client->model;
+    return 0;
+}
+
+int client_list(struct model *model, struct menu *menu, const struct cancel *cancel,
+                struct err *e) {
+    struct client *client = (struct client *)model;
+
+    return menu_fetch(menu, &client->server, client->http, LIST_PATIENCE_MS, cancel, e);
+}
+
+int client_switch(struct model *model, const char *name, const struct cancel *cancel,
+                  struct err *e) {
+    struct client *client = (struct client *)model;
+    SCOPED(menu) struct menu menu = {0};
+
+    int r = client_list(model, &menu, cancel, e);
+    if (cancel_is_cause(r)) {
+        return r;
+    }
+    if (menu.count > 0 && !menu_find(&menu, name)) {
+        notify(client->notifier, NOTICE_INFO, "the server does not list %s, and may refuse it",
+               name);
+    }
+    free(client->server.model);
+    client->server.model = xstrdup(name);
+    take_up_model(client);
     return 0;
 }

@@ -9,8 +9,19 @@
 
 #include "base/notice.h"
 #include "config/option.h"
+#include "model/menu.h"
 #include "model/model.h"
 
 /* Chooses the server (see server.h). The settings and the notifier must outlive the model. */
 int client_open(const struct settings *settings, const struct notifier *notifier,
                 const struct cancel *cancel, struct model **out, struct err *e);
+
+/* These two take a model that client_open() gave. */
+
+/* What its server offers. `menu` starts zeroed. */
+int client_list(struct model *model, struct menu *menu, const struct cancel *cancel, struct err *e);
+
+/* Makes it another model of the same server. One that the server does not list is taken with a
+ * notice, since servers know models by more names than they list. */
+int client_switch(struct model *model, const char *name, const struct cancel *cancel,
+                  struct err *e);

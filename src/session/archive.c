@@ -96,6 +96,22 @@ static int add(void *context, const struct message *message, const struct usage 
     return scribe_add(&archive->scribe, stored, usage, e);
 }
 
+static int count_only(void *context, const struct message *message, const struct usage *usage,
+                      struct err *e) {
+    struct archive *archive = context;
+
+    (void)usage;
+    (void)e;
+    if (message->mark == MARK_TASK) {
+        archive->turns = xgrow(archive->turns, archive->turn_count, sizeof *archive->turns);
+        archive->turns[archive->turn_count++] =
+            (struct turn_place){archive->after_prompt, archive->messages};
+        archive->after_prompt = archive->messages + 1;
+    }
+    archive->messages++;
+    return 0;
+}
+
 static int compact(void *context, const struct message *messages, size_t count,
                    const struct usage *usage, struct err *e) {
     struct archive *archive = context;
@@ -179,11 +195,13 @@ int archive_attach(struct session *session, struct err *e) {
                              restore, &session->agent.history, e) < 0) {
             return e->code;
         }
-        archive->messages = json_get_count(archive->past, "messages");
+        archive->after_prompt = archive->messages = json_get_count(archive->past, "messages");
         tell_of_break(session);
     }
     if (archive->is_kept) {
         start_recording(session);
+    } else {
+        session->agent.recorder = (struct recorder){count_only, NULL, archive};
     }
     return 0;
 }
@@ -202,7 +220,8 @@ static char *title_of(const struct archive *archive, const char *prompt) {
 void archive_begin(struct archive *archive, const char *prompt, const struct cancel *cancel) {
     if (archive->is_kept) {
         archive->scribe.store->db.cancel = cancel;
-        if (!archive->scribe.title) {
+        if (!archive->scribe.title || !*archive->scribe.title) {
+            free(archive->scribe.title);
             archive->scribe.title = title_of(archive, prompt);
         }
     }
@@ -225,7 +244,41 @@ void archive_end(struct archive *archive, struct outcome *outcome) {
     archive->scribe.store->db.cancel = NULL;
 }
 
+int archive_read(struct session *session, json_t **entries, struct err *e) {
+    SCOPED(json) json_t *chronicle = json_pack("{s:s}", "id", session->id);
+    struct store *store = session->archive.scribe.store;
+
+    int r = store ? chronicle_read(store, chronicle, e) : 0;
+    *entries = json_incref(json_object_get(chronicle, "entries"));
+    return r;
+}
+
+int archive_rewind(struct session *session, uint64_t first, struct err *e) {
+    struct archive *archive = &session->archive;
+    struct agent *agent = &session->agent;
+    SCOPED(json) json_t *body = json_integer((json_int_t)first);
+    SCOPED(history) struct history rest = {0};
+
+    archive_begin(archive, "", NULL);
+    history_init(&rest, agent->history.messages[0].text);
+    if (scribe_add(&archive->scribe, body, NULL, e) < 0 ||
+        scribe_end(&archive->scribe, status_name(STATUS_DONE), NULL, e) < 0 ||
+        chronicle_replay(archive->scribe.store, session->id, agent->model->name, restore, &rest,
+                         e) < 0) {
+        return e->code;
+    }
+    agent_take_history(agent, &rest);
+    return 0;
+}
+
+void archive_note_model(struct archive *archive, const char *model) {
+    if (archive->is_kept) {
+        scribe_change_model(&archive->scribe, model);
+    }
+}
+
 void archive_drop(struct archive *archive) {
+    free(archive->turns);
     scribe_drop(&archive->scribe);
     store_drop(&archive->scribe.store);
     json_decref(archive->past);

@@ -9,6 +9,7 @@
 #include "agent/agent.h"
 #include "config/option.h"
 #include "gate/secret_matcher.h"
+#include "snapshot/deed.h"
 #include "store/scribe.h"
 
 struct session;
@@ -18,7 +19,12 @@ struct archive {
     bool is_kept;
     json_t *past; /* the summary of the conversation that is resumed, or NULL */
     struct matcher *hidden;
-    uint64_t messages; /* how many are stored */
+    uint64_t messages; /* how many there have been, stored or not */
+
+    /* Of this run's prompts that stand, for a conversation that has no store to find them in. */
+    struct turn_place *turns;
+    size_t turn_count;
+    uint64_t after_prompt; /* `messages`, just after the latest */
 };
 
 /* Once the project is known, and before anything slow: finds and holds the conversation, and sets
@@ -33,5 +39,14 @@ int archive_attach(struct session *session, struct err *e);
 /* Around each prompt. If its end cannot be stored, an outcome that was done is no longer. */
 void archive_begin(struct archive *archive, const char *prompt, const struct cancel *cancel);
 void archive_end(struct archive *archive, struct outcome *outcome);
+
+/* The entries of its chronicle, or NULL if none is stored. After a failure: those that were read.
+ */
+int archive_read(struct session *session, json_t **entries, struct err *e);
+
+/* Takes back the entries from this number on, and gives the agent the history that is left. */
+int archive_rewind(struct session *session, uint64_t first, struct err *e);
+
+void archive_note_model(struct archive *archive, const char *model);
 
 void archive_drop(struct archive *archive);

@@ -123,7 +123,7 @@ int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cance
     return ledger_hold(*ledger, clock_deadline_ms(HOLD_PATIENCE_MS), cancel, e);
 }
 
-static int add_turn(struct checkpoints *checkpoints, struct err *e) {
+int checkpoints_add_turn(struct checkpoints *checkpoints, struct err *e) {
     struct deed turn = {DEED_TURN, .message = checkpoints->message,
                         .exclusions = checkpoints->project->exclusions};
 
@@ -153,7 +153,7 @@ static int open_stretch(struct checkpoints *checkpoints, const struct cancel *ca
         return e->code;
     }
     if (!checkpoints->ledger &&
-        (checkpoints_hold(checkpoints, NULL, e) < 0 || add_turn(checkpoints, e) < 0)) {
+        (checkpoints_hold(checkpoints, NULL, e) < 0 || checkpoints_add_turn(checkpoints, e) < 0)) {
         return e->code;
     }
     assert(checkpoints->ledger);
@@ -236,7 +236,8 @@ struct checkpointer checkpoints_checkpointer(struct checkpoints *checkpoints) {
 static int open_turn(struct checkpoints *checkpoints, struct buf *news, const struct cancel *cancel,
                      struct err *e) {
     if (checkpoints_hold(checkpoints, cancel, e) < 0 ||
-        checkpoints_describe_past(checkpoints, news, e) < 0 || add_turn(checkpoints, e) < 0) {
+        checkpoints_describe_past(checkpoints, news, e) < 0 ||
+        checkpoints_add_turn(checkpoints, e) < 0) {
         return e->code;
     }
     return checkpoints->copy && checkpoints->project->applies_itself
@@ -291,7 +292,7 @@ static int finish_copy(struct checkpoints *checkpoints, const struct cancel *can
         return e->code;
     }
     bool had_turn = checkpoints->ledger->count > checkpoints->run_start;
-    if (!had_turn && add_turn(checkpoints, e) < 0) {
+    if (!had_turn && checkpoints_add_turn(checkpoints, e) < 0) {
         return e->code;
     }
     int r = checkpoints_end_turn(checkpoints, cancel, e);

@@ -9,7 +9,7 @@
 #include "agent/checkpointer.h"
 #include "session/project.h"
 #include "snapshot/copy/copy.h"
-#include "snapshot/ledger.h"
+#include "snapshot/move.h"
 #include "snapshot/pulse.h"
 #include "snapshot/studio.h"
 
@@ -75,6 +75,12 @@ int checkpoints_begin_turn(struct checkpoints *checkpoints, uint64_t message, st
                            const struct cancel *cancel, struct err *e);
 int checkpoints_end_turn(struct checkpoints *checkpoints, const struct cancel *cancel,
                          struct err *e);
+
+/* Between prompts: takes one turn's changes out of the project, and out of a copy. `message` is how
+ * many there are now. A conflict changes nothing. `result` starts zeroed. */
+int checkpoints_take_back(struct checkpoints *checkpoints, struct turn_place place,
+                          uint64_t message, bool force, const struct cancel *cancel,
+                          struct move_result *result, struct err *e);
 
 /* Before the sandbox ends: saves what is left in a copy, with its commits, and sets `changes`. Ends
  * a turn that is under way. */

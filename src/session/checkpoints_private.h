@@ -14,6 +14,8 @@ int checkpoints_get_ready(struct checkpoints *checkpoints, const struct cancel *
 /* Makes the ledger if need be, and holds it. */
 int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e);
 
+int checkpoints_add_turn(struct checkpoints *checkpoints, struct err *e);
+
 /* checkpoints_copy.c */
 
 int checkpoints_put_copy(struct checkpoints *checkpoints, const struct sandbox *sandbox,

@@ -55,6 +55,12 @@ struct deed {
     struct exclusions exclusions;
 };
 
+/* The least and the most that a prompt's turn can have as its `message`: the counts just after the
+ * prompt before it, and just before itself. */
+struct turn_place {
+    uint64_t first, last;
+};
+
 void deed_drop(struct deed *deed);
 
 static inline bool deed_is_move(const struct deed *deed) {

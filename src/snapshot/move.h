@@ -14,8 +14,9 @@
 #define MOVE_NOTHING (-EALREADY) /* there is nothing to apply, to undo or to redo */
 
 struct move {
-    enum deed_kind kind;      /* DEED_APPLY, DEED_UNDO or DEED_REDO */
-    bool all;                 /* an undo: of all, and not just of the last turn or apply */
+    enum deed_kind kind; /* DEED_APPLY, DEED_UNDO or DEED_REDO */
+    bool all;            /* an undo: of all, and not just of the last turn or apply */
+    const size_t *turn;  /* an undo: of what the turn at this index has in the project; or NULL */
     const struct strv *paths; /* an apply: of only these and what they hold; or NULL */
     bool is_automatic;        /* an apply: of waiting work only, and not if git would obey it */
     struct strv configs;      /* as in obeyed.h; borrowed */

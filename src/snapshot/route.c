@@ -70,6 +70,33 @@ static int choose_latest(struct route *route, struct err *e) {
     return 0;
 }
 
+static bool is_within_turn(const struct ledger *ledger, const struct indices *steps, size_t turn) {
+    for (size_t i = 0; i < steps->count; i++) {
+        if (ledger->entries[steps->items[i]].turn != turn) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The applies that brought nothing else, or failing those its steps. */
+static struct indices undoable_of_turn(const struct ledger *ledger, size_t turn) {
+    SCOPED(indices) struct indices applies = {0};
+    SCOPED(indices) struct indices steps = {0};
+
+    for (size_t i = turn; i < ledger->count; i++) {
+        const struct ledger_entry *entry = &ledger->entries[i];
+        if (entry->deed.kind == DEED_APPLY && entry->stands &&
+            is_within_turn(ledger, &entry->deed.of, turn)) {
+            indices_add(&applies, i);
+        } else if (entry->turn == turn && entry->place == PLACE_LANDED) {
+            indices_add(&steps, i);
+        }
+    }
+    struct indices *chosen = applies.count > 0 ? &applies : &steps;
+    return (struct indices){mem_take(&chosen->items), chosen->count};
+}
+
 static int explain_no_undo(const struct ledger *ledger, struct err *e) {
     return err_set(e, MOVE_NOTHING, "there is nothing to undo: conversation %s %s", ledger->id,
                    ledger_is_waiting(ledger) ? "worked on a copy, and that is not applied"
@@ -82,7 +109,9 @@ static int choose_undo(struct route *route, struct err *e) {
     const struct ledger_entry *entries = route->ledger->entries;
     const struct indices *of = &route->deed->of;
 
-    if (route->move->all) {
+    if (route->move->turn) {
+        route->deed->of = undoable_of_turn(route->ledger, *route->move->turn);
+    } else if (route->move->all) {
         route->deed->of = undoable_from(route->ledger, 0);
     } else if (choose_latest(route, e) < 0) {
         return e->code;

@@ -6,6 +6,13 @@
 #include "store/gallery.h"
 #include "store/scribe.h"
 
+/* For a SELECT from entry, in conversation ?1. */
+#define WITH_REWINDS                                                             \
+    "WITH rewind AS MATERIALIZED (SELECT CAST(body AS INTEGER) AS first, number" \
+    " FROM entry WHERE conversation = ?1 AND type = 'rewind') "
+#define IS_REWOUND \
+    "EXISTS (SELECT 1 FROM rewind WHERE entry.number BETWEEN first AND rewind.number - 1)"
+
 static bool restore_message(struct gallery *gallery, json_t *stored) {
     SCOPED(message) struct message message = {0};
     struct err ignored;
@@ -24,6 +31,9 @@ static json_t *parse_body(struct gallery *gallery, const json_t *row) {
     }
     if (span_is(type, ENTRY_MESSAGE)) {
         return restore_message(gallery, body) ? json_pack("[O]", body) : NULL;
+    }
+    if (span_is(type, ENTRY_REWIND)) {
+        return json_is_integer(body) ? json_array() : NULL;
     }
     bool is_sound = span_is(type, ENTRY_COMPACTION) && json_is_array(body);
     for (size_t i = 0; i < json_array_size(body); i++) {
@@ -68,15 +78,16 @@ static json_t *describe_entry(const json_t *row, json_t *messages) {
     bool is_one = strcmp(type, ENTRY_MESSAGE) == 0;
 
     /* clang-format off */
-    return json_pack("{s:I, s:I, s:s, s:s, s:O*, s:O*, s:O*, s:o*}",
+    return json_pack("{s:I, s:I, s:s, s:s, s:O*, s:O*, s:O*, s:o*, s:o*}",
         "number", (json_int_t)json_get_count(row, "number"),
         "run", (json_int_t)json_get_count(row, "run"),
         "time", json_get_text(row, "time"),
         "type", type,
         "message", is_one ? json_array_get(messages, 0) : NULL,
-        "messages", is_one ? NULL : messages,
+        "messages", strcmp(type, ENTRY_COMPACTION) == 0 ? messages : NULL,
         "remains", messages ? NULL : json_object_get(row, "body"),
-        "usage", json_get_count(row, "requests") > 0 ? catalog_usage(row) : NULL);
+        "usage", json_get_count(row, "requests") > 0 ? catalog_usage(row) : NULL,
+        "rewound", json_get_count(row, "is_rewound") ? json_true() : NULL);
     /* clang-format on */
 }
 
@@ -99,8 +110,8 @@ static int read_runs(struct store *store, json_t *chronicle, struct err *e) {
 
 static int read_entries(struct store *store, json_t *chronicle, struct err *e) {
     static const char select[] =
-        "SELECT *, " CATALOG_TIME("time_ms") " AS time FROM entry"
-                                             " WHERE conversation = ?1 ORDER BY number";
+        WITH_REWINDS "SELECT *, " IS_REWOUND " AS is_rewound, " CATALOG_TIME(
+            "time_ms") " AS time FROM entry WHERE conversation = ?1 ORDER BY number";
     SCOPED(json) json_t *rows = json_array();
     SCOPED(gallery) struct gallery gallery = {store, json_get_text(chronicle, "id")};
     json_t *entries = json_array();
@@ -130,12 +141,12 @@ int chronicle_read(struct store *store, json_t *summary, struct err *e) {
 int chronicle_replay(struct store *store, const char *id, const char *model,
                      void (*take)(void *context, struct message *message), void *context,
                      struct err *e) {
-    static const char select[] =
+    static const char select[] = WITH_REWINDS
         "SELECT entry.conversation, entry.number, type, body, model IS ?2 AS is_same_model"
         " FROM entry LEFT JOIN run ON run.conversation = ?1 AND run.number = entry.run"
         " WHERE entry.conversation = ?1 AND entry.number >= (SELECT coalesce(max(number), 0)"
-        "  FROM entry INDEXED BY compaction WHERE conversation = ?1 AND type = 'compaction')"
-        " ORDER BY entry.number";
+        "  FROM entry INDEXED BY compaction WHERE conversation = ?1 AND type = 'compaction'"
+        "  AND NOT " IS_REWOUND ") AND NOT " IS_REWOUND " ORDER BY entry.number";
     SCOPED(json) json_t *rows = json_array();
     SCOPED(gallery) struct gallery gallery = {store, id};
 
@@ -165,6 +176,10 @@ int chronicle_replay(struct store *store, const char *id, const char *model,
 
 const json_t *chronicle_run_of(const json_t *chronicle, const json_t *entry) {
     return json_array_get(json_object_get(chronicle, "runs"), json_get_count(entry, "run") - 1);
+}
+
+bool chronicle_stands(const json_t *entry) {
+    return !json_is_true(json_object_get(entry, "rewound"));
 }
 
 bool chronicle_is_survey(const json_t *message) {

@@ -14,8 +14,9 @@
 /* Makes a summary into a chronicle. After a failure it has all that could be read. */
 int chronicle_read(struct store *store, json_t *summary, struct err *e);
 
-/* Hands over what a model needs to go on: the messages of the last compaction, and those since.
- * `take` takes each. What only another model than `model` could be sent back is left out. */
+/* Hands over what a model needs to go on: the messages of the last compaction, and those since,
+ * less all that was rewound. `take` takes each. What only another model than `model` could be sent
+ * back is left out. */
 int chronicle_replay(struct store *store, const char *id, const char *model,
                      void (*take)(void *context, struct message *message), void *context,
                      struct err *e);
@@ -32,6 +33,9 @@ void chronicle_add_text(struct buf *out, const json_t *chronicle, bool as_markdo
 
 /* In the Agent Trajectory Interchange Format. */
 json_t *chronicle_to_atif(const json_t *chronicle);
+
+/* False for an entry that a rewind has taken back. */
+bool chronicle_stands(const json_t *entry);
 
 /* Whether it is what hutch told the model of its sandbox, in the user's role. */
 bool chronicle_is_survey(const json_t *message);

@@ -117,6 +117,8 @@ static void add_entry(json_t *steps, const json_t *entry, const json_t *run) {
 
     if (span_is(json_get_span(entry, "type"), ENTRY_COMPACTION)) {
         add_compaction(steps, entry);
+    } else if (span_is(json_get_span(entry, "type"), ENTRY_REWIND)) {
+        add_step(steps, "system", time, json_string("The user took back the latest turn"));
     } else if (!message) {
         add_step(steps, "system", time, json_string("A damaged entry is left out"));
     } else if (strcmp(role, role_name(ROLE_ASSISTANT)) == 0) {

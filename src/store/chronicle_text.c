@@ -119,6 +119,8 @@ static void add_entry(const struct page *page, const json_t *entry) {
         add_line(page, "### ", "Compaction (messages left: %zu)",
                  json_array_size(json_object_get(entry, "messages")));
         add_block(page, json_get_span(chronicle_summary_of(entry), "text"));
+    } else if (span_is(type, ENTRY_REWIND)) {
+        add_line(page, "### ", "The latest turn was taken back");
     } else {
         add_line(page, "### ", "A damaged entry");
         add_block(page, json_get_span(entry, "remains"));

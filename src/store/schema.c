@@ -9,7 +9,7 @@
  * fixture in tests/e2e/stores/. A step only adds, since an older hutch may be running meanwhile.
  *
  * Times are milliseconds since 1970. Runs and entries are numbered from 1 in each conversation, and
- * keep their numbers, so other tables can point at a moment in it.
+ * keep their numbers, so other tables can point at a moment in it. scribe.h has the types of entry.
  */
 static const char *const steps[] = {
     /* All that a list shows is here, so damage elsewhere does not hide a conversation. */

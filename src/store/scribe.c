@@ -92,8 +92,10 @@ static int write_entry(const struct writing *writing, const struct scribe_entry 
         " cached_tokens = cached_tokens + ?6, messages = messages + ?7 WHERE id = ?1";
     struct database *db = &writing->scribe->store->db;
     const struct usage *usage = &entry->usage;
-    bool is_message = !json_is_array(entry->body);
-    const char *type = is_message ? ENTRY_MESSAGE : ENTRY_COMPACTION;
+    bool is_message = json_is_object(entry->body);
+    const char *type = is_message                   ? ENTRY_MESSAGE
+                       : json_is_array(entry->body) ? ENTRY_COMPACTION
+                                                    : ENTRY_REWIND;
     SCOPED(buf) struct buf text = BUF_INIT(BODY_MAX);
 
     if (render_body(writing->scribe, entry->body, &text, e) < 0) {
@@ -162,6 +164,12 @@ int scribe_add(struct scribe *scribe, json_t *body, const struct usage *usage, s
     scribe->waiting[scribe->waiting_count++] = (struct scribe_entry){
         clock_wall_ms(), usage ? *usage : (struct usage){0}, json_incref(body)};
     return commit(scribe, NULL, NULL, e);
+}
+
+void scribe_change_model(struct scribe *scribe, const char *model) {
+    free(scribe->model);
+    scribe->model = xstrdup(model);
+    scribe->run = 0;
 }
 
 int scribe_end(struct scribe *scribe, const char *status, const char *error, struct err *e) {

@@ -11,6 +11,7 @@
 
 #define ENTRY_MESSAGE "message"
 #define ENTRY_COMPACTION "compaction"
+#define ENTRY_REWIND "rewind"
 
 struct scribe {
     struct store *store;
@@ -30,8 +31,12 @@ struct scribe {
 /* Leaves the store open. */
 void scribe_drop(struct scribe *scribe);
 
-/* `body` is a message, or for a compaction an array of them. `usage` may be NULL. */
+/* `body` is a message; or for a compaction an array of them; or for a rewind the number of the
+ * first entry that it takes back. `usage` may be NULL. */
 int scribe_add(struct scribe *scribe, json_t *body, const struct usage *usage, struct err *e);
+
+/* What follows is a new run, of this model. */
+void scribe_change_model(struct scribe *scribe, const char *model);
 
 /* Says how the latest prompt ended. `error` may be NULL. */
 int scribe_end(struct scribe *scribe, const char *status, const char *error, struct err *e);
