@@ -6,7 +6,6 @@
 #include "core/mem.h"
 
 #define THREADS_MAX 8
-#define OUTPUT_BYTES_MIN 1024
 
 /* What ends a batch early, beside a failure. */
 #define SANDBOX_REPLACED 1
@@ -41,26 +40,20 @@ static void on_progress(void *context, struct span output) {
     EMIT(&slot->run->agent->sink, EVENT_TOOL_OUTPUT, .text = output, .call = &slot->call);
 }
 
-/* About a sixth of the window. */
-static size_t output_bytes(const struct model *model) {
-    uint64_t window = model->window_tokens;
-
-    return window ? MAX(OUTPUT_BYTES_MIN, MIN(window / 2, TOOL_OUTPUT_BYTES)) : TOOL_OUTPUT_BYTES;
-}
-
 static struct slot *begin(struct batch *batch) {
     const struct run *run = batch->run;
     const struct agent *agent = run->agent;
     struct slot *slot = &batch->slots[batch->begun % THREADS_MAX];
 
     *slot = (struct slot){run, batch->calls[batch->begun++], .output = BUF_INIT(RUN_RESULT_MAX)};
-    slot->context = (struct tool_context){.shell = agent->shell,
-                                          .command_timeout_ms = agent->command_timeout_ms,
-                                          .cancel = run->cancel,
-                                          .context = slot,
-                                          .output_bytes = output_bytes(agent->model),
-                                          .images = json_array(),
-                                          .epoch = agent->epoch};
+    slot->context =
+        (struct tool_context){.shell = agent->shell,
+                              .command_timeout_ms = agent->command_timeout_ms,
+                              .cancel = run->cancel,
+                              .context = slot,
+                              .output_bytes = tool_output_bytes_for(agent->model->window_tokens),
+                              .images = json_array(),
+                              .epoch = agent->epoch};
     return slot;
 }
 
@@ -168,12 +161,7 @@ static void describe(const struct slot *slot, struct buf *out) {
         buf_add_text(out, "]\n");
     }
     buf_add(out, buf_span(&slot->output));
-    if (slot->result < 0) {
-        tool_end_line(out);
-        buf_printf(out, "Error: %s", slot->error.msg);
-    } else if (slot->output.len == 0) {
-        buf_add_text(out, "[no output]");
-    }
+    tool_finish_result(out, slot->result < 0 ? &slot->error : NULL);
 }
 
 /* Returns what the slot means for the rest of the batch. */

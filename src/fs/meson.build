@@ -2,6 +2,7 @@ shared_sources += files(
     'charset.c',
     'edit.c',
     'edit_miss.c',
+    'fuzzy.c',
     'glob.c',
     'grep.c',
     'ignore.c',

@@ -7,6 +7,7 @@ guest_sources = files(
     'catcher.c',
     'changes.c',
     'child.c',
+    'complete.c',
     'descendants.c',
     'doors.c',
     'exec.c',

@@ -8,6 +8,9 @@
 /* changes.c */
 int serve_scan(struct call *call, struct codec *request, struct err *e);
 
+/* complete.c */
+int serve_complete(struct call *call, struct codec *request, struct err *e);
+
 /* exec.c */
 int serve_exec(struct call *call, struct codec *request, struct err *e);
 

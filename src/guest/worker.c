@@ -13,7 +13,7 @@ static const struct {
     [OPERATION_LIST] = {serve_list, true},    [OPERATION_GLOB] = {serve_glob, true},
     [OPERATION_GREP] = {serve_grep, true},    [OPERATION_PROGRAM] = {serve_exec, false},
     [OPERATION_PUT] = {serve_put, false},     [OPERATION_GET] = {serve_get, true},
-    [OPERATION_SCAN] = {serve_scan, true},
+    [OPERATION_SCAN] = {serve_scan, true},    [OPERATION_COMPLETE] = {serve_complete, true},
 };
 
 bool worker_isolate(int fd, const struct place *place) {

@@ -28,7 +28,7 @@ struct entries {
 
 void entries_drop(struct entries *entries);
 
-/* OPERATION_LIST, OPERATION_GLOB or OPERATION_GREP. `out` starts zeroed. */
+/* An operation that takes a search_request. `out` starts zeroed. */
 int sandbox_search(const struct sandbox *sandbox, enum operation operation,
                    struct search_request search, struct entries *out, const struct cancel *cancel,
                    struct err *e);

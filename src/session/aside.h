@@ -6,8 +6,13 @@
 
 #include "session/session.h"
 
+/* Replaces the sandbox if it has died. The other functions do that when they meet a dead one, all
+ * but aside_complete(), and so fail with SANDBOX_LOST only if the new one dies too. */
+int aside_revive(struct session *session, const struct cancel *cancel, struct err *e);
+
 /* Runs the user's own command in the agent's shell. The sink hears of it as of a call of bash, and
- * the model is told with the next prompt. A status other than 0 is no failure. */
+ * the model is told with the next prompt. A status other than 0 is no failure, nor is any error
+ * that the result tells of, but for a cancel. */
 int aside_run(struct session *session, const char *command, const struct cancel *cancel,
               struct err *e);
 
@@ -20,8 +25,8 @@ int aside_lend(struct session *session, int (*work)(void *context, struct err *e
  * read. Bytes are told apart as text or a picture by their content. */
 int aside_attach(struct session *session, const char *name, struct span bytes, struct err *e);
 
-/* Reads a file, or lists a folder, through the sandbox, and attaches that. -ENOENT if there is no
- * such path. */
+/* Reads a file, or lists a folder, through the sandbox, and attaches that. A relative path starts
+ * at the project's root. -ENOENT if there is no such path. */
 int aside_mention(struct session *session, const char *path, const struct cancel *cancel,
                   struct err *e);
 
@@ -29,7 +34,7 @@ int aside_mention(struct session *session, const char *path, const struct cancel
 void aside_forget(struct session *session);
 
 /* Mentions each @PATH and @"PATH" in the prompt that exists. Other words with an @ are just words.
- */
+ * A notice tells of each, and of one that could not be attached, which is no failure. */
 int aside_mention_all(struct session *session, const char *prompt, const struct cancel *cancel,
                       struct err *e);
 

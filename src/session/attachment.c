@@ -4,11 +4,11 @@
 #include "base/picture.h"
 #include "base/transcode.h"
 #include "core/mem.h"
+#include "core/utf8.h"
 #include "session/excerpt.h"
 #include "session/redaction.h"
 
 #define FILES_MAX 20
-#define FILE_BYTES_MAX (4 * MIB)
 
 /* With images in base64, this stays below what servers take in one request. */
 #define TOTAL_BYTES_MAX (16 * MIB)
@@ -23,7 +23,7 @@ void attachments_drop(struct attachments *attachments) {
 
 static int describe(const char *name, struct span bytes, const struct notifier *notifier,
                     struct message *out, struct err *e) {
-    SCOPED(buf) struct buf text = BUF_INIT(3 * FILE_BYTES_MAX + 1);
+    SCOPED(buf) struct buf text = BUF_INIT(3 * ATTACHMENT_BYTES_MAX + 1);
 
     if (picture_media_type(bytes)) {
         out->text = xasprintf("The user attached the image %s.", name);
@@ -47,21 +47,58 @@ static int describe(const char *name, struct span bytes, const struct notifier *
     return 0;
 }
 
-/* The model could pass on to the sandbox whatever it reads. */
-static void mask_secrets(struct attachments *attachments, const struct settings *settings,
-                         const struct notifier *notifier) {
-    struct matcher *hidden = attachments->count > 0 ? redaction_new(settings) : NULL;
-    bool has_masked = false;
+/* Takes the message, and says whether it had to be masked. */
+static bool keep(struct attachments *attachments, struct message *message,
+                 const struct settings *settings) {
+    struct matcher *hidden = redaction_new(settings);
+    SCOPED(mem) char *plain = message->text;
+    SCOPED(mem) char *masked = redaction_of_text(hidden, plain);
+    struct buf text = BUF_INIT(3 * strlen(masked));
 
-    for (size_t i = 0; hidden && i < attachments->count; i++) {
-        SCOPED(mem) char *plain = attachments->messages[i].text;
-        attachments->messages[i].text = redaction_of_text(hidden, plain);
-        has_masked |= strcmp(plain, attachments->messages[i].text) != 0;
+    matcher_free(hidden);
+    utf8_repair(&text, span_of(masked));
+    message->text = buf_take(&text);
+    attachments->messages = xgrow(attachments->messages, attachments->count, sizeof *message);
+    attachments->messages[attachments->count++] = *message;
+    *message = (struct message){0};
+    return strcmp(plain, masked) != 0;
+}
+
+static int check_room(const struct attachments *attachments, const char *name, size_t bytes,
+                      struct err *e) {
+    if (attachments->count >= FILES_MAX) {
+        return err_set(e, -E2BIG, "%s is one too many: a prompt takes at most %d files", name,
+                       FILES_MAX);
     }
-    if (has_masked) {
+    if (bytes > ATTACHMENT_BYTES_MAX) {
+        return err_set(e, -EFBIG, "%s is larger than %zu MiB", name, ATTACHMENT_BYTES_MAX / MIB);
+    }
+    if (attachments->bytes + bytes > TOTAL_BYTES_MAX) {
+        return err_set(e, -EFBIG, "the files take more than %zu MiB together, with %s",
+                       TOTAL_BYTES_MAX / MIB, name);
+    }
+    return 0;
+}
+
+int attachments_add(struct attachments *attachments, const char *name, struct span bytes,
+                    const struct settings *settings, const struct notifier *notifier,
+                    struct err *e) {
+    SCOPED(message) struct message message = {ROLE_USER, .mark = MARK_LASTING};
+
+    if (check_room(attachments, name, bytes.len, e) < 0 ||
+        describe(name, bytes, notifier, &message, e) < 0) {
+        return e->code;
+    }
+    attachments->bytes += bytes.len;
+    if (keep(attachments, &message, settings)) {
         notify(notifier, NOTICE_INFO, "an attachment holds a key or secret; the model gets stars");
     }
-    matcher_free(hidden);
+    return 0;
+}
+
+void attachments_note(struct attachments *attachments, const char *text,
+                      const struct settings *settings) {
+    keep(attachments, &(struct message){ROLE_USER, xstrdup(text)}, settings);
 }
 
 /* A pipe has no real path. */
@@ -80,41 +117,34 @@ int attachments_read(struct attachments *out, const struct settings *settings,
                      const struct project *project, const struct notifier *notifier,
                      const struct cancel *cancel, struct err *e) {
     const struct strv *paths = &settings->attachments;
-    size_t total = 0;
 
     if (paths->count > FILES_MAX) {
         return err_set(e, -E2BIG, "--attach takes at most %d files; leave the rest in the project",
                        FILES_MAX);
     }
-    out->messages = xcalloc(paths->count + 1, sizeof *out->messages);
     for (size_t i = 0; i < paths->count; i++) {
-        SCOPED(buf) struct buf bytes = BUF_INIT(FILE_BYTES_MAX);
+        SCOPED(buf) struct buf bytes = BUF_INIT(ATTACHMENT_BYTES_MAX);
         const char *path = paths->items[i];
 
         if (settings->dry_run && document_is_stream(path)) {
             continue;
         }
-        struct message *message = &out->messages[out->count++];
-        *message = (struct message){ROLE_USER, .mark = MARK_LASTING};
         if (read_file(project, path, cancel, &bytes, e) < 0 ||
-            describe(document_name(path), buf_span(&bytes), notifier, message, e) < 0) {
+            attachments_add(out, document_name(path), buf_span(&bytes), settings, notifier, e) <
+                0) {
             return err_wrap(e, "--attach");
         }
-        if ((total += bytes.len) > TOTAL_BYTES_MAX) {
-            return err_set(e, -EFBIG, "--attach: the files take more than %zu MiB together",
-                           TOTAL_BYTES_MAX / MIB);
-        }
     }
-    mask_secrets(out, settings, notifier);
     return 0;
 }
 
 int attachments_tell(struct attachments *attachments, struct agent *agent, struct err *e) {
-    int r = 0;
-
-    for (size_t i = 0; i < attachments->count && r == 0; i++) {
+    for (size_t i = 0; i < attachments->count; i++) {
         struct message *message = &attachments->messages[i];
-        r = message->text ? agent_tell(agent, message, e) : 0;
+        if (message->text && agent_tell(agent, message, e) < 0) {
+            return e->code;
+        }
     }
-    return r;
+    attachments_drop(attachments);
+    return 0;
 }

@@ -124,7 +124,8 @@ int checkpoints_hold(struct checkpoints *checkpoints, const struct cancel *cance
 }
 
 int checkpoints_add_turn(struct checkpoints *checkpoints, struct err *e) {
-    struct deed turn = {DEED_TURN, .message = checkpoints->message,
+    struct deed turn = {DEED_TURN, checkpoints->is_lent ? DEED_BY_USER : 0,
+                        .message = checkpoints->message,
                         .exclusions = checkpoints->project->exclusions};
 
     return ledger_add(checkpoints->ledger, &turn, e);
@@ -280,6 +281,38 @@ int checkpoints_end_turn(struct checkpoints *checkpoints, const struct cancel *c
     }
     int r = close_turn(checkpoints, cancel, e);
     ledger_release(checkpoints->ledger);
+    return r;
+}
+
+/* In a workspace, what is there by now may be another's. A loss is for the work to meet. */
+int checkpoints_lend(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e) {
+    const struct project *project = checkpoints->project;
+
+    if (!checkpoints->copy) {
+        return 0;
+    }
+    if (checkpoints_hold(checkpoints, cancel, e) < 0) {
+        return e->code;
+    }
+    checkpoints->is_lent = true;
+    int r = project->workspace.name ? checkpoints_save_copy(checkpoints, cancel, e) : 0;
+    if (r == 0 && project->applies_itself) {
+        r = checkpoints_refresh_copy(checkpoints, cancel, e);
+    }
+    ledger_release(checkpoints->ledger);
+    checkpoints->is_lent = r == 0 || r == SANDBOX_LOST;
+    checkpoints->has_unsaved |= r == 0;
+    return checkpoints->is_lent ? 0 : r;
+}
+
+int checkpoints_reclaim(struct checkpoints *checkpoints, const struct cancel *cancel,
+                        struct err *e) {
+    if (!checkpoints->is_lent) {
+        return 0;
+    }
+    int r = checkpoints_hold(checkpoints, NULL, e);
+    r = r < 0 ? r : checkpoints_end_turn(checkpoints, cancel, e);
+    checkpoints->is_lent = false;
     return r;
 }
 

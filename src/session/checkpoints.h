@@ -48,6 +48,7 @@ struct checkpoints {
     struct copy *copy;
     struct oid brought; /* the project, as far as the copy has been kept up with it */
     bool has_unsaved;   /* calls have run since the copy's last snapshot */
+    bool is_lent;       /* to the user, whose changes make a turn of their own */
     bool is_cut_off;    /* its sandbox is lost, or does not answer */
 
     struct changes changes; /* of this run, once it is finished */
@@ -75,6 +76,12 @@ int checkpoints_begin_turn(struct checkpoints *checkpoints, uint64_t message, st
                            const struct cancel *cancel, struct err *e);
 int checkpoints_end_turn(struct checkpoints *checkpoints, const struct cancel *cancel,
                          struct err *e);
+
+/* Around the user's own work in the sandbox, between prompts. On a live mount that is like any
+ * other edit of theirs. In a copy it is saved, and applied if the copy applies itself. */
+int checkpoints_lend(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e);
+int checkpoints_reclaim(struct checkpoints *checkpoints, const struct cancel *cancel,
+                        struct err *e);
 
 /* Between prompts: takes one turn's changes out of the project, and out of a copy. `message` is how
  * many there are now. A conflict changes nothing. `result` starts zeroed. */

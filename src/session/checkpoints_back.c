@@ -5,8 +5,8 @@
 static bool find_turn(const struct ledger *ledger, struct turn_place place, size_t *out) {
     for (size_t i = ledger->count; i-- > 0;) {
         const struct deed *deed = &ledger->entries[i].deed;
-        if (deed->kind == DEED_TURN && place.first <= deed->message &&
-            deed->message <= place.last) {
+        if (deed->kind == DEED_TURN && !(deed->flags & DEED_BY_USER) &&
+            place.first <= deed->message && deed->message <= place.last) {
             *out = i;
             return true;
         }

@@ -52,7 +52,8 @@ int checkpoints_save_copy(struct checkpoints *checkpoints, const struct cancel *
     }
     struct deed step = {DEED_STEP, DEED_IN_COPY, .difference = {checkpoints->last, shot.tree}};
     if (is_ours && !difference_is_empty(&step.difference) &&
-        ledger_add(checkpoints->ledger, &step, e) < 0) {
+        ((checkpoints->is_lent && checkpoints_add_turn(checkpoints, e) < 0) ||
+         ledger_add(checkpoints->ledger, &step, e) < 0)) {
         return e->code;
     }
     checkpoints->last = shot.tree;

@@ -65,6 +65,9 @@ static void tell_next_command(const struct checkpoints *checkpoints, const char 
     const char *id = checkpoints->id;
     bool is_waiting = checkpoints->project->is_copied && ledger_is_waiting(checkpoints->ledger);
 
+    if (checkpoints->is_lent && !is_waiting) {
+        return;
+    }
     if (checkpoints->has_commands) {
         notify(checkpoints->notifier, NOTICE_INFO, "%s%s. To see that: /diff. To %s", summary,
                is_waiting ? " in the copy" : "",

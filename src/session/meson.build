@@ -1,5 +1,7 @@
 host_sources += files(
     'archive.c',
+    'aside.c',
+    'aside_mention.c',
     'attachment.c',
     'authorities.c',
     'briefing.c',

@@ -210,16 +210,20 @@ enum status session_open(struct session *session, const struct settings *setting
     return settings->dry_run ? STATUS_DONE : start(session, cancel, e);
 }
 
-/* What stands before the first prompt. */
+/* What stands before a prompt. Its own attachments come last, so that a rewind takes them too. */
 static int tell_preface(struct session *session, struct err *e) {
-    if (attachments_tell(&session->attachments, &session->agent, e) < 0) {
+    struct agent *agent = &session->agent;
+
+    if (attachments_tell(&session->attachments, agent, e) < 0) {
         return e->code;
     }
-    if (session->survey.len == 0) {
-        return 0;
+    if (session->survey.len > 0) {
+        struct message survey = {ROLE_USER, buf_take(&session->survey), .mark = MARK_SURVEY};
+        if (agent_tell(agent, &survey, e) < 0) {
+            return e->code;
+        }
     }
-    struct message survey = {ROLE_USER, buf_take(&session->survey), .mark = MARK_SURVEY};
-    return agent_tell(&session->agent, &survey, e);
+    return attachments_tell(&session->enclosures, agent, e);
 }
 
 /* The first failure is the outcome, and a later one is still worth knowing. */
@@ -256,6 +260,7 @@ void session_ask(struct session *session, const char *prompt, const struct cance
     review_brief(&session->review, &text);
     archive_begin(&session->archive, prompt, cancel);
     outcome->status = begin_turn(session, cancel, &outcome->error);
+    attachments_drop(&session->enclosures);
     if (outcome->status == STATUS_DONE) {
         agent_run(&session->agent, buf_text(&text), cancel, outcome);
         kit_explain(&session->kit, session->agent.model, outcome);
@@ -292,6 +297,7 @@ void session_drop(struct session *session) {
     shell_drop(&session->shell);
     review_drop(&session->review);
     attachments_drop(&session->attachments);
+    attachments_drop(&session->enclosures);
     archive_drop(&session->archive);
     logbook_drop(&session->logbook);
     project_drop(&session->project);

@@ -25,8 +25,9 @@ struct session {
     struct patch_file patch;
     struct review review;
     struct kit kit;
-    struct attachments attachments;
-    struct sandbox *sandbox; /* NULL until it has started */
+    struct attachments attachments; /* of --attach, and notes on what the user has done */
+    struct attachments enclosures;  /* of the next prompt alone */
+    struct sandbox *sandbox;        /* NULL until it has started */
     struct shell shell;
     struct agent agent;
     struct buf survey; /* goes in front of the first prompt */

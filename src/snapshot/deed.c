@@ -7,7 +7,8 @@
 #define NAME_MAX_BYTES (SIZE_MAX / 2) /* the ledger has had its limit */
 
 static const char *const kind_names[] = {"turn", "begin", "step", "apply", "undo", "redo"};
-static const char *const flag_names[] = {"in_copy", "unsure", "automatic", "partial", "forced"};
+static const char *const flag_names[] = {"in_copy", "unsure", "automatic",
+                                         "partial", "forced", "by_user"};
 
 void indices_add(struct indices *indices, size_t index) {
     indices->items = xgrow(indices->items, indices->count, sizeof *indices->items);

@@ -41,6 +41,7 @@ enum deed_flag {
     DEED_AUTOMATIC = 1 << 2, /* an apply that stands in for a live mount */
     DEED_PARTIAL = 1 << 3,   /* an apply of only `part` */
     DEED_FORCED = 1 << 4,    /* a move that overwrote something */
+    DEED_BY_USER = 1 << 5,   /* a turn with no prompt: the user's own work in a copy */
 };
 
 struct deed {

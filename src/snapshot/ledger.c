@@ -91,7 +91,7 @@ static bool play(struct ledger *ledger, const json_t *json) {
     ledger->entries = xgrow(ledger->entries, ledger->count++, sizeof *ledger->entries);
     struct ledger_entry *entry = &ledger->entries[index];
     *entry = (struct ledger_entry){deed, deed.kind == DEED_TURN ? index : entry[-1].turn};
-    if (deed.kind == DEED_TURN) {
+    if (deed.kind == DEED_TURN && !(deed.flags & DEED_BY_USER)) {
         for (size_t i = 0; i < index; i++) {
             ledger->entries[i].at_turn = ledger->entries[i].place;
         }

@@ -2,6 +2,8 @@
 
 #include "base/schema.h"
 
+#define OUTPUT_BYTES_MIN 1024
+
 /* Each row names a `const struct tool tool_NAME`. The model is shown them in this order. */
 #define BUILTIN_TOOLS(X) \
     X(bash)              \
@@ -197,6 +199,20 @@ int tools_call(const struct tool *const *tools, const char *name, const json_t *
     }
     return err_set(e, -ENOENT, "there is no tool \"%.80s\". The tools are %s", name,
                    buf_text(&names));
+}
+
+size_t tool_output_bytes_for(uint64_t window_tokens) {
+    return window_tokens ? MAX(OUTPUT_BYTES_MIN, MIN(window_tokens / 2, TOOL_OUTPUT_BYTES))
+                         : TOOL_OUTPUT_BYTES;
+}
+
+void tool_finish_result(struct buf *out, const struct err *failure) {
+    if (failure) {
+        tool_end_line(out);
+        buf_printf(out, "Error: %s", failure->msg);
+    } else if (out->len == 0) {
+        buf_add_text(out, "[no output]");
+    }
 }
 
 void tool_end_line(struct buf *out) {

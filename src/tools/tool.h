@@ -41,6 +41,9 @@ static inline size_t tool_output_bytes(const struct tool_context *context) {
     return context->output_bytes ? context->output_bytes : TOOL_OUTPUT_BYTES;
 }
 
+/* About a sixth of a model's window, which may be 0 for unknown. */
+size_t tool_output_bytes_for(uint64_t window_tokens);
+
 struct tool {
     const char *name, *description;
     struct parameter parameters[5];
@@ -79,3 +82,6 @@ int tools_call(const struct tool *const *tools, const char *name, const json_t *
 
 /* Starts a new line in `out` unless it is at one. */
 void tool_end_line(struct buf *out);
+
+/* Adds the failure, if there was one, and leaves no result empty. */
+void tool_finish_result(struct buf *out, const struct err *failure);

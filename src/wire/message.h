@@ -60,6 +60,7 @@ enum operation {
     OPERATION_PUT,      /* put_request; a parcel as input: parcel/parcel.h */
     OPERATION_GET,      /* file_request; a parcel as output */
     OPERATION_SCAN,     /* scan_request; a parcel as input, and one as output */
+    OPERATION_COMPLETE, /* as OPERATION_LIST, ranked by fs/fuzzy.h; `glob` is what was typed */
     OPERATION_LIMIT
 };
 
