@@ -10,6 +10,7 @@
 #include "base/jsonrpc.h"
 
 #define ENDPOINT_LINE_MAX (32 * MIB)
+#define ENDPOINT_PATIENCE_MS 1000
 
 /* The peer has closed its end, or endpoint_close() was called. */
 #define ENDPOINT_CLOSED (-EPIPE)
@@ -25,16 +26,19 @@ void endpoint_drop(struct endpoint **endpoint);
 
 /* Waits for the next request or notification. Returns 1, or 0 once the peer is gone, and fails only
  * if it is cancelled. It answers by itself a line that is no message or is too long, and hands
- * replies to endpoint_call(). The message's `line` is not set. */
+ * replies to endpoint_call(). The message's `line` is not set, and a request's id is a string, a
+ * number or null. The token's descriptor must stay open as long as the endpoint. */
 int endpoint_next(struct endpoint *endpoint, struct jsonrpc_message *out,
                   const struct cancel *cancel, struct err *e);
 
-/* Takes the message, and writes it as one line. Waits while the peer does not read. False if it was
- * not sent. */
+/* Takes the message, and writes it as one line. False if it was not sent. It waits while the peer
+ * does not read, but for no more than ENDPOINT_PATIENCE_MS once the input has ended or the token of
+ * endpoint_next() has fired. So replies can still be sent then, and on any thread. */
 bool endpoint_send(struct endpoint *endpoint, json_t *message);
 
 /* Sends a request and waits for its result; never on the reading thread. Takes `params`. An error
- * from the peer is -EREMOTEIO, and then *out is that error's object. */
+ * from the peer is -EREMOTEIO, and then *out is that error's object. Once endpoint_next()
+ * has returned anything but 1, it is ENDPOINT_CLOSED. */
 int endpoint_call(struct endpoint *endpoint, const char *method, json_t *params, json_t **out,
                   const struct cancel *cancel, struct err *e);
 

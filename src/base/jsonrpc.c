@@ -1,5 +1,7 @@
 #include "base/jsonrpc.h"
 
+#include "core/utf8.h"
+
 /* Three bytes of text can take a hundred as a tree. */
 static bool has_too_many_values(struct span line) {
     bool in_string = false;
@@ -36,24 +38,35 @@ static struct jsonrpc_message classify(struct span line) {
     return message;
 }
 
+/* As jsonrpc_next(), but a line that is skipped comes out blank. */
+static int next_line(struct jsonrpc_reader *reader, struct span *out, struct err *e) {
+    struct span all = buf_span(&reader->pending), fresh = span_after(all, reader->scanned);
+    const char *newline = memchr(fresh.ptr, '\n', fresh.len);
+    size_t len = newline ? (size_t)(newline - all.ptr) : all.len;
+    bool was_skipping = reader->is_skipping;
+    bool is_too_long = len > reader->line_max || reader->pending.overflowed;
+
+    reader->is_skipping = !newline && (was_skipping || is_too_long);
+    reader->scanned = newline || reader->is_skipping ? 0 : len;
+    buf_consume(&reader->pending, len - reader->scanned + (newline != NULL));
+    if (is_too_long && !was_skipping) {
+        return err_set(e, -EMSGSIZE, "a message is over the limit of %zu KiB",
+                       reader->line_max / KIB);
+    }
+    *out = span_head(all, was_skipping ? 0 : len);
+    return newline != NULL;
+}
+
 int jsonrpc_next(struct jsonrpc_reader *reader, struct jsonrpc_message *out, struct err *e) {
     struct span line = {0};
 
     while (line.len == 0) {
-        struct span all = buf_span(&reader->pending), fresh = span_after(all, reader->scanned);
-        const char *newline = memchr(fresh.ptr, '\n', fresh.len);
-
-        reader->scanned = newline ? (size_t)(newline - all.ptr) : all.len;
-        if (reader->scanned > reader->line_max || reader->pending.overflowed) {
-            return err_set(e, -EMSGSIZE, "a message is over the limit of %zu KiB",
-                           reader->line_max / KIB);
+        int r = next_line(reader, &line, e);
+        if (r <= 0) {
+            return r;
         }
-        if (!newline) {
-            return 0;
-        }
-        line = span_trim(span_head(all, reader->scanned));
-        buf_consume(&reader->pending, reader->scanned + 1);
-        reader->scanned = 0;
+        span_skip(&line, UTF8_BOM);
+        line = span_trim(line);
     }
     if (has_too_many_values(line)) {
         return err_set(e, -EMSGSIZE, "a message holds over %d values", JSONRPC_VALUES_MAX);

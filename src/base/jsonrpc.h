@@ -10,6 +10,8 @@
 #define JSONRPC_PARSE_ERROR (-32700)
 #define JSONRPC_INVALID_REQUEST (-32600)
 #define JSONRPC_NO_METHOD (-32601)
+#define JSONRPC_INVALID_PARAMS (-32602)
+#define JSONRPC_INTERNAL_ERROR (-32603)
 
 #define JSONRPC_VALUES_MAX 250000 /* in one message */
 
@@ -40,6 +42,7 @@ struct jsonrpc_reader {
     struct buf pending; /* feed it by adding here */
     size_t line_max;
     size_t scanned;
+    bool is_skipping; /* the rest of a line that was too long */
 };
 
 /* Between two calls of jsonrpc_next() that find nothing, up to `line_max` bytes may be added. */
@@ -49,8 +52,8 @@ static inline void jsonrpc_reader_drop(struct jsonrpc_reader *reader) {
     buf_drop(&reader->pending);
 }
 
-/* Takes the next line that is not blank. Returns 1, or 0 if more bytes are needed. After -EMSGSIZE
- * the stream is of no more use. */
+/* Takes the next line that is not blank. Returns 1, or 0 if more bytes are needed. A line past a
+ * limit is -EMSGSIZE, once and as soon as that shows; later calls go on behind it. */
 int jsonrpc_next(struct jsonrpc_reader *reader, struct jsonrpc_message *out, struct err *e);
 
 /* These take `params`, which may be NULL, and `result`. A NULL id is null. */

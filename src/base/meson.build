@@ -3,6 +3,7 @@ host_sources += files(
     'cancel.c',
     'document.c',
     'echo.c',
+    'endpoint.c',
     'http.c',
     'http1.c',
     'json.c',

@@ -11,8 +11,7 @@
 #include "front/question.h"
 #include "front/refusals.h"
 #include "sandbox/exec.h"
-#include "session/logbook.h"
-#include "session/setup.h"
+#include "session/bare.h"
 
 #define SIGNAL_GRACE_MS 2000
 #define ANSWERBACK_MS 30
@@ -191,26 +190,20 @@ int passthrough_run(const struct settings *settings, const struct strv *argv) {
         {signals_watch_endings(), clock_deadline_ms(settings->timeout_ms)},
         .console = console_open(settings->verbose)};
     struct notifier notifier = {console_notice, &passthrough.console};
-    SCOPED(logbook)
-    struct logbook logbook = {{tell, question_is_possible() ? ask : NULL, &passthrough}};
-    SCOPED(project) struct project project = {0};
-    SCOPED(sandbox) struct sandbox *sandbox = NULL;
-    SCOPED(checkpoints) struct checkpoints checkpoints = {0};
+    struct observer observer = {tell, question_is_possible() ? ask : NULL, &passthrough};
+    SCOPED(bare) struct bare bare = {0};
     struct err e;
 
-    if (project_resolve(settings, &notifier, &project, &e) < 0 ||
-        checkpoints_init(&checkpoints, settings, &project, NULL, &notifier, &e) < 0) {
+    if (bare_prepare(&bare, settings, notifier, observer, &e) < 0) {
         return exit_code(&passthrough, false, &(struct exec_result){0}, &e);
     }
-    warn_of_secrets(&passthrough.console, &project, argv);
+    warn_of_secrets(&passthrough.console, &bare.project, argv);
     if (settings->dry_run) {
         return 0;
     }
-    passthrough.refusals.hindrance = project.network.hindrance;
-    checkpoints_start(&checkpoints, CHECKPOINTS_COPY_ONLY);
-    if (setup_start(&project, &checkpoints, logbook_observer(&logbook), &notifier,
-                    &passthrough.cancel, &sandbox, &e) < 0) {
+    passthrough.refusals.hindrance = bare.project.network.hindrance;
+    if (bare_start(&bare, CHECKPOINTS_COPY_ONLY, &passthrough.cancel, &e) < 0) {
         return exit_code(&passthrough, false, &(struct exec_result){0}, &e);
     }
-    return run_and_keep(&passthrough, &checkpoints, sandbox, argv);
+    return run_and_keep(&passthrough, &bare.checkpoints, bare.sandbox, argv);
 }

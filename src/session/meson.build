@@ -4,6 +4,7 @@ host_sources += files(
     'aside_mention.c',
     'attachment.c',
     'authorities.c',
+    'bare.c',
     'briefing.c',
     'changes.c',
     'checkpoints.c',

@@ -8,6 +8,7 @@ unit_tests = [
     'dockerignore',
     'draft',
     'edit',
+    'endpoint',
     'exchange',
     'extend',
     'git',
