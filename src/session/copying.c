@@ -13,9 +13,10 @@
 #include "snapshot/ledger.h"
 
 bool copying_engine_is_remote(const struct settings *settings) {
-    SCOPED(endpoint) struct endpoint endpoint = {0};
+    SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
 
-    return !settings_choose_native(settings) && endpoint_find(&endpoint, &(struct err){0}) == 0 &&
+    return !settings_choose_native(settings) &&
+           docker_endpoint_find(&endpoint, &(struct err){0}) == 0 &&
            !span_starts(span_of(endpoint.address), "unix://");
 }
 

@@ -138,9 +138,10 @@ static int download(struct engine *engine, const struct launch *launch, const ch
 
 static int build_and_import(const struct launch *launch, struct recipe *recipe, struct err *e) {
     SCOPED(engine) struct engine engine = ENGINE_INIT;
-    SCOPED(endpoint) struct endpoint endpoint = {0};
+    SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
 
-    if (endpoint_find(&endpoint, e) < 0 || engine_open(&engine, &endpoint, launch->cancel, e) < 0) {
+    if (docker_endpoint_find(&endpoint, e) < 0 ||
+        engine_open(&engine, &endpoint, launch->cancel, e) < 0) {
         return cancel_is_cause(e->code)
                    ? e->code
                    : err_set(e, -ENOTCONN,

@@ -33,13 +33,13 @@ static int open_complaints(struct connection *connection, struct err *e) {
 }
 
 /* NULL if there is no such file. */
-static char *find_pem(const struct endpoint *endpoint, const char *name) {
+static char *find_pem(const struct docker_endpoint *endpoint, const char *name) {
     SCOPED(mem) char *path = xasprintf("%s/%s.pem", endpoint->certificates, name);
     return access(path, F_OK) == 0 || errno != ENOENT ? mem_take(&path) : NULL;
 }
 
-static int start_tls(const struct endpoint *endpoint, const char *host, const struct cancel *cancel,
-                     struct connection *connection, struct err *e) {
+static int start_tls(const struct docker_endpoint *endpoint, const char *host,
+                     const struct cancel *cancel, struct connection *connection, struct err *e) {
     SCOPED(mem) char *authorities = find_pem(endpoint, "ca");
     SCOPED(mem) char *certificate = find_pem(endpoint, "cert");
     SCOPED(mem) char *key = xasprintf("%s/key.pem", endpoint->certificates);
@@ -53,7 +53,7 @@ static int start_tls(const struct endpoint *endpoint, const char *host, const st
     return MIN(connection->fd, 0);
 }
 
-static int open_tcp(const struct endpoint *endpoint, const struct url *url,
+static int open_tcp(const struct docker_endpoint *endpoint, const struct url *url,
                     const struct cancel *cancel, struct connection *connection, struct err *e) {
     SCOPED(mem) char *host = text_of(url->host);
     SCOPED(mem) char *port = text_of(url->port);
@@ -134,7 +134,7 @@ static int open_ssh(const struct url *url, struct connection *connection, struct
                          &connection->ssh, e);
 }
 
-int connection_open(const struct endpoint *endpoint, const struct cancel *cancel,
+int connection_open(const struct docker_endpoint *endpoint, const struct cancel *cancel,
                     struct connection *out, struct err *e) {
     SCOPED(connection) struct connection connection = CONNECTION_INIT;
     struct span address = span_of(endpoint->address);

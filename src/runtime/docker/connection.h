@@ -18,7 +18,7 @@ struct connection {
 
 #define CONNECTION_INIT ((struct connection){.fd = -1, .complaints = -1})
 
-int connection_open(const struct endpoint *endpoint, const struct cancel *cancel,
+int connection_open(const struct docker_endpoint *endpoint, const struct cancel *cancel,
                     struct connection *out, struct err *e);
 
 /* Returns once ssh is gone too. */

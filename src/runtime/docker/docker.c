@@ -46,7 +46,7 @@ struct docker {
 
 /* Whichever engine the user's other commands go to by now. */
 static int connect_own_engine(struct docker *docker, const struct cancel *cancel, struct err *e) {
-    SCOPED(endpoint) struct endpoint endpoint = kept_endpoint(&docker->kept);
+    SCOPED(docker_endpoint) struct docker_endpoint endpoint = kept_endpoint(&docker->kept);
 
     int r = engine_open(&docker->engine, &endpoint, cancel, e);
     return r == 0 || cancel_is_cause(r)
@@ -58,12 +58,12 @@ static int connect_own_engine(struct docker *docker, const struct cancel *cancel
 }
 
 static int connect_engine(struct docker *docker, const struct cancel *cancel, struct err *e) {
-    SCOPED(endpoint) struct endpoint endpoint = {0};
+    SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
 
     if (docker->stays) {
         return connect_own_engine(docker, cancel, e);
     }
-    if (endpoint_find(&endpoint, e) < 0) {
+    if (docker_endpoint_find(&endpoint, e) < 0) {
         return e->code = RUNTIME_UNAVAILABLE;
     }
     int r = engine_open(&docker->engine, &endpoint, cancel, e);
@@ -94,7 +94,7 @@ static int connect_engine(struct docker *docker, const struct cancel *cancel, st
  * looked for it. */
 static int create(struct docker *docker, const struct launch *launch, json_t **answer,
                   struct err *e) {
-    const struct endpoint *endpoint = &docker->engine.endpoint;
+    const struct docker_endpoint *endpoint = &docker->engine.endpoint;
     SCOPED(json)
     json_t *config = container_config(launch->spec, docker->instance.image, launch->claim);
     SCOPED(mem)

@@ -9,16 +9,16 @@
 #define DOCKER_SOCKET "/var/run/docker.sock"
 #define PODMAN_SOCKET "/podman/podman.sock"
 
-void endpoint_drop(struct endpoint *endpoint) {
+void docker_endpoint_drop(struct docker_endpoint *endpoint) {
     free(endpoint->address);
     free(endpoint->certificates);
-    *endpoint = (struct endpoint){0};
+    *endpoint = (struct docker_endpoint){0};
 }
 
-struct endpoint endpoint_copy(const struct endpoint *endpoint) {
-    return (struct endpoint){xstrdup(endpoint->address),
-                             endpoint->certificates ? xstrdup(endpoint->certificates) : NULL,
-                             endpoint->unverified};
+struct docker_endpoint docker_endpoint_copy(const struct docker_endpoint *endpoint) {
+    return (struct docker_endpoint){xstrdup(endpoint->address),
+                                    endpoint->certificates ? xstrdup(endpoint->certificates) : NULL,
+                                    endpoint->unverified};
 }
 
 /* A later keeper, which may have to sweep up after this one, runs in another folder. */
@@ -29,7 +29,7 @@ static char *absolute(const char *path) {
 
 /* The address goes into messages and notes, so one with a password goes no further. */
 static int accept_address(const char *address, const char *certificates, bool unverified,
-                          struct endpoint *out, struct err *e) {
+                          struct docker_endpoint *out, struct err *e) {
     const char *scheme_end = strstr(address, "://");
     const char *rest = scheme_end ? scheme_end + strlen("://") : address;
     const char *at = strrchr(rest, '@');
@@ -46,7 +46,7 @@ static int accept_address(const char *address, const char *certificates, bool un
 }
 
 /* As for docker, any value turns a variable on, even "0". */
-static int from_variables(const char *address, struct endpoint *out, struct err *e) {
+static int from_variables(const char *address, struct docker_endpoint *out, struct err *e) {
     SCOPED(mem) char *usual = docker_config_folder();
     const char *named = paths_getenv("DOCKER_CERT_PATH");
     bool verified = paths_getenv("DOCKER_TLS_VERIFY");
@@ -55,7 +55,7 @@ static int from_variables(const char *address, struct endpoint *out, struct err 
     return accept_address(address, !secure ? NULL : named ? named : usual, !verified, out, e);
 }
 
-static int from_context(const char *name, struct endpoint *out, struct err *e) {
+static int from_context(const char *name, struct docker_endpoint *out, struct err *e) {
     SCOPED(mem) char *folder = docker_config_folder();
     SCOPED(mem) char *metas = xasprintf("%s/contexts/meta", folder);
     SCOPED(dir) DIR *dir = opendir(metas);
@@ -76,27 +76,27 @@ static int from_context(const char *name, struct endpoint *out, struct err *e) {
     return err_set(e, -ENOENT, "there is no Docker context \"%s\". See `docker context ls`", name);
 }
 
-static bool try_socket(const char *folder, const char *path, struct endpoint *out) {
+static bool try_socket(const char *folder, const char *path, struct docker_endpoint *out) {
     SCOPED(mem) char *whole = folder ? xasprintf("%s%s", folder, path) : NULL;
 
     if (!whole || access(whole, F_OK) < 0) {
         return false;
     }
-    *out = (struct endpoint){.address = xasprintf("unix://%s", whole)};
+    *out = (struct docker_endpoint){.address = xasprintf("unix://%s", whole)};
     return true;
 }
 
-static bool try_docker(struct endpoint *out) {
+static bool try_docker(struct docker_endpoint *out) {
     return try_socket("", DOCKER_SOCKET, out) ||
            try_socket(paths_getenv("XDG_RUNTIME_DIR"), "/docker.sock", out);
 }
 
-static bool try_podman(struct endpoint *out) {
+static bool try_podman(struct docker_endpoint *out) {
     return try_socket(paths_getenv("XDG_RUNTIME_DIR"), PODMAN_SOCKET, out) ||
            try_socket("/run", PODMAN_SOCKET, out);
 }
 
-int endpoint_find(struct endpoint *out, struct err *e) {
+int docker_endpoint_find(struct docker_endpoint *out, struct err *e) {
     const char *address = paths_getenv("DOCKER_HOST");
     const char *context = paths_getenv("DOCKER_CONTEXT");
     const char *preferred = paths_getenv("CONTAINER_RUNTIME");
@@ -115,7 +115,7 @@ int endpoint_find(struct endpoint *out, struct err *e) {
         return from_context(context, out, e);
     }
     if (!try_docker(out) && !try_podman(out)) {
-        *out = (struct endpoint){.address = xstrdup("unix://" DOCKER_SOCKET)};
+        *out = (struct docker_endpoint){.address = xstrdup("unix://" DOCKER_SOCKET)};
     }
     return 0;
 }

@@ -6,15 +6,15 @@
 #include "core/err.h"
 
 /* All that it takes to reach one engine, so that no other's settings ever come into it. */
-struct endpoint {
+struct docker_endpoint {
     char *address;      /* such as unix:///var/run/docker.sock; never holds a password */
     char *certificates; /* the absolute folder of ca.pem, cert.pem and key.pem; NULL for no TLS */
     bool unverified;    /* TLS that believes any server */
 };
 
-void endpoint_drop(struct endpoint *endpoint);
-struct endpoint endpoint_copy(const struct endpoint *endpoint);
+void docker_endpoint_drop(struct docker_endpoint *endpoint);
+struct docker_endpoint docker_endpoint_copy(const struct docker_endpoint *endpoint);
 
 /* DOCKER_HOST, else the context that DOCKER_CONTEXT or the Docker config names, else the first of
  * Docker's and Podman's usual sockets that exists. */
-int endpoint_find(struct endpoint *out, struct err *e);
+int docker_endpoint_find(struct docker_endpoint *out, struct err *e);

@@ -239,14 +239,14 @@ int engine_call(struct engine *engine, const struct engine_request *request, jso
     return finish(engine, &reply, out, e);
 }
 
-int engine_open(struct engine *engine, const struct endpoint *endpoint, const struct cancel *cancel,
-                struct err *e) {
+int engine_open(struct engine *engine, const struct docker_endpoint *endpoint,
+                const struct cancel *cancel, struct err *e) {
     SCOPED(reply) struct reply ping = REPLY_INIT;
     struct engine_request request = {"GET", "/_ping", .patience_ms = PING_PATIENCE_MS,
                                      .cancel = cancel};
     uint64_t minor;
 
-    *engine = (struct engine){endpoint_copy(endpoint), CONNECTION_INIT};
+    *engine = (struct engine){docker_endpoint_copy(endpoint), CONNECTION_INIT};
     if (engine_send(engine, &request, &ping, e) < 0) {
         return e->code;
     }
@@ -264,5 +264,5 @@ int engine_open(struct engine *engine, const struct endpoint *endpoint, const st
 
 void engine_drop(struct engine *engine) {
     connection_drop(&engine->idle);
-    endpoint_drop(&engine->endpoint);
+    docker_endpoint_drop(&engine->endpoint);
 }

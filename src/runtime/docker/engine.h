@@ -12,7 +12,7 @@
 #include "runtime/docker/connection.h"
 
 struct engine {
-    struct endpoint endpoint;
+    struct docker_endpoint endpoint;
     struct connection idle;
     char prefix[16]; /* of every path: the API version that both sides know */
     bool is_podman;
@@ -55,8 +55,8 @@ int reply_read(struct reply *reply, struct span *out, struct err *e);
 int reply_read_json(struct reply *reply, json_t **out, struct err *e);
 
 /* Makes sure that an engine answers there, and agrees on a version with it. */
-int engine_open(struct engine *engine, const struct endpoint *endpoint, const struct cancel *cancel,
-                struct err *e);
+int engine_open(struct engine *engine, const struct docker_endpoint *endpoint,
+                const struct cancel *cancel, struct err *e);
 void engine_drop(struct engine *engine);
 
 /* An error status fails in the engine's own words: 404 as -ENOENT, 409 as -EBUSY, others as

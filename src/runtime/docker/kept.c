@@ -62,13 +62,13 @@ const char *kept_id(const struct kept *kept) {
     return kept->note ? json_get_text(kept->note, "id") : NULL;
 }
 
-struct endpoint kept_endpoint(const struct kept *kept) {
+struct docker_endpoint kept_endpoint(const struct kept *kept) {
     const json_t *engine = json_object_get(kept->note, "engine");
 
-    return endpoint_copy(
-        &(struct endpoint){(char *)json_get_text(engine, "address"),
-                           (char *)json_string_value(json_object_get(engine, "certificates")),
-                           json_is_true(json_object_get(engine, "unverified"))});
+    return docker_endpoint_copy(&(struct docker_endpoint){
+        (char *)json_get_text(engine, "address"),
+        (char *)json_string_value(json_object_get(engine, "certificates")),
+        json_is_true(json_object_get(engine, "unverified"))});
 }
 
 const char *kept_image(const struct kept *kept) {
@@ -76,7 +76,7 @@ const char *kept_image(const struct kept *kept) {
 }
 
 int kept_begin(struct kept *kept, const char *id, const char *image,
-               const struct endpoint *endpoint, struct err *e) {
+               const struct docker_endpoint *endpoint, struct err *e) {
     /* clang-format off */
     kept->note = json_pack("{s:i, s:s, s:o, s:{s:o, s:o, s:b}, s:{}}",
         "version", NOTE_VERSION,
@@ -296,7 +296,7 @@ int kept_discard(const char *folder, struct err *e) {
     if (r < 0 || !kept_id(&kept)) {
         return r;
     }
-    SCOPED(endpoint) struct endpoint endpoint = kept_endpoint(&kept);
+    SCOPED(docker_endpoint) struct docker_endpoint endpoint = kept_endpoint(&kept);
     if (engine_open(&engine, &endpoint, NULL, e) < 0) {
         return err_wrap(e, "its container is with the engine at %s, which does not answer",
                         endpoint.address);

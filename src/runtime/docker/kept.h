@@ -27,11 +27,11 @@ const char *kept_id(const struct kept *kept);
 const char *kept_image(const struct kept *kept);
 
 /* Where the container is. Only if there is an id. */
-struct endpoint kept_endpoint(const struct kept *kept);
+struct docker_endpoint kept_endpoint(const struct kept *kept);
 
 /* Before the first container is made. */
 int kept_begin(struct kept *kept, const char *id, const char *image,
-               const struct endpoint *endpoint, struct err *e);
+               const struct docker_endpoint *endpoint, struct err *e);
 
 /* That one could not be started, and is gone. */
 void kept_abandon(struct kept *kept);

@@ -20,7 +20,7 @@
 /* Times are the calendar's, since a note may outlast a boot. Texts are borrowed. */
 struct note {
     const char *id;
-    struct endpoint endpoint;
+    struct docker_endpoint endpoint;
     bool in_flight;
     int64_t written_ms;
     int64_t failed_ms; /* when the engine was last slow to fail; 0 for never */
@@ -78,12 +78,12 @@ static bool leave_note(const struct note *note) {
     return left;
 }
 
-int sweep_note(const struct claim *claim, const struct endpoint *endpoint, bool in_flight,
+int sweep_note(const struct claim *claim, const struct docker_endpoint *endpoint, bool in_flight,
                struct err *e) {
     return write_note(claim, &(struct note){claim->id, *endpoint, in_flight, calendar_ms()}, e);
 }
 
-void sweep_later(const char *id, const struct endpoint *endpoint, bool in_flight) {
+void sweep_later(const char *id, const struct docker_endpoint *endpoint, bool in_flight) {
     leave_note(&(struct note){id, *endpoint, in_flight, calendar_ms()});
 }
 
