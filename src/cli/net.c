@@ -25,19 +25,12 @@ static int read_rules(const struct flags *flags, const char *verb, struct strv h
                        verb);
     }
     for (size_t i = 0; i < hosts.count; i++) {
-        if ((denies ? network_check_deny : network_check_allow)(hosts.items[i], e) < 0) {
-            return err_set(e, e->code, "%s %s", source, e->msg);
-        }
         has_group |= strchr(hosts.items[i], '@') != NULL;
     }
     if (has_group && settings_load(flags, &settings, e) < 0) {
         return e->code;
     }
-    for (size_t i = 0; i < hosts.count; i++) {
-        network_note_group(&settings, hosts.items[i], source);
-    }
-    network_spell_out(&settings, &hosts, denies, rules);
-    return network_check_groups(&settings, e);
+    return network_read_rules(&settings, &hosts, denies, source, rules, e);
 }
 
 static int read_request(const struct flags *flags, struct strv *rules, struct err *e) {
@@ -128,19 +121,14 @@ static int add_rules(struct console *console, const struct running_sandbox *sand
                            sandbox->id);
         }
     }
-    /* Those that deny go first, or an exception would be open for a moment. */
-    for (int denies = true; denies >= false; denies--) {
-        for (char **rule = rules->items; *rule; rule++) {
-            if (network_rule_denies(*rule) != denies) {
-                continue;
-            }
-            if (gate_call(sandbox->socket_path, (struct gate_command){GATE_ADD_RULE, *rule},
-                          (struct gate_reader){0}, cancel, e) < 0) {
-                return err_wrap(e, "add %s to sandbox %s", *rule, sandbox->id);
-            }
-            console_line(console, STYLE_PLAIN, "hutch: sandbox %s now %s %s", sandbox->id,
-                         denies ? "denies" : "allows", *rule + denies);
+    for (char **rule = rules->items; *rule; rule++) {
+        bool denies = network_rule_denies(*rule);
+        if (gate_call(sandbox->socket_path, (struct gate_command){GATE_ADD_RULE, *rule},
+                      (struct gate_reader){0}, cancel, e) < 0) {
+            return err_wrap(e, "add %s to sandbox %s", *rule, sandbox->id);
         }
+        console_line(console, STYLE_PLAIN, "hutch: sandbox %s now %s %s", sandbox->id,
+                     denies ? "denies" : "allows", *rule + denies);
     }
     return 0;
 }

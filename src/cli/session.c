@@ -6,6 +6,7 @@
 #include "front/console.h"
 #include "front/headless.h"
 #include "front/report.h"
+#include "front/roster.h"
 #include "snapshot/prune.h"
 #include "store/catalog.h"
 #include "store/chronicle.h"
@@ -36,44 +37,10 @@ static int print_text(struct errand *errand, const struct buf *text, struct err 
         console_write(&errand->console, STDOUT_FILENO, STYLE_PLAIN, buf_span(text)), e);
 }
 
-/* In the user's time zone. */
-static void add_time(struct buf *out, const char *iso) {
-    struct tm parts = {0};
-    char text[32] = "";
-
-    if (strptime(iso, "%Y-%m-%dT%H:%M:%S", &parts)) {
-        time_t moment = timegm(&parts);
-        strftime(text, sizeof text, "%Y-%m-%d %H:%M", localtime_r(&moment, &parts));
-    }
-    buf_printf(out, "%-16s", text);
-}
-
-static void add_row(struct buf *table, const json_t *summary, bool names_project) {
-    size_t start = table->len;
-
-    buf_printf(table, "%-6s  ", json_get_text(summary, "id"));
-    add_time(table, json_get_text(summary, "updated"));
-    buf_printf(table, "  %-14s  %8llu  ", json_get_text(summary, "status"),
-               (unsigned long long)json_get_count(summary, "messages"));
-    if (names_project) {
-        buf_printf(table, "%s: ", json_get_text(summary, "project"));
-    }
-    buf_add_text(table, json_get_text(summary, "title"));
-    for (char *newline = table->ptr + start; (newline = strchr(newline, '\n'));) {
-        *newline = ' ';
-    }
-    buf_add_char(table, '\n');
-}
-
 static int print_table(struct errand *errand, const json_t *summaries, struct err *e) {
     SCOPED(buf) struct buf table = BUF_INIT(PAGE_MAX);
-    bool all = errand->asked->all;
 
-    buf_printf(&table, "ID      UPDATED           STATUS          MESSAGES  %sTITLE\n",
-               all ? "PROJECT: " : "");
-    for (size_t i = 0; i < json_array_size(summaries); i++) {
-        add_row(&table, json_array_get(summaries, i), all);
-    }
+    roster_add_table(&table, summaries, SIZE_MAX, errand->asked->all);
     return print_text(errand, &table, e);
 }
 

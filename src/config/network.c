@@ -180,6 +180,32 @@ void network_spell_out(const struct settings *settings, const struct strv *list,
     }
 }
 
+int network_read_rules(const struct settings *settings, const struct strv *hosts, bool denies,
+                       const char *source, struct strv *rules, struct err *e) {
+    SCOPED(strv) struct strv mixed = {0};
+    struct span group;
+
+    for (size_t i = 0; i < hosts->count; i++) {
+        if ((denies ? network_check_deny : network_check_allow)(hosts->items[i], e) < 0) {
+            return err_set(e, e->code, "%s %s", source, e->msg);
+        }
+        SCOPED(mem)
+        char *name = names_group(hosts->items[i], &group) ? xmemdup(group.ptr, group.len) : NULL;
+        if (name && !strv_getenv(&settings->host_groups, name)) {
+            return unknown_group(settings, name, source, e);
+        }
+    }
+    network_spell_out(settings, hosts, denies, &mixed);
+    for (int wanted = true; wanted >= false; wanted--) {
+        for (size_t i = 0; i < mixed.count; i++) {
+            if (network_rule_denies(mixed.items[i]) == wanted) {
+                strv_add(rules, mixed.items[i]);
+            }
+        }
+    }
+    return 0;
+}
+
 void network_take_secrets(struct settings *settings) {
     struct strv *values = &settings->secret_values;
 

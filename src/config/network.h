@@ -27,6 +27,11 @@ int network_check_groups(const struct settings *settings, struct err *e);
 void network_spell_out(const struct settings *settings, const struct strv *list, bool denies,
                        struct strv *rules);
 
+/* The same for hosts that are given while a sandbox runs, which are checked first. Rules that deny
+ * come first, or an exception would be open for a moment. `source` is for messages. */
+int network_read_rules(const struct settings *settings, const struct strv *hosts, bool denies,
+                       const char *source, struct strv *rules, struct err *e);
+
 /* Moves the value of each secret from the environment to the settings, and takes out any other
  * variable that has the same value. */
 void network_take_secrets(struct settings *settings);

@@ -55,6 +55,17 @@ int diff_print(const struct changes_view *view, bool colours, struct err *e) {
     return flush(e);
 }
 
+static int collect(void *out, enum patch_part part, struct span line, struct err *e) {
+    (void)part;
+    return buf_add(out, line) ? 0 : err_set(e, -EFBIG, "the diff is too large to show");
+}
+
+int diff_add_patch(const struct changes_view *view, struct buf *out, struct err *e) {
+    return view->changes.count == 0 ? 0
+                                    : patch_write(view->vault, &view->changes, PATCH_NAME_BINARIES,
+                                                  (struct patch_sink){collect, out}, e);
+}
+
 /* On one line, whatever it holds. The caller frees it. */
 static char *show_path(const char *path) {
     struct buf out = BUF_INIT(LINE_BYTES_MAX);
@@ -75,7 +86,7 @@ static int count_line(void *counts, enum patch_part part, struct span line, stru
     return 0;
 }
 
-static int print_row(struct vault *vault, struct change *change, struct err *e) {
+static int add_row(struct vault *vault, struct change *change, struct buf *out, struct err *e) {
     size_t counts[PATCH_BINARY + 1] = {0};
 
     if (patch_write(vault, &(struct changes){change, 1}, PATCH_NAME_BINARIES,
@@ -88,35 +99,57 @@ static int print_row(struct vault *vault, struct change *change, struct err *e) 
                  : change->before.kind == NODE_OMITTED || change->after.kind == NODE_OMITTED
                      ? xstrdup("not stored")
                      : xasprintf("+%zu -%zu", counts[PATCH_ADDED], counts[PATCH_REMOVED]);
-    SCOPED(mem) char *row = xasprintf("%-8s  %-11s  %s\n", tally_kind(change), size, path);
-    return put(span_of(row), e);
+    buf_printf(out, "%-8s  %-11s  %s\n", tally_kind(change), size, path);
+    return 0;
 }
 
-int diff_print_summary(const struct changes_view *view, struct err *e) {
+int diff_add_summary(const struct changes_view *view, struct buf *out, struct err *e) {
     for (size_t i = 0; i < view->changes.count; i++) {
         struct change *change = &view->changes.items[i];
-        if (tally_kind(change) && print_row(view->vault, change, e) < 0) {
+        if (tally_kind(change) && add_row(view->vault, change, out, e) < 0) {
             return e->code;
         }
     }
-    return flush(e);
+    return 0;
 }
 
-static void tell_paths(struct console *console, enum style style, const char *lead,
+int diff_print_summary(const struct changes_view *view, struct err *e) {
+    SCOPED(buf) struct buf rows = BUF_INIT(LINE_BYTES_MAX);
+
+    return diff_add_summary(view, &rows, e) < 0 || put(buf_span(&rows), e) < 0 ? e->code : flush(e);
+}
+
+/* Where the account of a move goes: one of the two. */
+struct page {
+    struct console *console;
+    struct buf *text;
+};
+
+/* A line that starts with a blank belongs to the one above it. */
+static void say(struct page page, enum style style, const char *line, const char *ending) {
+    if (page.console) {
+        console_line(page.console, style, "%s%s%s", *line == ' ' ? "" : "hutch: ", line, ending);
+    } else {
+        buf_printf(page.text, "%s%s\n", line, ending);
+    }
+}
+
+static void tell_paths(struct page page, enum style style, const char *lead,
                        const struct strv *paths, size_t most) {
-    if (paths->count > 0) {
-        console_line(console, style, "hutch: %s:", lead);
+    if (lead && paths->count > 0) {
+        say(page, style, lead, ":");
     }
     for (size_t i = 0; i < MIN(paths->count, most); i++) {
         SCOPED(mem) char *path = show_path(paths->items[i]);
-        console_line(console, STYLE_PLAIN, "  %s", path);
+        say(page, STYLE_PLAIN, "  ", path);
     }
     if (paths->count > most) {
-        console_line(console, STYLE_DIM, "  and %zu more; --json lists all", paths->count - most);
+        SCOPED(mem) char *rest = xasprintf("  and %zu more", paths->count - most);
+        say(page, STYLE_DIM, rest, page.console ? "; --json lists all" : "");
     }
 }
 
-static void tell_changes(struct console *console, const char *lead, const struct changes *changes) {
+static void tell_changes(struct page page, const char *lead, const struct changes *changes) {
     SCOPED(strv) struct strv rows = {0};
 
     for (size_t i = 0; i < changes->count; i++) {
@@ -125,7 +158,13 @@ static void tell_changes(struct console *console, const char *lead, const struct
             strv_push(&rows, xasprintf("%-8s  %s", kind, changes->items[i].path));
         }
     }
-    tell_paths(console, STYLE_DIM, lead, &rows, LISTED_MAX);
+    tell_paths(page, STYLE_DIM, lead, &rows, LISTED_MAX);
+}
+
+static void sum_up(const struct move_result *result, struct buf *out) {
+    if (!tally_describe(&result->changes, out)) {
+        buf_add_text(out, "no file had to change");
+    }
 }
 
 static void tell_done(struct console *console, const struct move *move,
@@ -137,9 +176,7 @@ static void tell_done(struct console *console, const struct move *move,
                        : result->is_of_turns       ? "undid the last turn of"
                                                    : "took back the last apply of";
 
-    if (!tally_describe(&result->changes, &summary)) {
-        buf_add_text(&summary, "no file had to change");
-    }
+    sum_up(result, &summary);
     if (move->dry_run) {
         console_line(console, STYLE_PLAIN, "hutch: a dry run, so nothing was written: %s",
                      buf_text(&summary));
@@ -154,42 +191,67 @@ static void tell_done(struct console *console, const struct move *move,
     }
 }
 
-void diff_tell_move(struct console *console, const struct move *move,
-                    const struct move_result *result, const struct err *failure) {
-    if (failure && result->conflicts.count > 0) {
-        tell_paths(console, STYLE_ERROR, "conflict", &result->conflicts, SIZE_MAX);
-        console_line(console, STYLE_ERROR, "hutch: %s. Nothing was written. %s", failure->msg,
-                     move->force || result->is_blocked ? "Put that right, and run this again"
-                     : result->way != MOVE_MADE ? "--force goes on, and leaves these as they are"
-                                                : "--force overwrites them, and can be undone");
-        return;
-    }
-    if (failure) {
-        console_line(console, failure->code == MOVE_NOTHING ? STYLE_PLAIN : STYLE_ERROR,
-                     "hutch: %s", failure->msg);
-        return;
-    }
-    tell_changes(console, move->dry_run ? "in the project, these would be" : "in the project",
-                 &result->changes);
-    tell_paths(console, STYLE_BOLD, "overwritten by --force", &result->overwritten, LISTED_MAX);
-    tell_paths(console, STYLE_BOLD,
+static void tell_remarks(struct page page, const struct move_result *result) {
+    tell_paths(page, STYLE_BOLD, "overwritten by --force", &result->overwritten, LISTED_MAX);
+    tell_paths(page, STYLE_BOLD,
                result->way != MOVE_MADE
                    ? "left as they are"
                    : "left as they are, since snapshots do not hold what is ignored or too large",
                &result->skipped, LISTED_MAX);
-    tell_paths(console, STYLE_ERROR,
+    tell_paths(page, STYLE_ERROR,
                "warning: git or hutch will obey these on this machine, so read them first",
                &result->obeyed, SIZE_MAX);
-    tell_paths(console, STYLE_BOLD,
+    tell_paths(page, STYLE_BOLD,
                "warning: these conversations ran commands at the same time, so some of the changes "
                "may be theirs",
                &result->rivals, LISTED_MAX);
     if (result->is_unsure) {
-        console_line(console, STYLE_BOLD,
-                     "hutch: that conversation was killed during a command, or could keep no "
-                     "snapshot after it. Files that were written since are left as they are. If "
-                     "this took something of yours, `hutch "
-                     "undo --redo` brings it back");
+        say(page, STYLE_BOLD,
+            "that conversation was killed during a command, or could keep no snapshot after it. "
+            "Files that were written since are left as they are. If this took something of yours, "
+            "`hutch undo --redo` brings it back",
+            "");
     }
+}
+
+static void tell_conflicts(struct page page, const struct move *move,
+                           const struct move_result *result, struct err *e) {
+    tell_paths(page, STYLE_ERROR, "conflict", &result->conflicts, SIZE_MAX);
+    if (result->conflicts.count > 0) {
+        err_set(e, e->code, "%s. Nothing was written. %s", e->msg,
+                move->force || result->is_blocked ? "Put that right, and run this again"
+                : result->way != MOVE_MADE        ? "--force goes on, and leaves these as they are"
+                                                  : "--force overwrites them, and can be undone");
+    }
+}
+
+void diff_tell_move(struct console *console, const struct move *move,
+                    const struct move_result *result, const struct err *failure) {
+    struct page page = {console};
+
+    if (failure) {
+        struct err told = *failure;
+        tell_conflicts(page, move, result, &told);
+        say(page, told.code == MOVE_NOTHING ? STYLE_PLAIN : STYLE_ERROR, told.msg, "");
+        return;
+    }
+    tell_changes(page, move->dry_run ? "in the project, these would be" : "in the project",
+                 &result->changes);
+    tell_remarks(page, result);
     tell_done(console, move, result);
+}
+
+void diff_add_move(const struct move_result *result, const char *deed, struct buf *out) {
+    struct page page = {.text = out};
+
+    buf_printf(out, "%s: ", deed);
+    sum_up(result, out);
+    buf_add_text(out, ".\n");
+    tell_changes(page, NULL, &result->changes);
+    tell_remarks(page, result);
+}
+
+void diff_add_conflicts(const struct move *move, const struct move_result *result, struct buf *out,
+                        struct err *e) {
+    tell_conflicts((struct page){.text = out}, move, result, e);
 }

@@ -13,6 +13,11 @@ host_sources += files(
     'question.c',
     'refusals.c',
     'report.c',
+    'roster.c',
+    'slash.c',
+    'slash_changes.c',
+    'slash_net.c',
+    'switchover.c',
     'traffic.c',
     'walls.c',
 )

@@ -11,6 +11,7 @@
 struct traffic {
     json_t *targets;
     struct buf table;
+    bool has_commands; /* as in struct refusals */
     uint64_t unlisted; /* connections that found no room in the log */
 };
 
@@ -40,8 +41,8 @@ static void add_object(json_t *targets, const struct gate_record *record) {
     json_array_append_new(targets, object);
 }
 
-static void add_row(struct buf *table, const struct gate_record *record) {
-    SCOPED(mem) char *flag = *record->cure ? refusals_cure(record->cure, false) : NULL;
+static void add_row(struct buf *table, const struct gate_record *record, bool has_commands) {
+    SCOPED(mem) char *flag = *record->cure ? refusals_cure(record->cure, has_commands) : NULL;
     time_t when = (time_t)record->last_time_s;
     char clock[sizeof "23:59:59"] = "";
     struct tm local;
@@ -64,10 +65,36 @@ static void add_record(void *context, const struct gate_record *record) {
 
     if (*record->host) {
         add_object(traffic->targets, record);
-        add_row(&traffic->table, record);
+        add_row(&traffic->table, record, traffic->has_commands);
     } else {
         traffic->unlisted += record->count;
     }
+}
+
+static int read_log(const char *socket_path, struct traffic *traffic, const struct cancel *cancel,
+                    struct err *e) {
+    struct observer observer = {add_record, NULL, traffic};
+
+    if (gate_call(socket_path, (struct gate_command){GATE_LOG},
+                  (struct gate_reader){gate_pass_record, &observer}, cancel, e) < 0) {
+        return e->code;
+    }
+    if (traffic->unlisted > 0) {
+        buf_printf(&traffic->table, "and %" PRIu64 " connections that found the log full\n",
+                   traffic->unlisted);
+    }
+    return 0;
+}
+
+int traffic_add_table(const char *socket_path, struct buf *out, const struct cancel *cancel,
+                      struct err *e) {
+    SCOPED(traffic) struct traffic traffic = {json_array(), BUF_INIT(buf_room(out)), true};
+
+    if (read_log(socket_path, &traffic, cancel, e) < 0) {
+        return err_wrap(e, "read the sandbox's log");
+    }
+    buf_add(out, buf_span(&traffic.table));
+    return 0;
 }
 
 static bool print_json(const struct running_sandbox *sandbox, const struct traffic *traffic) {
@@ -97,20 +124,14 @@ static bool print_table(const struct running_sandbox *sandbox, struct traffic *t
         console_line(&console, STYLE_DIM, "hutch: sandbox %s has tried to reach nothing yet",
                      sandbox->id);
     }
-    if (traffic->unlisted > 0) {
-        buf_printf(&traffic->table, "and %" PRIu64 " connections that found the log full\n",
-                   traffic->unlisted);
-    }
     return console_write(&console, STDOUT_FILENO, STYLE_PLAIN, buf_span(&traffic->table));
 }
 
 int traffic_print(const struct running_sandbox *sandbox, bool as_json, const struct cancel *cancel,
                   struct err *e) {
     SCOPED(traffic) struct traffic traffic = {json_array(), BUF_INIT(64 * MIB)};
-    struct observer observer = {add_record, NULL, &traffic};
 
-    if (gate_call(sandbox->socket_path, (struct gate_command){GATE_LOG},
-                  (struct gate_reader){gate_pass_record, &observer}, cancel, e) < 0) {
+    if (read_log(sandbox->socket_path, &traffic, cancel, e) < 0) {
         return err_wrap(e, "read the log of sandbox %s", sandbox->id);
     }
     bool printed = as_json ? print_json(sandbox, &traffic) : print_table(sandbox, &traffic);

@@ -362,6 +362,9 @@ int checkpoints_finish(struct checkpoints *checkpoints, const struct cancel *can
         return 0;
     }
     int r = checkpoints->copy ? finish_copy(checkpoints, cancel, e) : 0;
+    if (checkpoints->copy && checkpoints->has_commands) {
+        checkpoints_tell_waiting(checkpoints);
+    }
     return sum_up(checkpoints, r == 0 ? e : &later) < 0 ? e->code : r;
 }
 

@@ -82,6 +82,20 @@ static void tell_next_command(const struct checkpoints *checkpoints, const char 
     }
 }
 
+void checkpoints_tell_waiting(const struct checkpoints *checkpoints) {
+    const struct ledger *ledger = checkpoints->ledger;
+    SCOPED(indices) struct indices waiting = ledger_steps(ledger, 0, PLACES(PLACE_WAITING));
+    struct difference rest;
+
+    if (tally_rest(checkpoints->studio.vault, ledger, &waiting, &rest, &(struct err){0}) < 0 ||
+        !difference_is_empty(&rest)) {
+        notify(checkpoints->notifier, NOTICE_INFO,
+               "changes in the copy are not applied. To see them: hutch diff %s. To keep them: "
+               "hutch apply %s",
+               checkpoints->id, checkpoints->id);
+    }
+}
+
 int checkpoints_tell_changes(struct checkpoints *checkpoints, struct err *e) {
     const struct ledger *ledger = checkpoints->ledger;
     SCOPED(indices)

@@ -36,6 +36,9 @@ void checkpoints_tell_left_out(const struct checkpoints *checkpoints, const stru
 
 void checkpoints_tell_bundle(const struct checkpoints *checkpoints, const char *path);
 
+/* For a user whose slash commands are about to end: how to get at what is waiting in the copy. */
+void checkpoints_tell_waiting(const struct checkpoints *checkpoints);
+
 /* Of the steps since it was last called. */
 int checkpoints_tell_changes(struct checkpoints *checkpoints, struct err *e);
 

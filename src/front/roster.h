@@ -1,0 +1,9 @@
+/*
+ * roster.h - stored conversations as a table. Their titles are not trusted.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* Of the first `most` summaries, which are as in store/catalog.h. */
+void roster_add_table(struct buf *out, const json_t *summaries, size_t most, bool names_projects);
