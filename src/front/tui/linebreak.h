@@ -9,3 +9,7 @@
  * beside a wide character, as Chinese and Japanese do. A word that is too long for a row is split,
  * and one character is taken however wide it is. */
 struct span linebreak_next(struct span *text, size_t columns);
+
+/* Whether that row is the same whatever is added to `text`. It is so once a few rows' worth of
+ * bytes is there. */
+bool linebreak_is_settled(struct span text, size_t columns);

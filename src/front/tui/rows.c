@@ -112,6 +112,15 @@ void rows_add_fitted(struct rows *rows, unsigned ink, struct span text) {
     }
 }
 
+void rows_add_part(struct rows *rows, unsigned ink, struct span *spelled) {
+    struct span part = span_shift(spelled, width_head(*spelled, rows_room(rows)).len);
+
+    if (part.len == 0 && spelled->len > 0) {
+        width_next(spelled, &part);
+    }
+    rows_add(rows, ink, part);
+}
+
 static void add_line(struct rows *rows, unsigned ink, struct span line, size_t indent) {
     while (line.len > 0) {
         if (rows_room(rows) < 2 && rows->width > indent) {

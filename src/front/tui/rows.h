@@ -55,6 +55,9 @@ void rows_add_fitted(struct rows *rows, unsigned ink, struct span text);
  * spaces. */
 void rows_add_wrapped(struct rows *rows, unsigned ink, struct span text, size_t indent);
 
+/* Moves to the current row as much of `spelled` as fits, and at least one character. */
+void rows_add_part(struct rows *rows, unsigned ink, struct span *spelled);
+
 /* Adds spaces up to `column`. */
 void rows_pad(struct rows *rows, size_t column);
 
