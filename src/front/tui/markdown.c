@@ -303,8 +303,8 @@ static bool is_wanted_whole(const struct markdown *markdown) {
     struct span head = buf_span(&markdown->line);
 
     return head.len == HEAD_BYTES &&
-           (markdown->table.count > 0 || is_fence(head) || memchr(head.ptr, '|', head.len) ||
-            is_indented_code(markdown, head));
+           (markdown->table.count > 0 || is_fence(head) ||
+            byte_at(head, run_of(head, " >")) == '|' || is_indented_code(markdown, head));
 }
 
 void markdown_feed(struct markdown *markdown, struct span text, struct rows *finished) {

@@ -68,10 +68,7 @@ static bool closes(struct span text, size_t len, size_t at, size_t run) {
     if (is_blank(text.ptr[at - 1]) || (run != len && run != 3)) {
         return false;
     }
-    if (mark == '_') {
-        return !is_wordlike(next) && (len == 1 || memchr(text.ptr, ' ', at));
-    }
-    return len > 1 || !isalnum((unsigned char)next);
+    return mark == '_' ? !is_wordlike(next) : len > 1 || !isalnum((unsigned char)next);
 }
 
 static size_t find_emphasis_end(struct sight sight, size_t len) {
@@ -157,6 +154,9 @@ static size_t read_emphasis(const struct phrasing *phrasing, struct sight sight,
 
     if (end == 0 || end == UNDECIDED) {
         return end;
+    }
+    if (span_starts(sight.text, "__") && !memchr(sight.text.ptr, ' ', end)) {
+        return 0;
     }
     struct span mark = span_head(sight.text, phrasing->keeps_marks ? len : 0);
     inked_add(out, phrasing->ink, mark);

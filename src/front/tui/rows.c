@@ -122,11 +122,15 @@ void rows_add_part(struct rows *rows, unsigned ink, struct span *spelled) {
 }
 
 static void add_line(struct rows *rows, unsigned ink, struct span line, size_t indent) {
+    struct span rest = line, word = span_head(line, 0);
+
+    span_split(&rest, ' ', &word);
+    size_t needed = width_of(word) <= rows->columns - indent ? width_of(word) : 0;
+    if (line.len > 0 && rows->width > indent && rows_room(rows) < MAX(needed, 2)) {
+        rows_end(rows);
+        rows_pad(rows, indent);
+    }
     while (line.len > 0) {
-        if (rows_room(rows) < 2 && rows->width > indent) {
-            rows_end(rows);
-            rows_pad(rows, indent);
-        }
         rows_add(rows, ink, linebreak_next(&line, rows_room(rows)));
         if (line.len > 0) {
             rows_end(rows);
