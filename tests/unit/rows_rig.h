@@ -24,7 +24,9 @@ static inline void read_rows(const struct rows *rows, bool shows_inks, struct bu
             if (rows->has_colours && span_skip(&row, "\033[0") && span_split(&row, 'm', &codes)) {
                 assert_int_equal(strspn(codes.ptr, "0123456789;"), codes.len);
                 is_inked = span_skip(&codes, ";");
-                buf_printf(out, shows_inks ? "{%.*s}" : "", SPAN_ARG(codes));
+                if (shows_inks) {
+                    buf_printf(out, "{%.*s}", SPAN_ARG(codes));
+                }
                 continue;
             }
             struct span character = span_shift(&row, utf8_decode(row, &c));
@@ -64,7 +66,7 @@ static inline size_t random_below(unsigned *seed, size_t limit) {
     return (size_t)rand_r(seed) % limit;
 }
 
-#define HOSTILE_PIECES                                                                             \
-    "\033[2J", "\033]52;c;eA==\a", "\xc2\x9b", "\xe2\x80\xae", "\xe2\x81\xa6", "\xff", "\xe4\xb8", \
-        "\r", "\r\n", "\n", "\b", "\t", " ", "漢字", "。", "e\xcc\x81", "👩‍💻",             \
-        "❤\xef\xb8\x8f"
+#define HOSTILE_PIECES                                                                       \
+    "\033[2J", "\033]52;c;eA==\a", "\xc2\x9b", "\xe2\x80\xae\xe2\x80\xac",                   \
+        "\xe2\x81\xa6\xe2\x81\xa9", "\xff", "\xe4\xb8", "\r", "\r\n", "\n", "\b", "\t", " ", \
+        "漢字", "。", "e\xcc\x81", "👩‍💻", "❤\xef\xb8\x8f"

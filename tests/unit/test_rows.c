@@ -7,7 +7,7 @@ TEST(whatever_goes_in_is_text) {
     } cases[] = {
         {BYTES("\033[2J\033]0;x\a"), "^[[2J^[]0;x^G\n"},
         {BYTES("a\0b\r\n\x7f"), "a^@b^M^J^?\n"},
-        {BYTES("\xc2\x9b\xe2\x80\xae"), "<U+009B><U+202E>\n"},
+        {BYTES("\xc2\x9b\xe2\x80\xae\xe2\x80\xac"), "<U+009B><U+202E><U+202C>\n"},
         {BYTES("\x9b\xe4\xb8"), "���\n"},
         {BYTES("漢\tx\ty"), "漢  x   y\n"},
     };

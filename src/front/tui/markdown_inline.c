@@ -21,7 +21,12 @@ struct sight {
 };
 
 static size_t run_at(struct span text, size_t offset) {
-    return run_of(span_after(text, offset), (char[]){text.ptr[offset], '\0'});
+    size_t end = offset + 1;
+
+    while (end < text.len && text.ptr[end] == text.ptr[offset]) {
+        end++;
+    }
+    return end - offset;
 }
 
 static bool is_blank(char c) {
