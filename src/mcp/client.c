@@ -2,9 +2,8 @@
 
 #include "core/mem.h"
 #include "core/utf8.h"
+#include "mcp/protocol.h"
 
-#define META "io.modelcontextprotocol/"
-#define UNSUPPORTED_VERSION (-32022)
 #define REFUSED (-EREMOTEIO) /* the answer is the server's error */
 
 #define PROBE_MS 5000
@@ -13,11 +12,6 @@
 #define ROUNDS_MAX 10
 #define INSTRUCTIONS_BYTES (2 * KIB)
 #define LIST_BYTES (8 * MIB)
-
-/* Each list starts with the newest. */
-static const char *const stateless_versions[] = {"2026-07-28", NULL};
-static const char *const handshake_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
-                                                 "2024-11-05", NULL};
 
 /* A stretch of requests under one time limit. */
 struct exchange {
@@ -110,10 +104,6 @@ static int await_answer(struct exchange *exchange, struct err *e) {
     }
 }
 
-static json_t *client_info(void) {
-    return json_pack("{s:s, s:s}", "name", "hutch", "version", HUTCH_VERSION);
-}
-
 /* Takes `params`. */
 static int ask(struct exchange *exchange, const char *method, json_t *params, struct err *e) {
     struct mcp_client *client = exchange->client;
@@ -121,9 +111,10 @@ static int ask(struct exchange *exchange, const char *method, json_t *params, st
     json_decref(json_take(&exchange->answer));
     if (client->is_stateless) {
         json_object_set_new(params, "_meta",
-                            json_pack("{s:s, s:{}, s:o}", META "protocolVersion",
-                                      client->version ? client->version : *stateless_versions,
-                                      META "clientCapabilities", META "clientInfo", client_info()));
+                            json_pack("{s:s, s:{}, s:o}", MCP_META "protocolVersion",
+                                      client->version ? client->version : *mcp_stateless_versions,
+                                      MCP_META "clientCapabilities", MCP_META "clientInfo",
+                                      mcp_our_name()));
     }
     if (peer_send(client->peer, jsonrpc_request(++client->last_id, method, params), e) < 0) {
         return e->code;
@@ -131,23 +122,9 @@ static int ask(struct exchange *exchange, const char *method, json_t *params, st
     int r = await_answer(exchange, e);
     if (client->version && (r == -ETIMEDOUT || cancel_is_cause(r))) {
         json_t *which = json_pack("{s:I}", "requestId", client->last_id);
-        peer_send(client->peer, jsonrpc_notification("notifications/cancelled", which),
-                  &(struct err){0});
+        peer_send(client->peer, jsonrpc_notification(MCP_CANCELLED, which), &(struct err){0});
     }
     return r;
-}
-
-/* `offered` is one version, or an array of them. */
-static const char *choose(const char *const *known, const json_t *offered) {
-    for (; *known; known++) {
-        for (size_t i = 0; i < MAX(json_array_size(offered), 1); i++) {
-            const json_t *version = json_is_array(offered) ? json_array_get(offered, i) : offered;
-            if (json_is_string(version) && strcmp(json_string_value(version), *known) == 0) {
-                return *known;
-            }
-        }
-    }
-    return NULL;
 }
 
 static int refuse_version(const json_t *offered, struct err *e) {
@@ -161,7 +138,7 @@ static int refuse_version(const json_t *offered, struct err *e) {
 
 static bool is_version_refusal(const struct exchange *exchange, int code) {
     return code == REFUSED &&
-           json_integer_value(json_object_get(exchange->answer, "code")) == UNSUPPORTED_VERSION;
+           json_integer_value(json_object_get(exchange->answer, "code")) == MCP_UNSUPPORTED_VERSION;
 }
 
 /* Leaves the version unset if a handshake is worth trying. */
@@ -175,8 +152,9 @@ static int probe(struct exchange *exchange, struct err *e) {
         is_refusal ? json_object_get(json_object_get(exchange->answer, "data"), "supported")
                    : json_object_get(exchange->answer, "supportedVersions");
 
-    client->version = r == 0 ? choose(stateless_versions, offered) : NULL;
-    if (!client->version && json_array_size(offered) > 0 && !choose(handshake_versions, offered)) {
+    client->version = r == 0 ? mcp_choose_version(mcp_stateless_versions, offered) : NULL;
+    if (!client->version && json_array_size(offered) > 0 &&
+        !mcp_choose_version(mcp_handshake_versions, offered)) {
         return refuse_version(offered, e);
     }
     return r;
@@ -187,14 +165,14 @@ static int shake_hands(struct exchange *exchange, struct err *e) {
 
     client->is_stateless = false;
     int r = ask(exchange, "initialize",
-                json_pack("{s:s, s:{}, s:o}", "protocolVersion", *handshake_versions,
-                          "capabilities", "clientInfo", client_info()),
+                json_pack("{s:s, s:{}, s:o}", "protocolVersion", *mcp_handshake_versions,
+                          "capabilities", "clientInfo", mcp_our_name()),
                 e);
     if (r < 0) {
         return r;
     }
     const json_t *offered = json_object_get(exchange->answer, "protocolVersion");
-    client->version = choose(handshake_versions, offered);
+    client->version = mcp_choose_version(mcp_handshake_versions, offered);
     return client->version
                ? peer_send(client->peer, jsonrpc_notification("notifications/initialized", NULL), e)
                : refuse_version(offered, e);

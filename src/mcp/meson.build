@@ -4,5 +4,6 @@ host_sources += files(
     'peer.c',
     'peer_host.c',
     'peer_inside.c',
+    'protocol.c',
     'tether.c',
 )
