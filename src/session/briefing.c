@@ -134,6 +134,12 @@ static void describe_preparations(const struct project *project, const struct ga
     }
 }
 
+void briefing_describe_terms(const struct project *project, const struct gate_spec *gate,
+                             bool can_ask, struct buf *out) {
+    describe_network(gate, can_ask, out);
+    describe_preparations(project, gate, out);
+}
+
 static bool is_fatal(int code) {
     return cancel_is_cause(code) || code == SANDBOX_LOST;
 }
@@ -145,8 +151,8 @@ int briefing_survey(const struct sandbox *sandbox, const struct project *project
         is_fatal(describe_workspace(sandbox, project, cancel, out, e))) {
         return e->code;
     }
-    describe_network(project_network(project, sandbox), sandbox->observer.ask != NULL, out);
-    describe_preparations(project, project_network(project, sandbox), out);
+    briefing_describe_terms(project, project_network(project, sandbox),
+                            sandbox->observer.ask != NULL, out);
     buf_add_text(out, "\nThe task:\n");
     return 0;
 }

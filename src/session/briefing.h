@@ -13,3 +13,7 @@ extern const char briefing_system_prompt[];
  * if it is cancelled or the sandbox is lost. */
 int briefing_survey(const struct sandbox *sandbox, const struct project *project,
                     const struct cancel *cancel, struct buf *out, struct err *e);
+
+/* The part of that which needs no sandbox: the network, secrets, ports and --setup. */
+void briefing_describe_terms(const struct project *project, const struct gate_spec *gate,
+                             bool can_ask, struct buf *out);

@@ -24,6 +24,7 @@ host_sources += files(
     'pathmap.c',
     'project.c',
     'redaction.c',
+    'replacement.c',
     'review.c',
     'servers.c',
     'session.c',

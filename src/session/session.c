@@ -5,6 +5,7 @@
 #include "model/client.h"
 #include "session/briefing.h"
 #include "session/copying.h"
+#include "session/replacement.h"
 #include "session/setup.h"
 
 #define SURVEY_MAX (32 * KIB)
@@ -45,81 +46,17 @@ static int start_sandbox(struct session *session, const struct cancel *cancel, s
     return briefing_survey(sandbox, &session->project, cancel, &session->survey, e);
 }
 
-/* The model has had its say in the project's files by now, so the network is not opened again. */
-static int repeat_setup(struct session *session, struct buf *news, const struct cancel *cancel,
-                        struct err *e) {
-    int r = setup_run(session->sandbox, session->project.setup, cancel, e);
-
-    if (r == 0) {
-        buf_add_text(news, " The setup command was run again.");
-    } else if (!cancel_is_cause(r) && r != SANDBOX_LOST) {
-        notify(&session->notifier, NOTICE_INFO,
-               "going on, though --setup failed in the new sandbox, where it reaches only the "
-               "allowed hosts");
-        buf_printf(news, " The setup command was run again, without its open network: %s", e->msg);
-        r = 0;
-    }
-    return r;
-}
-
-/* On the same runtime, which "auto" might not choose again, and with the user's lasting answers. */
-static int start_again(struct session *session, const struct cancel *cancel, struct sandbox **out,
-                       struct err *e) {
-    const struct gate_spec *network = project_network(&session->project, session->sandbox);
-    SCOPED(strv) struct strv rules = {0};
-    struct project same = session->project;
-
-    strv_add_all(&rules, &network->rules);
-    strv_add_all(&rules, &session->logbook.rules);
-    same.spec.gate.rules = rules;
-    same.spec.gate.mode = network->mode;
-    same.spec.runtime = session->sandbox->started.runtime;
-    if (same.spec.dockerfile) {
-        /* Or a sandbox could edit the Dockerfile and die, to have it run with no gate. */
-        same.spec.image = session->sandbox->started.image;
-        same.spec.dockerfile = NULL;
-    }
-    if (setup_reenter(&same, &session->checkpoints, &session->notifier, cancel, out, e) < 0) {
-        return e->code;
-    }
-    (*out)->observer = logbook_observer(&session->logbook);
-    return 0;
-}
-
-static void tell_of_losses(const struct project *project, struct buf *news) {
-    if (project->workspace.name) {
-        buf_add_text(news, "The sandbox was restarted, and has kept its files and installed "
-                           "packages. Lost: jobs and other processes, and exported variables.");
-    } else {
-        buf_printf(
-            news,
-            "You now have a new sandbox. Lost: jobs and other processes, exported variables, "
-            "installed packages and %s.",
-            project->is_copied ? "all files outside the project or ignored in it, commits, and "
-                                 "what the last calls changed"
-            : project->spec.project ? "all files outside the project"
-                                    : "all files");
-    }
-    buf_add_text(news, " The directory is " GUEST_WORKSPACE " again. What was running may have run "
-                       "in part, and was not repeated.");
-}
-
 static int replace_sandbox(void *context, struct buf *news, const struct cancel *cancel,
                            struct err *e) {
     struct session *session = context;
-    const struct project *project = &session->project;
     struct sandbox *sandbox = NULL;
-    struct err failure;
 
-    sandbox_end(session->sandbox); /* its keeper holds the published ports, and the latest rules */
-    notify(&session->notifier, NOTICE_INFO, "%s; starting %s", e->msg,
-           project->workspace.name ? "it again" : "a new one");
-    if (start_again(session, cancel, &sandbox, &failure) < 0) {
-        return err_set(e, failure.code, "%s, and no new one started: %s", e->msg, failure.msg);
+    if (replacement_start(&session->project, &session->checkpoints, &session->logbook,
+                          session->sandbox, cancel, &sandbox, e) < 0) {
+        return e->code;
     }
     adopt(session, sandbox);
-    tell_of_losses(project, news);
-    return project->setup && !project->workspace.name ? repeat_setup(session, news, cancel, e) : 0;
+    return replacement_settle(&session->project, sandbox, news, cancel, e);
 }
 
 static void assemble(struct session *session, const struct settings *settings,

@@ -139,7 +139,7 @@ static void offer_builtin(struct toolset *toolset, const struct settings *settin
             toolset->offered[toolset->count++] = *tool;
         }
     }
-    if (guides->folders.count == 0) {
+    if (!guides || guides->folders.count == 0) {
         return;
     }
     toolset->guided = xcalloc(toolset->count + 1, sizeof *toolset->guided);
@@ -164,7 +164,7 @@ int toolset_complete(struct toolset *toolset, const struct settings *settings,
         const struct tool *tool = &toolset->commands[i];
         r = toolset_wants(settings, tool->name) ? offer(toolset, tool, e) : 0;
     }
-    for (size_t i = 0; r == 0 && i < servers->tool_count; i++) {
+    for (size_t i = 0; r == 0 && servers && i < servers->tool_count; i++) {
         const struct served *served = servers->tools[i];
         if (toolset_wants(settings, served->client->name) ||
             toolset_wants(settings, served->tool.name)) {

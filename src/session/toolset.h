@@ -31,7 +31,7 @@ int toolset_prepare(struct toolset *toolset, const struct settings *settings, st
 
 bool toolset_wants(const struct settings *settings, const char *name);
 
-/* Fills `offered`. All that is given must outlive the set. */
+/* Fills `offered`. All that is given must outlive the set. The servers and guides may be NULL. */
 int toolset_complete(struct toolset *toolset, const struct settings *settings,
                      const struct servers *servers, struct guides *guides, struct err *e);
 
