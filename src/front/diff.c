@@ -216,12 +216,16 @@ static void tell_remarks(struct page page, const struct move_result *result) {
 
 static void tell_conflicts(struct page page, const struct move *move,
                            const struct move_result *result, struct err *e) {
+    /* What /undo overwrites in a copy was never in the project, so no redo has it. */
+    bool has_way_back = page.console || move->kind != DEED_UNDO;
+
     tell_paths(page, STYLE_ERROR, "conflict", &result->conflicts, SIZE_MAX);
     if (result->conflicts.count > 0) {
         err_set(e, e->code, "%s. Nothing was written. %s", e->msg,
                 move->force || result->is_blocked ? "Put that right, and run this again"
                 : result->way != MOVE_MADE        ? "--force goes on, and leaves these as they are"
-                                                  : "--force overwrites them, and can be undone");
+                : has_way_back                    ? "--force overwrites them, and can be undone"
+                                                  : "--force overwrites them");
     }
 }
 

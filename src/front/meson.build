@@ -10,6 +10,7 @@ host_sources += files(
     'passthrough.c',
     'probe.c',
     'prompt.c',
+    'prompt_commands.c',
     'question.c',
     'refusals.c',
     'report.c',

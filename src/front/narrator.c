@@ -7,6 +7,7 @@
 #include "front/approval.h"
 #include "front/gist.h"
 #include "front/question.h"
+#include "tools/bash.h"
 
 #define CALL_LINES 4
 #define RESULT_LINES 7
@@ -71,6 +72,43 @@ static void tell_call(struct narrator *narrator, const struct tool_call *call) {
 
 static void tell_result(struct console *console, const struct event *event) {
     excerpt(console, event->is_error ? STYLE_ERROR : STYLE_DIM, "  ", event->text, RESULT_LINES);
+}
+
+/* What a result has beyond the output is on its last line. */
+static void tell_aside_result(struct narrator *narrator, const struct event *event) {
+    struct console *console = narrator->console;
+    const char *newline = memrchr(event->text.ptr, '\n', event->text.len);
+    struct span last =
+        span_after(event->text, newline ? (size_t)(newline + 1 - event->text.ptr) : 0);
+
+    console_end_line(console, STDOUT_FILENO);
+    if (narrator->aside_bytes + KIB > BASH_PROGRESS_MAX) {
+        console_line(console, STYLE_DIM, "hutch: that is too much to show. In short:");
+        tell_result(console, event);
+    } else if (event->is_error || span_starts(last, "[exit status ")) {
+        console_line(console, STYLE_ERROR, "%.*s", SPAN_ARG(last));
+    }
+}
+
+static void tell_aside(struct narrator *narrator, const struct event *event) {
+    if (event->type == EVENT_TOOL_CALL) {
+        narrator->aside_bytes = 0;
+    } else if (event->type == EVENT_TOOL_OUTPUT) {
+        narrator->aside_bytes += event->text.len;
+        console_write(narrator->console, STDOUT_FILENO, STYLE_PLAIN, event->text);
+    } else {
+        tell_aside_result(narrator, event);
+    }
+}
+
+static void tell_of_call(struct narrator *narrator, const struct event *event) {
+    if (narrator->is_aside) {
+        tell_aside(narrator, event);
+    } else if (event->type == EVENT_TOOL_CALL) {
+        tell_call(narrator, event->call);
+    } else if (event->type == EVENT_TOOL_RESULT) {
+        tell_result(narrator->console, event);
+    }
 }
 
 static void tell_text(struct narrator *narrator, struct span text) {
@@ -176,17 +214,15 @@ void narrator_tell(void *context, const struct event *event) {
         tell_compaction(console, event->compaction);
         break;
     case EVENT_TOOL_CALL:
-        tell_call(narrator, event->call);
+    case EVENT_TOOL_OUTPUT:
+    case EVENT_TOOL_RESULT:
+        tell_of_call(narrator, event);
         break;
     case EVENT_MISHAP:
         narrator->refusals.hindrance = event->hindrance;
         refusals_tell(&narrator->refusals, console, event->record);
         break;
-    case EVENT_TOOL_OUTPUT:
     case EVENT_PROMPT:
-        break;
-    case EVENT_TOOL_RESULT:
-        tell_result(console, event);
         break;
     }
 }

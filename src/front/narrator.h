@@ -16,6 +16,10 @@ struct narrator {
     bool has_spoken; /* in this reply */
     bool is_thinking;
     struct refusals refusals;
+
+    /* The call is the user's own command, whose output goes to stdout as it comes. */
+    bool is_aside;
+    size_t aside_bytes;
 };
 
 #define NARRATOR_INIT(its_console, fd) \

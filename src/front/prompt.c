@@ -8,7 +8,9 @@
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "front/narrator.h"
-#include "session/session.h"
+#include "front/prompt_commands.h"
+#include "front/slash.h"
+#include "session/aside.h"
 
 #define LINE_MAX_BYTES (4 * MIB)
 
@@ -20,6 +22,8 @@ struct prompt {
     int signal_number; /* the one that ended it */
     struct buf input;
     bool input_ended;
+    struct narrator *narrator;
+    struct prompt_commands commands;
 };
 
 static void prompt_drop(struct prompt *prompt) {
@@ -78,11 +82,13 @@ static int next_prompt(struct prompt *prompt, char **out, struct err *e) {
 }
 
 static enum status take_turn(struct prompt *prompt, struct session *session, const char *text,
-                             struct err *e) {
+                             const struct cancel *cancel, struct err *e) {
     SCOPED(outcome) struct outcome outcome = {0};
-    struct cancel cancel = begin_turn(prompt);
 
-    session_ask(session, text, &cancel, &outcome);
+    if (aside_mention_all(session, text, cancel, e) < 0) {
+        return prompt_status_of(e->code);
+    }
+    session_ask(session, text, cancel, &outcome);
     console_end_line(prompt->console, STDOUT_FILENO);
     if (outcome.usage.request_tokens > 0) {
         console_line(prompt->console, STYLE_DIM, "%" PRIu64 " tokens in, %" PRIu64 " out",
@@ -92,12 +98,29 @@ static enum status take_turn(struct prompt *prompt, struct session *session, con
     return outcome.status;
 }
 
+static enum status take_line(struct prompt *prompt, struct session *session, const char *line,
+                             struct err *e) {
+    struct cancel cancel = begin_turn(prompt);
+    struct span name, operands;
+
+    if (*line == '!') {
+        prompt->narrator->is_aside = true;
+        int r = aside_run(session, line + 1, &cancel, e);
+        prompt->narrator->is_aside = false;
+        return r < 0 ? prompt_status_of(r) : STATUS_DONE;
+    }
+    if (prompt->interactive ? slash_split(line, &name, &operands) : prompt_commands_know(line)) {
+        return prompt_commands_run(&prompt->commands, line, &cancel, e);
+    }
+    return take_turn(prompt, session, line, &cancel, e);
+}
+
 static bool can_go_on(struct prompt *prompt, enum status status) {
     if (status == STATUS_INTERRUPTED) {
         prompt->signal_number = signals_take(prompt->signals);
-        return prompt->interactive && prompt->signal_number == SIGINT;
     }
-    return prompt->interactive && status != STATUS_SANDBOX_ERROR;
+    return prompt->interactive && !prompt->commands.is_closed && status != STATUS_SANDBOX_ERROR &&
+           (status != STATUS_INTERRUPTED || prompt->signal_number == SIGINT);
 }
 
 static enum status converse(struct prompt *prompt, struct session *session, struct err *e) {
@@ -109,7 +132,7 @@ static enum status converse(struct prompt *prompt, struct session *session, stru
         if (!text) {
             return STATUS_DONE;
         }
-        enum status status = take_turn(prompt, session, text, e);
+        enum status status = take_line(prompt, session, text, e);
         if (status != STATUS_DONE && !can_go_on(prompt, status)) {
             return status;
         }
@@ -122,18 +145,26 @@ static enum status converse(struct prompt *prompt, struct session *session, stru
 int prompt_run(const struct settings *settings) {
     struct console console = console_open(settings->verbose);
     SCOPED(narrator) struct narrator narrator = NARRATOR_INIT(&console, STDOUT_FILENO);
-    SCOPED(prompt)
-    struct prompt prompt = {settings, &console, isatty(STDIN_FILENO), signals_watch_endings(),
-                            .input = BUF_INIT(LINE_MAX_BYTES)};
+    SCOPED(switchover) struct switchover switchover = {0};
     SCOPED(session) struct session session = {0};
+    SCOPED(prompt)
+    struct prompt prompt = {settings,
+                            &console,
+                            isatty(STDIN_FILENO),
+                            signals_watch_endings(),
+                            .input = BUF_INIT(LINE_MAX_BYTES),
+                            .narrator = &narrator,
+                            .commands = {&console, &session, &switchover}};
     struct cancel cancel = begin_turn(&prompt);
     struct event_sink sink = narrator_sink(&narrator);
     struct err e = {0};
 
+    sink.has_commands = narrator.refusals.has_commands = prompt.interactive;
     enum status status = session_open(&session, settings, sink, &cancel, &e);
     if (status == STATUS_DONE && !settings->dry_run) {
         if (prompt.interactive) {
-            console_line(&console, STYLE_DIM, "Ctrl-C stops a turn; exit or Ctrl-D leaves.");
+            console_line(&console, STYLE_DIM,
+                         "Ctrl-C stops a turn; exit or Ctrl-D leaves. /help lists the commands.");
         }
         status = converse(&prompt, &session, &e);
     }

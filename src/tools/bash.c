@@ -5,9 +5,6 @@
 #include "tools/capture.h"
 #include "tools/job_visit.h"
 
-/* How much of a command's output is passed on while it runs. */
-#define PROGRESS_MAX (256 * KIB)
-
 struct watch {
     const struct tool_context *context;
     struct capture capture;
@@ -24,7 +21,7 @@ static int on_output(void *context, bool is_stderr, struct span bytes, struct er
 
     (void)is_stderr;
     (void)e;
-    if (watch->context->progress && watch->capture.total < PROGRESS_MAX) {
+    if (watch->context->progress && watch->capture.total < BASH_PROGRESS_MAX) {
         buf_add(&watch->unshown, bytes);
         struct span whole = buf_span(&watch->unshown);
         whole.len -= utf8_unfinished(whole);

@@ -7,6 +7,9 @@
 
 #define BASH_STATUS_TIMEOUT 124
 
+/* How much of a command's output is passed on while it runs. */
+#define BASH_PROGRESS_MAX (256 * KIB)
+
 /* Adds the output to `out`, after a failure too, and then a line on how it ended unless that was
  * well. A command that fails or times out is no failure of this function. */
 int bash_run(const struct tool_context *context, const char *command, int64_t timeout_ms,

@@ -3,6 +3,7 @@ unit_tests = [
     'audience',
     'card',
     'compaction',
+    'controls',
     'core',
     'dns',
     'dockerfile',
