@@ -33,6 +33,9 @@ void editor_drop(struct editor **editor);
 enum editor_outcome editor_press(struct editor *editor, const struct key *key);
 
 bool editor_is_empty(const struct editor *editor);
+
+/* Valid until the editor next changes. */
+struct span editor_text(const struct editor *editor);
 void editor_set(struct editor *editor, struct span text);
 
 /* The whole text, which the caller frees. The editor is empty again. */

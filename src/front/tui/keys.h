@@ -1,5 +1,8 @@
 /*
  * keys.h - a terminal's input, as keys. The bytes may be anything, and split anywhere. No I/O.
+ *
+ * How they are split matters in one case. Until the terminal has bracketed a paste, lines that
+ * arrive together are taken for one, which ends when more is overdue.
  */
 #pragma once
 
@@ -9,7 +12,7 @@
 
 enum key_kind {
     KEY_TEXT,  /* text: one character, or with a modifier the key's own, in lower case */
-    KEY_PASTE, /* text: all of a bracketed paste, as valid UTF-8 with LF line endings */
+    KEY_PASTE, /* text: all of a paste, as valid UTF-8 with LF line endings */
     KEY_PASTE_TOO_LONG,
     KEY_ENTER,
     KEY_TAB,
@@ -53,5 +56,5 @@ void keys_feed(struct keys *keys, struct span bytes);
  * skipped. With `is_overdue`, a lone ESC is the key of that name. */
 bool keys_next(struct keys *keys, bool is_overdue, struct key *out);
 
-/* Whether what is left would be a key if it were overdue. */
+/* Whether what is left would be settled if more were overdue. */
 bool keys_are_undecided(const struct keys *keys);

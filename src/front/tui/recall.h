@@ -1,5 +1,7 @@
 /*
  * recall.h - the prompts that were typed in a project, kept for the next time.
+ *
+ * docs/keys.md has the file's format. Any number of hutches may share it.
  */
 #pragma once
 
@@ -8,6 +10,8 @@
 struct recall {
     struct strv prompts; /* the oldest first */
     char *path;          /* NULL if they are not kept */
+    char *project;
+    char conversation[16]; /* the owner keeps its id here, for recall_forget() */
     struct matcher *hidden;
 };
 
@@ -17,3 +21,6 @@ struct recall recall_open(const struct settings *settings, const char *project);
 void recall_drop(struct recall *recall);
 
 void recall_add(struct recall *recall, const char *prompt);
+
+/* Removes a conversation's prompts from every project's file. */
+int recall_forget(const char *conversation, struct err *e);
