@@ -54,16 +54,22 @@ static struct changes_request request_of(const struct session *session) {
     return (struct changes_request){session->project.path, session->id, &session->notifier};
 }
 
+/* With no ledger it may not be stored either, and so could not be found by its id. */
+static int look(const struct session *session, const struct strv *paths, struct changes_view *view,
+                struct err *e) {
+    struct changes_request request = request_of(session);
+
+    return session->checkpoints.ledger ? changes_show(&request, paths, false, view, e) : 0;
+}
+
 static int run_diff(struct session *session, const char *text, struct slash_reply *reply,
                     const struct cancel *cancel, struct err *e) {
     SCOPED(operands) struct operands operands = {0};
     SCOPED(changes_view) struct changes_view view = {0};
-    struct changes_request request = request_of(session);
 
     (void)cancel;
     if (read_operands(&slash_diff, session, text, &operands, e) < 0 ||
-        (session->checkpoints.ledger &&
-         changes_show(&request, paths_of(&operands), false, &view, e) < 0) ||
+        look(session, paths_of(&operands), &view, e) < 0 ||
         diff_add_summary(&view, &reply->text, e) < 0) {
         return e->code;
     }
@@ -124,22 +130,24 @@ const struct slash slash_undo = {"undo", "[--force]",
 static int run_apply(struct session *session, const char *text, struct slash_reply *reply,
                      const struct cancel *cancel, struct err *e) {
     SCOPED(operands) struct operands operands = {0};
+    SCOPED(changes_view) struct changes_view view = {0};
     SCOPED(move_result) struct move_result result = {0};
     struct changes_request request = request_of(session);
-    const struct ledger *ledger = session->checkpoints.ledger;
 
     (void)cancel;
-    if (read_operands(&slash_apply, session, text, &operands, e) < 0) {
+    if (read_operands(&slash_apply, session, text, &operands, e) < 0 ||
+        look(session, NULL, &view, e) < 0) {
         return e->code;
     }
-    if (!session->project.is_copied && !(ledger && ledger_is_waiting(ledger))) {
-        buf_add_text(&reply->text, "There is nothing to apply: this conversation has no copy. "
-                                   "To work on one, pass --mount copy.\n");
+    /* `hutch apply` also brings back what was undone, but the model has forgotten that. */
+    if (!view.is_waiting) {
+        buf_printf(&reply->text, "There is nothing to apply%s.\n",
+                   session->project.is_copied ? "" : ". To work on a copy, pass --mount copy");
         return 0;
     }
     struct move move = {DEED_APPLY, .paths = paths_of(&operands),
                         .configs = session->project.configs, .force = operands.force};
-    int r = ledger ? changes_move(&request, &move, &result, e) : MOVE_NOTHING;
+    int r = changes_move(&request, &move, &result, e);
     if (r == 0) {
         diff_add_move(&result, "Applied to the project", &reply->text);
     }

@@ -11,7 +11,8 @@
 #define PATIENCE_MS 300
 #define CANDIDATES_MAX 1000
 
-/* Once half the time is gone, one deep folder must not keep the others from being seen at all. */
+/* Towards the end, one deep folder must not keep the others from being seen at all. */
+#define HURRIED_MS 75
 #define HURRIED_DEPTH 2
 
 struct candidate {
@@ -61,7 +62,7 @@ static void enter(struct contest *contest, char *path) {
 static int visit(const struct walk_entry *found, void *context) {
     struct contest *contest = context;
     int64_t left_ms = contest->deadline_ms - clock_now_ms();
-    bool is_hurried = left_ms < PATIENCE_MS / 2 && found->depth >= HURRIED_DEPTH;
+    bool is_hurried = left_ms < HURRIED_MS && found->depth >= HURRIED_DEPTH;
 
     enter(contest, xasprintf("%.*s%s%s", SPAN_ARG(contest->folder), found->path,
                              found->type == DT_DIR ? "/" : ""));

@@ -11,7 +11,13 @@ from lab.wait import eventually
 
 COPY = "--mount=copy"
 SECRET = "s3cr3t-value-0123456789"
-on_each_mount = pytest.mark.parametrize("mount", ["--mount=rw", COPY])
+MOUNTS = {
+    "live": ["--mount=rw"],
+    "copy": [COPY],
+    "copy-that-applies-itself": ["--mount=rw", "--hide=*.key"],
+    "unstored-workspace": [COPY, "--workspace=dev", "--no-store"],
+}
+on_each_mount = pytest.mark.parametrize("mount", MOUNTS.values(), ids=MOUNTS.keys())
 
 
 def talk(hutch, *lines, options=(), code=0):
@@ -155,7 +161,7 @@ def test_undo_takes_back_the_turn_and_its_mentions_but_not_the_users_own_work(hu
         "Anew.",
         "/apply",
     )
-    out = talk(hutch, *lines, options=[mount]).out
+    out = talk(hutch, *lines, options=mount).out
     assert "Took back the last turn: 1 file deleted.\n  deleted   theirs\n" in out
     assert "Its prompt was: Use @a.txt\nThere is nothing to undo.\na.txt\nafter\nbefore\n" in out
     assert {path.name for path in hutch.project.iterdir()} == {"a.txt", "after", "before"}
@@ -169,7 +175,7 @@ def test_undo_takes_back_the_turn_and_its_mentions_but_not_the_users_own_work(hu
 def test_undo_stops_at_the_users_edit_until_it_is_forced(hutch, model, mount):
     model.script(*does("echo agent >a"))
     hutch.write("a", "first\n")
-    person = Person(hutch, mount)
+    person = Person(hutch, *mount)
     assert "To see that: /diff" in person("Edit.")
     person("!echo mine >a")
     assert re.search("conflict:\n  a\n.*--force overwrites", person("/undo"))
@@ -202,6 +208,13 @@ def test_a_copy_is_applied_in_parts_and_what_is_left_can_be_applied_later(hutch,
     person.terminal.expect("To keep them: hutch apply ")
     assert hutch("apply").code == 0
     assert hutch.read("two") + hutch.read("three") == b"2\n3\n"
+
+
+def test_undo_after_an_apply_takes_only_that_turn_out_of_project_and_copy(hutch, model):
+    model.script(*does("echo 1 >one"), *does("echo 2 >two"))
+    lines = "One.", "Two.", "!echo 3 >mine", "/apply", "/undo", "!ls", "/apply"
+    assert "\nmine\none\n" in talk(hutch, *lines, options=[COPY]).out
+    assert {path.name for path in hutch.project.iterdir()} == {"mine", "one"}
 
 
 def test_a_command_on_a_copy_outlives_a_kill_with_no_prompt_at_all(hutch):
