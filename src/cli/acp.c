@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "config/settings.h"
+#include "front/acp/wrap.h"
 #include "front/headless.h"
 
 static int run(const struct flags *flags, const struct settings *asked) {
@@ -8,8 +9,10 @@ static int run(const struct flags *flags, const struct settings *asked) {
     struct err e;
 
     (void)asked;
-    if (program.count > 0 && settings_load(flags, &settings, &e) < 0) {
-        return headless_refuse(&e, false, false);
+    if (program.count > 0) {
+        return wrap_check_flags(flags, &e) < 0 || settings_load(flags, &settings, &e) < 0
+                   ? headless_refuse(&e, false, false)
+                   : wrap_run(&settings, &program);
     }
     err_set(&e, -ENOSYS, "`hutch acp` does not work yet");
     return headless_refuse(&e, false, false);

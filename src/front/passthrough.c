@@ -123,6 +123,10 @@ static int run_program(struct passthrough *passthrough, const struct sandbox *sa
     return r;
 }
 
+int passthrough_failure_status(int code) {
+    return code == -ENOENT ? NOT_FOUND : code == -ENOEXEC ? CANNOT_RUN : PASSTHROUGH_OWN_FAILURE;
+}
+
 static int exit_code(struct passthrough *passthrough, bool has_run,
                      const struct exec_result *result, const struct err *failure) {
     struct console *console = &passthrough->console;
@@ -141,9 +145,7 @@ static int exit_code(struct passthrough *passthrough, bool has_run,
         return status_exit_code(STATUS_TIMEOUT, 0);
     }
     console_error(console, failure->msg);
-    return has_run && code == -ENOENT    ? NOT_FOUND
-           : has_run && code == -ENOEXEC ? CANNOT_RUN
-                                         : PASSTHROUGH_OWN_FAILURE;
+    return has_run ? passthrough_failure_status(code) : PASSTHROUGH_OWN_FAILURE;
 }
 
 /* Easily done with double quotes. It is no error, since one may be searching for the value. */

@@ -29,6 +29,7 @@ unit_tests = [
     'rows',
     'schema',
     'secret',
+    'sieve',
     'store',
     'streams',
     'terminal',

@@ -1,3 +1,16 @@
 host_sources += files(
     'link.c',
+    'wrap.c',
+    'wrap_agent.c',
+    'wrap_content.c',
+    'wrap_editor.c',
+    'wrap_errand.c',
+    'wrap_inbox.c',
+    'wrap_inward.c',
+    'wrap_paths.c',
+    'wrap_serve.c',
+    'wrap_shapes.c',
+    'wrap_sieve.c',
+    'wrap_terminals.c',
+    'wrap_turn.c',
 )
