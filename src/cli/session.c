@@ -7,6 +7,7 @@
 #include "front/headless.h"
 #include "front/report.h"
 #include "front/roster.h"
+#include "front/tui/recall.h"
 #include "snapshot/prune.h"
 #include "store/catalog.h"
 #include "store/chronicle.h"
@@ -125,7 +126,7 @@ static int remove_all(struct errand *errand, struct err *e) {
         strv_add(&ids, id);
     }
     for (size_t i = 0; i < ids.count; i++) {
-        if (prune_conversation(ids.items[i], e) < 0 ||
+        if (recall_forget(ids.items[i], e) < 0 || prune_conversation(ids.items[i], e) < 0 ||
             (errand->store && catalog_remove(errand->store, ids.items[i], e) < 0)) {
             return e->code;
         }

@@ -15,7 +15,6 @@ struct editor *editor_new(const struct strv *history, struct completer completer
     typed_init(&editor->typed);
     editor->whole = xcalloc(1, sizeof *editor->whole);
     editor->history = history ? history : &none;
-    editor->place = EDITOR_AT_DRAFT;
     editor->menu.completer = completer;
     editor->room = ROOM_UNTIL_DRAWN;
     return editor;
@@ -24,7 +23,7 @@ struct editor *editor_new(const struct strv *history, struct completer completer
 static void settle(struct editor *editor) {
     editor_menu_close(editor);
     editor_search_close(editor);
-    editor->place = EDITOR_AT_DRAFT;
+    editor->typed.place = TYPED_AT_DRAFT;
     editor->stroke = STROKE_OTHER;
 }
 

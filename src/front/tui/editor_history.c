@@ -8,24 +8,24 @@
 static void show(struct editor *editor, size_t place) {
     struct typed *typed = &editor->typed;
 
-    if (editor->place == EDITOR_AT_DRAFT) {
+    if (editor->typed.place == TYPED_AT_DRAFT) {
         buf_clear(&typed->draft);
         buf_add(&typed->draft, buf_span(&typed->text));
     }
     if (place >= editor->history->count) {
         typed_replace(typed, 0, typed->text.len, buf_span(&typed->draft));
-        editor->place = EDITOR_AT_DRAFT;
+        editor->typed.place = TYPED_AT_DRAFT;
     } else {
         typed_import(typed, 0, typed->text.len, span_of(editor->history->items[place]),
                      EDITOR_UNFOLDED_MAX, SIZE_MAX);
-        editor->place = place;
+        editor->typed.place = place;
     }
 }
 
 void editor_browse(struct editor *editor, bool is_back) {
-    size_t place = MIN(editor->place, editor->history->count);
+    size_t place = MIN(editor->typed.place, editor->history->count);
 
-    if (is_back ? place > 0 : editor->place != EDITOR_AT_DRAFT) {
+    if (is_back ? place > 0 : editor->typed.place != TYPED_AT_DRAFT) {
         typed_remember(&editor->typed);
         show(editor, is_back ? place - 1 : place + 1);
     }
@@ -37,7 +37,7 @@ void editor_search_open(struct editor *editor) {
     typed_remember(typed);
     editor->search = (struct search){.is_open = true,
                                      .query = BUF_INIT(QUERY_MAX),
-                                     .origin = editor->place,
+                                     .origin = editor->typed.place,
                                      .caret = typed->caret};
     buf_clear(&typed->searched);
     buf_add(&typed->searched, buf_span(&typed->text));
@@ -54,7 +54,7 @@ static void go_back_to_origin(struct editor *editor) {
 
     typed_replace(typed, 0, typed->text.len, buf_span(&typed->searched));
     typed->caret = search->caret;
-    editor->place = search->origin;
+    editor->typed.place = search->origin;
     search->from = search->to = 0;
     search->has_failed = false;
 }
@@ -105,7 +105,7 @@ static void drop_last_cluster(struct buf *query) {
 bool editor_search_press(struct editor *editor, const struct key *key) {
     struct search *search = &editor->search;
     size_t count = editor->history->count;
-    size_t place = search->to > 0 ? editor->place : count;
+    size_t place = search->to > 0 ? editor->typed.place : count;
 
     if (!search->is_open) {
         return false;

@@ -9,8 +9,6 @@
 /* A longer text that is set or recalled is folded, and no search looks into it. */
 #define EDITOR_UNFOLDED_MAX (TYPED_MAX / 2)
 
-#define EDITOR_AT_DRAFT SIZE_MAX
-
 /* What a key did, where the next of its kind carries on with it. */
 enum stroke {
     STROKE_OTHER,
@@ -44,7 +42,6 @@ struct editor {
     bool is_full;             /* this key did not fit */
 
     const struct strv *history;
-    size_t place; /* in it, or EDITOR_AT_DRAFT */
     struct search search;
     struct completions menu;
 

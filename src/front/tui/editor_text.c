@@ -15,6 +15,7 @@
 
 void typed_init(struct typed *typed) {
     *typed = (struct typed){.text = BUF_INIT(TYPED_MAX),
+                            .place = TYPED_AT_DRAFT,
                             .killed = BUF_INIT(TYPED_MAX),
                             .draft = BUF_INIT(TYPED_MAX),
                             .searched = BUF_INIT(TYPED_MAX)};
@@ -211,7 +212,7 @@ void typed_remember(struct typed *typed) {
                 --typed->version_count * sizeof *typed->versions);
     }
     typed->versions[typed->version_count++] =
-        (struct version){xstrdup(buf_text(&typed->text)), typed->caret};
+        (struct version){xstrdup(buf_text(&typed->text)), typed->caret, typed->place};
 }
 
 /* A key that changed nothing is no step. */
@@ -224,6 +225,7 @@ void typed_undo(struct typed *typed) {
             buf_clear(&typed->text);
             buf_add_text(&typed->text, text);
             typed->caret = last.caret;
+            typed->place = last.place;
             return;
         }
     }

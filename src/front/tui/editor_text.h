@@ -11,6 +11,7 @@
 
 #define TYPED_MAX (32 * KIB)
 #define TYPED_UNDO_MAX 128
+#define TYPED_AT_DRAFT SIZE_MAX
 
 struct fold {
     char *text; /* NULL in a free slot */
@@ -20,13 +21,14 @@ struct fold {
 
 struct version {
     char *text;
-    size_t caret;
+    size_t caret, place;
 };
 
 /* The buffers hold valid UTF-8 with no NUL, and marks. */
 struct typed {
     struct buf text;
     size_t caret; /* always between cells */
+    size_t place; /* in the history that the text came from, or TYPED_AT_DRAFT */
     struct buf killed;
     struct buf draft;    /* the text that an earlier prompt is shown in place of */
     struct buf searched; /* the text when a search began */

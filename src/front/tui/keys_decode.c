@@ -125,6 +125,8 @@ static struct decoded from_sequence(char opener, struct span parameters, char fi
         return p[0].value == PASTE_START         ? (struct decoded){DECODED_PASTE_START}
                : p[0].value == MODIFY_OTHER_KEYS ? from_code(p[2].value, modifiers)
                                                  : from_number(p[0].value, modifiers);
+    case 'Z':
+        return named(KEY_TAB, KEY_SHIFT);
     case 'M':
         return opener == 'O' ? named(KEY_ENTER, modifiers) : noise;
     case '^': /* this and the rest are rxvt's */
