@@ -111,6 +111,7 @@ class Hutch:
             # A large quarantine would look like a leak to the tests of memory.
             "ASAN_OPTIONS": f"{reports}:quarantine_size_mb=4",
             "UBSAN_OPTIONS": f"{reports}:print_stacktrace=1",
+            "TSAN_OPTIONS": f"{reports}:second_deadlock_stack=1",
         }
         self._offspring = Offspring()
         self._started: list[Running] = []
@@ -213,12 +214,10 @@ class Hutch:
 
     def leftovers(self) -> list[str]:
         """What is still there after time to go away."""
-
-        def present() -> list[str]:
-            processes = [f"process {each.pid} {each.argv}" for each in self._offspring.living()]
-            return processes + [f"container {each}" for each in self.containers()]
-
-        return present() if not eventually(lambda: not present()) else []
+        if eventually(lambda: self._offspring.are_gone() and not self.containers()):
+            return []
+        processes = [f"process {each.pid} {each.argv}" for each in self._offspring.living()]
+        return processes + [f"container {each}" for each in self.containers()]
 
     def __enter__(self) -> "Hutch":
         return self

@@ -40,12 +40,41 @@ class Process:
             os.kill(self.pid, signal.SIGKILL)
 
 
+def _read_small(path: str) -> bytes:
+    """For scans of /proc, where open() would cost several times as much."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(fd, 4096), b""))
+    finally:
+        os.close(fd)
+
+
 def everything() -> list[Process]:
     found = []
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            stat = Path(f"/proc/{name}/stat").read_bytes().rpartition(b")")[2].split()
+            stat = _read_small(f"/proc/{name}/stat").rpartition(b")")[2].split(maxsplit=4)
             found.append(Process(int(name), int(stat[1]), int(stat[3]), stat[0] == b"Z"))
+    return found
+
+
+def _has_ended(child: int) -> bool:
+    """With all its threads, which being a zombie in /proc does not mean. It is not reaped."""
+    try:
+        return os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+    except ChildProcessError:
+        return not os.path.exists(f"/proc/{child}")
+
+
+def _own_children() -> set[int]:
+    """The first thread is asked last, since it inherits the children of any that ends meanwhile."""
+    me = os.getpid()
+    if not os.path.exists(f"/proc/self/task/{me}/children"):  # a kernel may be built without it
+        return {each.pid for each in everything() if each.parent == me}
+    found: set[int] = set()
+    for thread in sorted(map(int, os.listdir("/proc/self/task")), key=lambda each: each == me):
+        with contextlib.suppress(OSError):
+            found.update(map(int, _read_small(f"/proc/self/task/{thread}/children").split()))
     return found
 
 
@@ -67,16 +96,22 @@ class Offspring:
     def __init__(self) -> None:
         if ctypes.CDLL(None, use_errno=True).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0:
             raise OSError(ctypes.get_errno(), "cannot adopt orphans")
-        self._older = {each.pid for each in everything() if each.parent == os.getpid()}
+        self._older = _own_children()
 
-    def _children(self, among: list[Process]) -> list[Process]:
-        return [p for p in among if p.parent == os.getpid() and p.pid not in self._older]
+    def are_gone(self) -> bool:
+        """Cheap enough to poll with. Whatever lives descends from a living child, since a child's
+        own children become ours before it has ended: the second look would show them."""
+        children = _own_children() - self._older
+        return all(map(_has_ended, children)) and _own_children() - self._older == children
 
     def living(self) -> list[Process]:
+        if self.are_gone():
+            return []
         among = everything()
-        return [p for p in with_descendants(self._children(among), among) if not p.is_zombie]
+        children = [p for p in among if p.parent == os.getpid() and p.pid not in self._older]
+        return [p for p in with_descendants(children, among) if not p.is_zombie]
 
     def reap(self) -> None:
-        for child in self._children(everything()):
+        for child in _own_children() - self._older:
             with contextlib.suppress(ChildProcessError):
-                os.waitpid(child.pid, os.WNOHANG)
+                os.waitpid(child, os.WNOHANG)

@@ -11,10 +11,12 @@ PATIENCE_S = 40
 def eventually(condition: Callable[[], object]) -> bool:
     """Whether the condition comes to hold."""
     deadline = time.monotonic() + PATIENCE_S
+    pause_s = 0.005
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.01)
+        time.sleep(pause_s)
+        pause_s = min(1.25 * pause_s, 0.025)
     return True
 
 
