@@ -64,6 +64,13 @@ musl_compile = generator(
     depfile: '@BASENAME@.d',
 )
 
+# One object, so that the tests can link it too without compiling it again.
+musl_shared = custom_target(
+    output: 'shared.o',
+    input: musl_compile.process(shared_sources, preserve_path_from: meson.project_source_root()),
+    command: [musl_gcc, '-r', '-nostdlib', '-Wl,--unique', '-o', '@OUTPUT@', '@INPUT@'],
+)
+
 filter_object = custom_target(
     output: 'filter.o',
     input: ['filter.c', filters],
@@ -73,9 +80,7 @@ filter_object = custom_target(
 
 guest_program = custom_target(
     output: 'hutch-guest',
-    input: [filter_object, musl_compile.process(
-        guest_sources, shared_sources, preserve_path_from: meson.project_source_root(),
-    )],
+    input: [filter_object, musl_compile.process(guest_sources), musl_shared],
     command: musl_link,
 )
 

@@ -11,9 +11,7 @@ endforeach
 foreach name : ['fs_grep', 'fs_walk']
     custom_target(
         output: name + '_musl',
-        input: musl_compile.process(
-            name + '.c', shared_sources, preserve_path_from: meson.project_source_root(),
-        ),
+        input: [musl_compile.process(name + '.c'), musl_shared],
         command: musl_link,
         build_by_default: true,
     )
