@@ -53,3 +53,20 @@ is_present() {
     *) PATH=$PATH:/usr/sbin:/sbin have "$1" ;;
     esac
 }
+
+need_build_tools() {
+    need gcc=cc libc6-dev=/usr/include/stdio.h meson=meson ninja-build=ninja pkg-config=pkg-config \
+        musl-tools=musl-gcc libcurl4-openssl-dev=pkg:libcurl libjansson-dev=pkg:jansson \
+        libuv1-dev=pkg:libuv libssl-dev=pkg:libssl libseccomp-dev=pkg:libseccomp \
+        libsqlite3-dev=pkg:sqlite3 libyaml-dev=pkg:yaml-0.1 libgit2-dev=pkg:libgit2 \
+        libarchive-dev=pkg:libarchive zlib1g-dev=pkg:zlib libutf8proc-dev=pkg:libutf8proc
+}
+
+need_test_tools() {
+    need pkg-config=pkg-config libcmocka-dev=pkg:cmocka git=git \
+        python3=python3 python3-venv=py:ensurepip
+}
+
+need_linters() {
+    need clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck
+}

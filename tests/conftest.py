@@ -1,10 +1,30 @@
 """What holds for every test that pytest runs."""
 
+import gc
 import os
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
+from lab.shares import SHARES
+
+SHARE = os.environ.get("HUTCH_TEST_SHARE") or "all"
+
+
+def pytest_configure():
+    if SHARE not in SHARES:
+        raise pytest.UsageError(f"HUTCH_TEST_SHARE={SHARE} is none of {', '.join(SHARES)}")
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen = set(SHARES[SHARE](items))
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = [item for item in items if item in chosen]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what was collected lasts the whole run, and need not be searched again and again
 
 
 def fail_if_skipped(report):

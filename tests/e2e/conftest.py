@@ -1,11 +1,9 @@
 """The fixtures of the end-to-end tests. Most tests need only `hutch` and `model`."""
 
 import contextlib
-import os
 import shutil
 import signal
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -18,23 +16,6 @@ from lab.model import ModelServer
 from lab.network import empty_network
 from lab.places import find_place
 from lab.workspaces import remove_all
-
-
-def place_of(item):
-    return item.callspec.params.get("place") if hasattr(item, "callspec") else None
-
-
-def pytest_collection_modifyitems(config, items):
-    """With HUTCH_TEST_ONE_PLACE=1, the tests that have several places take turns at them."""
-    if os.environ.get("HUTCH_TEST_ONE_PLACE") != "1":
-        return
-    places = defaultdict(dict)
-    for item in filter(place_of, items):
-        places[item.function][place_of(item)] = None
-    chosen = {test: list(own)[n % len(own)] for n, (test, own) in enumerate(places.items())}
-    spare = {item for item in filter(place_of, items) if place_of(item) != chosen[item.function]}
-    items[:] = [item for item in items if item not in spare]
-    config.hook.pytest_deselected(items=list(spare))
 
 
 @pytest.fixture(scope="session")

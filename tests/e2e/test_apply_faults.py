@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from lab.hutch import Running
-from lab.marks import on
+from lab.marks import on, slow
 from lab.replies import bash, say
 from lab.trees import tree_of
 from lab.wait import read_until
@@ -42,6 +42,7 @@ def struck(hutch, call, number, sent, *args):
     return Running(process)
 
 
+@slow
 def test_an_apply_that_is_killed_at_any_sync_or_rename_can_go_either_way(hutch):
     hutch.on_host("echo old >edited; mkdir d; echo old >d/gone")
     before = tree_of(hutch.project)

@@ -5,10 +5,12 @@ import sys
 
 import pytest
 
+from lab.marks import slow
 from lab.replies import bash, calls, say
 from tasks.task import HERE, load_tasks
 
 
+@slow
 def test_each_checker_fails_the_untouched_task_and_passes_the_solution(hutch):
     def run_hutch(arguments, stdin):
         outcome = hutch(*arguments, stdin=stdin.encode())
@@ -25,6 +27,7 @@ def test_each_checker_fails_the_untouched_task_and_passes_the_solution(hutch):
 
 
 @pytest.mark.parametrize("place", ["docker"], indirect=True)
+@slow
 def test_the_runner_scores_the_project_and_goes_on_where_it_stopped(hutch, model):
     def score(*options):
         argv = [sys.executable, "-m", "tasks", hutch.root / "results", "--agent=hutch"]

@@ -14,7 +14,7 @@ from lab import engine_checks
 from lab.engine import BUSYBOX, need, private_engine
 from lab.engine_checks import give_busybox, install_program, skipped_if_unavailable
 from lab.engine_podman import PODMAN, ROOTLESS_DOCKER, engine_run_by
-from lab.marks import on
+from lab.marks import on, slow
 from lab.places import find_place, ordinary_user, root_user
 from lab.wait import PATIENCE_S
 
@@ -142,6 +142,7 @@ def test_podman_that_lacks_the_project_gets_a_copy(hutch):
 
 @on("podman")
 @pytest.mark.parametrize("folder", ["$XDG_RUNTIME_DIR/podman", "/run/podman"])
+@slow
 def test_podmans_socket_comes_after_dockers_unless_it_is_preferred(hutch, folder):
     script = f"""
         mount -t tmpfs tmpfs /run && mkdir -p {folder}

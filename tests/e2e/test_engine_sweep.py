@@ -8,7 +8,7 @@ import pytest
 
 from lab.engine import BUSYBOX
 from lab.engine_proxy import EngineProxy
-from lab.marks import on
+from lab.marks import on, slow
 from lab.wait import PATIENCE_S, eventually
 
 pytestmark = on("docker")
@@ -86,6 +86,7 @@ def test_a_failed_start_whose_container_cannot_be_removed_is_left_for_the_sweep(
     assert (hutch.containers(), claims(hutch)) == ([], [])
 
 
+@slow
 def test_a_silent_engine_is_asked_once_then_left_in_peace_then_given_up(hutch, proxy):
     path = hutch.root / "silent.sock"
     hutch.env["DOCKER_HOST"] = f"unix://{path}"

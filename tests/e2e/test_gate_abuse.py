@@ -9,7 +9,7 @@ import pytest
 from lab import tcp
 from lab.box import CURL, PRELUDE, python
 from lab.internet import API, WWW
-from lab.marks import on, on_both
+from lab.marks import in_both_builds, on, on_both, slow
 from lab.replies import bash, calls, say
 from lab.scale import count_descriptors, measure, memory_slack_kib
 from lab.wait import eventually
@@ -93,6 +93,7 @@ print(json.dumps(answers))
 
 
 @on_both
+@in_both_builds
 def test_malformed_and_oversized_requests_are_refused(hutch, open_box, internet):
     box = open_box(ALLOW)
     box.out(HELLO)
@@ -121,6 +122,7 @@ while left > 0:
 
 
 @on_both
+@in_both_builds
 def test_a_client_that_does_not_read_holds_up_its_server_alone(hutch, open_box, internet):
     box = open_box(ALLOW)
     box.out(HELLO)
@@ -161,6 +163,7 @@ if os.fork() == 0:
 
 
 @on_both
+@in_both_builds
 def test_a_server_that_does_not_read_holds_up_its_client_alone(hutch, open_box):
     box = open_box(ALLOW)
     box.out(HELLO)
@@ -243,6 +246,8 @@ stay()
 
 
 @on_both
+@in_both_builds
+@slow
 def test_thousands_of_connections_stall_no_command(hutch, internet, many_descriptors):
     seen = {}
 

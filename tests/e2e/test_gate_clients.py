@@ -15,7 +15,7 @@ from lab import tcp
 from lab.box import CURL, CURL_WAYS, KILLED, NO_PROXY_VARIABLES, PRELUDE, WAYS, python
 from lab.git import COMMIT
 from lab.internet import API, API_ADDRESS, OTHER, WWW, WWW_ADDRESS
-from lab.marks import everywhere, on, on_both
+from lab.marks import everywhere, on, on_both, slow
 from lab.packages import publish_debs, publish_repository, publish_wheel
 from lab.replies import bash, calls, say
 from lab.toolchains import toolchain_options
@@ -61,6 +61,7 @@ def test_one_connection_to_the_proxy_serves_two_hosts(open_box, internet):
 
 
 @on_both
+@slow
 def test_large_bodies_arrive_intact_both_ways(hutch, open_box):
     size = 9_000_001
     digest = sha256(hutch.write("large", noise(size)).read_bytes())
@@ -170,6 +171,7 @@ def pip_install(index):
 
 
 @on_both
+@slow
 def test_pip_installs_from_an_allowed_index(open_box, pip_options):
     box = open_box(f"--allow={WWW}", *pip_options)
     for way in WAYS.values():
@@ -177,6 +179,7 @@ def test_pip_installs_from_an_allowed_index(open_box, pip_options):
 
 
 @on_both
+@slow
 def test_pip_fails_clearly_where_its_index_is_not_allowed(hutch, internet, pip_options):
     wanted = (
         bash(pip_install(f"https://{WWW}")),
@@ -193,6 +196,7 @@ def test_pip_fails_clearly_where_its_index_is_not_allowed(hutch, internet, pip_o
 
 
 @on("docker")
+@slow
 def test_apt_installs_from_an_allowed_repository(open_box, internet):
     """The host root has no package database. apt sends its requests without waiting for replies."""
     if not shutil.which("dpkg-deb"):
@@ -285,6 +289,7 @@ class Client {
 
 
 @on_both
+@slow
 def test_java_fetches_and_holds_websockets(hutch, open_box, internet):
     hutch.write("Client.java", JAVA_CLIENT)
     hutch.write("ca.pem", internet.ca_file.read_bytes())

@@ -11,6 +11,7 @@ import pytest
 from lab import tcp
 from lab.box import CURL, PRELUDE, python
 from lab.internet import API, OTHER, WWW, WWW_ADDRESS
+from lab.marks import in_both_builds, slow
 from lab.scale import count_descriptors, measure, memory_slack_kib
 from lab.wait import eventually
 
@@ -115,6 +116,7 @@ with concurrent.futures.ThreadPoolExecutor(48) as pool:
 """
 
 
+@slow
 def test_a_crowd_of_moody_clients_and_servers_leaves_no_descriptor(hutch, open_box):
     hutch.env["TOKEN"] = "SK-test-7Qm2vX9pL4wZ8rT1"
     box = open_box(f"--allow={WWW}:*", f"--secret=TOKEN@{API}:*")
@@ -209,6 +211,7 @@ for peer in peers:
 """
 
 
+@in_both_builds
 def test_a_long_secret_costs_its_memory_once(hutch, open_box):
     printable = [chr(code) for code in range(ord("!"), ord("~"))]
     hutch.env["TOKEN"] = "".join(random.Random(1).choices(printable, k=4000))

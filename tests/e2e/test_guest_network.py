@@ -14,7 +14,7 @@ from lab.box import NO_PROXY_VARIABLES, Box, python
 from lab.engine import BUSYBOX
 from lab.engine_proxy import EngineProxy
 from lab.internet import WWW, WWW_ADDRESS
-from lab.marks import as_everyone, everywhere, on
+from lab.marks import as_everyone, everywhere, on, slow
 from lab.wait import PATIENCE_S, eventually
 
 pytestmark = pytest.mark.usefixtures("internet")
@@ -285,6 +285,7 @@ def few_descriptors(hutch):
 
 @on("native-user")
 @pytest.mark.usefixtures("few_descriptors")
+@slow
 def test_more_connections_than_lines_wait_their_turn_while_commands_run(hutch):
     box = Box(hutch, f"--allow={WWW}:{tcp.GREETER}")
     init = hutch.guests()[0]

@@ -13,11 +13,14 @@ import pytest
 
 from lab import wire
 from lab.hutch import Hutch
+from lab.marks import in_both_builds, slow
 from lab.mock_guest import GREETING, STDERR, MockEngine
 from lab.places import Place, current_user
 from lab.replies import bash, calls, say, tool
 from lab.scale import is_sanitized
 from lab.wire import BODY_MAX, CREDIT_MIN, MIB, WINDOW, Frame, Kind, text, texts, u32
+
+pytestmark = in_both_builds
 
 # How far peak memory may grow, in MiB.
 USUAL_MIB = 32
@@ -329,6 +332,7 @@ def test_silence_does_not_outlast_a_calls_timeout(hutch, engine):
     assert ["timed out after 0.1 s" in each for each in file_tools] == [True, True]
 
 
+@slow
 def test_endless_output_does_not_outlast_a_calls_timeout(hutch, engine):
     wanted = tool("read_file", path="file"), bash("true")
     running, guest = start_run(hutch, engine, *wanted, options=IMPATIENT, stderr=subprocess.DEVNULL)

@@ -8,7 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import lab
-from lab.marks import on, on_both
+from lab.marks import on, on_both, slow
 from lab.replies import bash, calls, say, stall, tool
 from lab.wait import eventually
 
@@ -43,6 +43,7 @@ def approve_all(hutch, *wanted):
 
 
 @on("native")
+@slow
 def test_the_official_sdk_serves_in_both_eras_inside_and_on_the_host(hutch, model):
     script = shutil.copy(LAB / "mcp_sdk_server.py", hutch.root)
     python, packages = Path(sys.executable).resolve(), sysconfig.get_path("purelib")

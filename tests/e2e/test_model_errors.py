@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from lab.marks import slow
 from lab.replies import Reply, data, delta, fragment, http_error, say, stall, turn
 
 ATTEMPTS = 5
@@ -49,12 +50,14 @@ def test_a_lasting_fault_is_reported_at_once(hutch, model, fault):
     assert words in outcome.json["error"]
 
 
+@slow
 def test_retries_are_bounded(hutch, model):
     model.script(*[Reply(PARTIAL)] * ATTEMPTS)
     outcome = hutch("run", "Ask.")
     assert (outcome.code, outcome.out) == (4, "")
 
 
+@slow
 def test_reasoning_that_uses_up_the_output_is_not_an_answer(hutch, model):
     model.script(then=turn(delta(reasoning_content="Hmm, hmm"), finish_reason="length"))
     assert hutch.run().verdict == ("model_error", 4)

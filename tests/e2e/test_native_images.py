@@ -15,7 +15,7 @@ from lab.engine import DEBIAN, debian_root
 from lab.engine_checks import skipped_if_unavailable
 from lab.engine_proxy import EngineProxy
 from lab.internet import WWW
-from lab.marks import on
+from lab.marks import on, slow
 from lab.packages import publish_debs, publish_wheel
 from lab.workspaces import DEV
 
@@ -164,6 +164,7 @@ def data_in_memory(hutch):
 
 @on("native-user")
 @pytest.mark.usefixtures("data_in_memory", "removes_workspaces")
+@slow
 def test_an_ordinary_user_installs_packages_in_debian(hutch, internet):
     with skipped_if_unavailable():
         root = debian_root()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab.marks import on
+from lab.marks import on, slow
 from lab.toolchains import toolchain_options
 
 POOL = """\
@@ -57,6 +57,7 @@ JOBS = {
 
 @on("docker-user", "native-user", "native-root")
 @pytest.mark.parametrize("name", JOBS)
+@slow
 def test_a_toolchain_works(hutch, name):
     files, script = JOBS[name]
     for path, content in files.items():

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lab.marks import everywhere
+from lab.marks import everywhere, in_both_builds
 from lab.replies import bash, calls, say, tool
 
 pytestmark = everywhere
@@ -155,6 +155,7 @@ def test_long_output_keeps_head_and_tail_and_the_whole_is_in_a_file(hutch, model
     assert "50000\t50000" in middle
 
 
+@in_both_builds
 def test_a_flood_of_output_fills_neither_memory_nor_disk(hutch, model):
     peaks_kib = []
 

@@ -6,13 +6,14 @@ import pytest
 
 from lab.hutch import Hutch
 from lab.leftover_cgroups import cgroups_of
-from lab.marks import everywhere, on
+from lab.marks import everywhere, on, slow
 from lab.soak import Soak
 
 KILLS = {"native": 36, "docker": 9}
 
 
 @everywhere
+@slow
 def test_kills_at_random_moments_leave_nothing_and_spare_the_living(hutch):
     with Soak(hutch, [hutch.place]) as soak:
         soak.run(hutch.place, KILLS[hutch.place.runtime], random.Random(1), lambda _: None)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.marks import on
+from lab.marks import in_both_builds, on, slow
 from lab.replies import bash, calls, say
 from lab.store import change_store, install_fixture, listed, store_path, stored_messages
 
@@ -24,6 +24,8 @@ def refusal(outcome):
 
 
 @on("native-user")
+@in_both_builds
+@slow
 def test_a_kill_at_any_moment_loses_nothing_that_was_acted_on(hutch, model):
     """A reply has been acted on once its call runs, and any other message once it is sent."""
     chance, numbers = random.Random(SEED), itertools.count()

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from lab.marks import slow
 from lab.replies import bash, calls, say
 from lab.trees import Scribbler, as_git_sees, tree_of
 
@@ -26,6 +27,7 @@ def converse(hutch, turns, *options):
 
 
 @pytest.mark.parametrize(("seed", "place"), list(enumerate(PLACES, FIRST_SEED)), indirect=["place"])
+@slow
 def test_undo_gives_the_tree_back_and_a_copy_comes_to_the_same(hutch, tmp_path, seed):
     scratch = tmp_path / "scratch"
     scratch.mkdir()

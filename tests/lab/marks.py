@@ -11,3 +11,7 @@ def on(*places: str) -> pytest.MarkDecorator:
 everywhere = on("docker", "native-root", "native-user")
 as_everyone = on("docker-root", "docker-user", "native-root", "native-user")
 on_both = on("docker", "native-user")
+
+# These choose which runs of the suite hold a test: see shares.py.
+slow = pytest.mark.slow
+in_both_builds = pytest.mark.in_both_builds

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from lab.engine import Unavailable
+from lab.marks import slow
 from lab.places import ordinary_user, root_user
 from lab.steps import FIFO, file, folder, link, read_tree, steps_as, tree
 
@@ -71,6 +72,7 @@ def cut_short(steps, number):
 
 
 @pytest.mark.parametrize(("way", "wanted"), [("finish", AFTER), ("back", BEFORE)])
+@slow
 def test_a_kill_at_any_call_can_be_mended(steps, way, wanted):
     for number, result in enumerate(strikes(steps, "kill")):
         assert result.code == -signal.SIGKILL
@@ -119,6 +121,7 @@ def test_a_deletion_during_a_landing_is_not_taken_back(steps):
     assert all(found == after for code, found in results if code == 0)
 
 
+@slow
 def test_a_folder_swapped_for_a_link_at_any_call_leads_nowhere(steps):
     before = tree({"d/e/edited": "old", "d/e/gone": "old", "d/e/f": folder()})
     after = tree({"d/e/edited": "new", "d/e/made/a": "new", "d/e/f": folder(0o777)})

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft7Validator, Draft202012Validator
 
+from lab.marks import slow
+
 BUILD = Path(os.environ.get("HUTCH_BUILD", Path(__file__).parents[2] / "build"))
 COUNT = 600 * int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
 SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
@@ -136,6 +138,7 @@ def judge(cases):
 
 
 @pytest.mark.parametrize("validator", [Draft202012Validator, Draft7Validator])
+@slow
 def test_verdicts(validator):
     writer = Writer(validator)
     cases = [(writer.root(), [writer.value() for _ in range(16)]) for _ in range(COUNT)]
