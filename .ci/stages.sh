@@ -22,11 +22,13 @@ clock() {
     printf '%2d:%02d' $(($1 / 60)) $(($1 % 60))
 }
 
+# The CPU time is that of the processes that were waited for, so it leaves out engines and sandboxes.
 note_time() {
-    local verdict=ok
+    local verdict=ok stat
     [ "$3" = 0 ] || verdict=FAILED
-    printf '%s  %s  %-6s  %s\n' "$(clock "$2")" "$(clock $((SECONDS - $2)))" "$verdict" "$1" \
-        >>"$SCRATCH/times"
+    read -ra stat <"/proc/$BASHPID/stat"
+    printf '%s  %s  %s  %-6s  %s\n' "$(clock "$2")" "$(clock $((SECONDS - $2)))" \
+        "$(clock $(((stat[15] + stat[16]) / $(getconf CLK_TCK))))" "$verdict" "$1" >>"$SCRATCH/times"
 }
 
 # start NAME COMMAND...
@@ -74,6 +76,6 @@ end_stages() {
     done
     wait
     say "Stages, in $(clock "$SECONDS")"
-    echo "start   took"
+    echo "start   took    CPU"
     [ ! -e "$SCRATCH/times" ] || sort "$SCRATCH/times"
 }
