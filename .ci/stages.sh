@@ -12,6 +12,7 @@ launch() {
     (
         stage_name=$1 stage_began=$SECONDS
         trap 'note_time "$stage_name" "$stage_began" $?' EXIT
+        trap 'exit 143' TERM
         "${@:2}"
     ) </dev/null &
     stage_pids[$1]=$!
@@ -24,8 +25,8 @@ clock() {
 
 # The CPU time is that of the processes that were waited for, so it leaves out engines and sandboxes.
 note_time() {
-    local verdict=ok stat
-    [ "$3" = 0 ] || verdict=FAILED
+    local verdicts=([0]=ok [143]=ended) stat
+    local verdict=${verdicts[$3]:-FAILED}
     read -ra stat <"/proc/$BASHPID/stat"
     printf '%s  %s  %s  %-6s  %s\n' "$(clock "$2")" "$(clock $((SECONDS - $2)))" \
         "$(clock $(((stat[15] + stat[16]) / $(getconf CLK_TCK))))" "$verdict" "$1" >>"$SCRATCH/times"
