@@ -104,7 +104,7 @@ TEST(keys_edit_as_in_readline) {
         {"Enter", "ab" LEFT "\r", "> a|b", EDITOR_SUBMITTED},
         {"Ctrl-D with no text", "\004", "> |ask", EDITOR_UNUSED},
         {"Ctrl-C", "a\003", "> a|", EDITOR_UNUSED},
-        {"controls", PASTE("\033[1m\t\u202e") LEFT, "> ^[[1m    |<U+202E>"},
+        {"controls", PASTE("\033[1m\t\xc2\x9b") LEFT, "> ^[[1m    |<U+009B>"},
         {"a long paste", "a" ELEVEN "b" LEFT LEFT, "> a|[pasted 11 lines]b"},
         {"is erased whole", "a" ELEVEN BS, "> a|"},
         {"or opened", ELEVEN "\t", "\u2191 10\n  11\n  |"},
@@ -194,21 +194,23 @@ TEST(the_text_is_kept_whole_up_to_the_limit) {
 }
 
 TEST(random_keys_keep_the_caret_between_cells_and_rows_within_the_screen) {
+    /* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
     static const char *const parts[] = {
         "a",      "fix",        " ",          "/",      "@",      "\"",
         "\\",     "\u4e2d",     "\u0301",     "\u200d", "\ufe0f", "\u0600",
-        "\u1112", "\U0001f1ef", "\U0001f3fd", FAMILY,   ELEVEN,   PASTE("\033\t\u202e"),
+        "\u1112", "\U0001f1ef", "\U0001f3fd", FAMILY,   ELEVEN,   PASTE("\033\t\xc2\x9b"),
         UP,       DOWN,         LEFT,         LEFT,     ESC,      BS,
         UNDO,     SEARCH,       "\n",         "\r",     "\t",     "\a",
         "\001",   "\004",       "\005",       "\006",   "\013",   "\024",
         "\027",   "\031",       "\033b",      "\033f",  "\033d"};
+    /* NOLINTEND(bugprone-suspicious-missing-comma) */
     unsigned seed = 1;
 
     for (size_t round = 0; round < 300; round++) {
         SCOPED(editor) struct editor *editor = open_editor();
         for (size_t i = 0; i < 100; i++) {
             type(editor, parts[(size_t)rand_r(&seed) % COUNT(parts)]);
-            SCOPED(buf) struct buf screen = look(editor, 1 + (round + i / 50) % 24, 1 + round % 5);
+            free(look(editor, 1 + (round + i / 50) % 24, 1 + round % 5).ptr);
             size_t at = 0;
             while (at < editor->typed.caret && at < editor->typed.text.len) {
                 at += typed_cell(&editor->typed, at).len;

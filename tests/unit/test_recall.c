@@ -57,18 +57,19 @@ TEST(prompts_come_back_in_their_project_only) {
     assert_int_equal(st.st_mode & 0777, 0600);
 }
 
+static void expect_no_sesame(const struct settings *settings) {
+    SCOPED(recall) struct recall recall = recall_open(settings, "/a");
+
+    recall_add(&recall, "open sesame");
+    assert_string_equal(recall.prompts.items[recall.prompts.count - 1], "open sesame");
+    expect_prompts("/a", "open ******,");
+}
+
 TEST(secrets_and_unstored_prompts_stay_off_the_disk) {
-    const struct settings all[] = {
-        {.store = "on", .secret_values = {(char *[]){"TOKEN=sesame", NULL}, 1}},
-        {.store = "on", .no_store = true},
-        {.store = "off"},
-    };
-    for (size_t i = 0; i < COUNT(all); i++) {
-        SCOPED(recall) struct recall recall = recall_open(&all[i], "/a");
-        recall_add(&recall, "open sesame");
-        assert_string_equal(recall.prompts.items[recall.prompts.count - 1], "open sesame");
-        expect_prompts("/a", "open ******,");
-    }
+    expect_no_sesame(
+        &(struct settings){.store = "on", .secret_values = {(char *[]){"TOKEN=sesame", NULL}, 1}});
+    expect_no_sesame(&(struct settings){.store = "on", .no_store = true});
+    expect_no_sesame(&(struct settings){.store = "off"});
 }
 
 TEST(a_later_version_is_left_alone) {

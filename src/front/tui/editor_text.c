@@ -63,13 +63,14 @@ static char *unfold(const struct typed *typed, struct span text) {
 
 /* Gives up the past, and with it the folds that no buffer refers to. */
 static void forget(struct typed *typed) {
-    const struct buf *buffers[] = {&typed->text, &typed->killed, &typed->draft, &typed->searched};
+    const struct span texts[] = {buf_span(&typed->text), buf_span(&typed->killed),
+                                 buf_span(&typed->draft), buf_span(&typed->searched)};
 
     while (typed->version_count > 0) {
         free(typed->versions[--typed->version_count].text);
     }
-    for (size_t i = 0; i < COUNT(buffers); i++) {
-        struct span text = buf_span(buffers[i]), plain;
+    for (size_t i = 0; i < COUNT(texts); i++) {
+        struct span text = texts[i], plain;
         for (struct fold *fold; (fold = next_fold(typed, &text, &plain));) {
             fold->is_used = true;
         }
