@@ -141,7 +141,7 @@ static void run_alone(struct batch *batch) {
         slot->result = err_set(&slot->error, -EINVAL, "%s", slot->call.flaw);
     } else if (consent_is_needed(&agent->consent, tool, slot->call.arguments)) {
         checkpointer_end(&agent->checkpointer, batch->run->cancel);
-        slot->result = consent_ask(&agent->consent, &agent->sink, &slot->call, &slot->edited,
+        slot->result = consent_ask(&agent->consent, &agent->sink, tool, &slot->call, &slot->edited,
                                    batch->run->cancel, &slot->error);
         slot->call.arguments = slot->edited ? slot->edited : slot->call.arguments;
     }

@@ -33,21 +33,48 @@ int consent_require(struct consent *consent, const char *name, const struct tool
     return 0;
 }
 
+static enum caution caution_of(const struct consent *consent) {
+    return consent->caution ? *consent->caution : CAUTION_NONE;
+}
+
+/* A tool that can act as another changes things only when it does. */
+static bool may_change(const struct tool *tool, const json_t *arguments) {
+    return !tool->is_read_only && (!tool->acts_as || tool->acts_as(arguments));
+}
+
+static bool is_barred(const struct consent *consent, const struct tool *tool,
+                      const json_t *arguments) {
+    return tool && caution_of(consent) == CAUTION_REFUSE && may_change(tool, arguments);
+}
+
+static int refuse_change(struct err *e) {
+    return err_set(e, -EPERM,
+                   "not run: the user has made this conversation read-only. Go on with the tools "
+                   "that only read and search, and say what you would change");
+}
+
 bool consent_is_needed(const struct consent *consent, const struct tool *tool,
                        const json_t *arguments) {
+    if (is_barred(consent, tool, arguments)) {
+        return true;
+    }
     if (!tool || strv_has(&consent->allowed, tool->name)) {
         return false;
     }
     const char *other = tool->acts_as ? tool->acts_as(arguments) : NULL;
     return tool->must_ask || strv_has(&consent->asked, tool->name) ||
+           (caution_of(consent) != CAUTION_NONE && may_change(tool, arguments)) ||
            (other && strv_has(&consent->asked, other) && !strv_has(&consent->allowed, other));
 }
 
-int consent_ask(struct consent *consent, const struct event_sink *sink,
+int consent_ask(struct consent *consent, const struct event_sink *sink, const struct tool *tool,
                 const struct tool_call *call, json_t **edited, const struct cancel *cancel,
                 struct err *e) {
     SCOPED(approval) struct approval approval = {0};
 
+    if (is_barred(consent, tool, call->arguments)) {
+        return refuse_change(e);
+    }
     if (!sink->approve) {
         return err_set(e, -EPERM,
                        "not run: %s needs the user's approval, and nobody is there to give it. "
@@ -69,5 +96,6 @@ int consent_ask(struct consent *consent, const struct event_sink *sink,
     if (approval.arguments && !json_equal(approval.arguments, call->arguments)) {
         *edited = json_take(&approval.arguments);
     }
-    return 0;
+    /* The user may have changed their mind while the question was open. */
+    return is_barred(consent, tool, *edited ? *edited : call->arguments) ? refuse_change(e) : 0;
 }

@@ -2,7 +2,6 @@
 
 #define CURL_DISABLE_TYPECHECK /* its macros would rewrite our calls through the table */
 #include <curl/curl.h>
-#include <pthread.h>
 
 #include "base/library.h"
 #include "base/roots.h"
@@ -27,10 +26,7 @@
 /* clang-format on */
 
 /* Written once, by load(). */
-static struct {
-    CURL_FUNCTIONS(LIBRARY_MEMBER)
-    struct err failure;
-} lib;
+static struct { CURL_FUNCTIONS(LIBRARY_MEMBER) } lib;
 
 struct http {
     struct http_route route;
@@ -46,22 +42,20 @@ struct http {
     char message[CURL_ERROR_SIZE];
 };
 
-static void load(void) {
+static void load(struct err *failure) {
 #define SYMBOL(name) LIBRARY_SYMBOL(lib, name)
     static const struct library_symbol symbols[] = {CURL_FUNCTIONS(SYMBOL)};
 
-    if (library_load("libcurl.so.4", "libcurl4", symbols, COUNT(symbols), &lib.failure) == 0 &&
+    if (library_load("libcurl.so.4", "libcurl4", symbols, COUNT(symbols), failure) == 0 &&
         lib.curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
-        err_set(&lib.failure, -ELIBBAD, "libcurl failed to start");
+        err_set(failure, -ELIBBAD, "libcurl failed to start");
     }
 }
 
 int http_new(const struct http_route *route, struct http **out, struct err *e) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static struct library_once once = LIBRARY_ONCE_INIT;
 
-    pthread_once(&once, load);
-    if (lib.failure.code < 0) {
-        *e = lib.failure;
+    if (library_once(&once, load, e) < 0) {
         return e->code;
     }
     SCOPED(http) struct http *http = xcalloc(1, sizeof *http);

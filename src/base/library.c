@@ -17,10 +17,14 @@ int library_load(const char *file, const char *package, const struct library_sym
 }
 
 int library_once(struct library_once *once, void (*load)(struct err *failure), struct err *e) {
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+
     pthread_mutex_lock(&once->lock);
     if (!once->is_tried) {
         once->is_tried = true;
+        pthread_mutex_lock(&one_at_a_time);
         load(&once->failure);
+        pthread_mutex_unlock(&one_at_a_time);
     }
     pthread_mutex_unlock(&once->lock);
     if (once->failure.code < 0) {

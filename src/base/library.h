@@ -33,5 +33,6 @@ struct library_once {
 #define LIBRARY_ONCE_INIT \
     { PTHREAD_MUTEX_INITIALIZER }
 
-/* Calls `load` the first time only. Every caller, on any thread, gets that call's outcome. */
+/* Calls `load` the first time only. Every caller, on any thread, gets that call's outcome.
+ * No two loads overlap, since libraries start others that they share; so none may call this. */
 int library_once(struct library_once *once, void (*load)(struct err *failure), struct err *e);

@@ -14,8 +14,12 @@ const char *paths_getenv(const char *name) {
 
 char *paths_home(void) {
     const char *home = paths_getenv("HOME");
-    const struct passwd *user = home ? NULL : getpwuid(getuid());
+    struct passwd entry, *user = NULL;
+    char strings[16 * KIB];
 
+    if (!home) {
+        getpwuid_r(getuid(), &entry, strings, sizeof strings, &user);
+    }
     return xstrdup(home ? home : user ? user->pw_dir : "/nonexistent");
 }
 

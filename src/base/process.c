@@ -1,12 +1,47 @@
 #include "base/process.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include "core/fd.h"
+#include "core/mem.h"
+#include "core/strv.h"
+
+/* One for the process, as the environment is. */
+static struct {
+    pthread_mutex_t lock;
+    struct strv names;
+} withheld = {PTHREAD_MUTEX_INITIALIZER};
+
+void process_withhold(const char *name) {
+    pthread_mutex_lock(&withheld.lock);
+    if (!strv_has(&withheld.names, name)) {
+        strv_add(&withheld.names, name);
+    }
+    pthread_mutex_unlock(&withheld.lock);
+}
+
+/* The caller frees the array alone. */
+static char **inheritance(void) {
+    char **env = NULL;
+    size_t count = 0;
+
+    pthread_mutex_lock(&withheld.lock);
+    for (char **entry = environ; *entry; entry++) {
+        SCOPED(mem) char *name = xmemdup(*entry, strcspn(*entry, "="));
+        if (!strv_has(&withheld.names, name)) {
+            env = xgrow(env, count, sizeof *env);
+            env[count++] = *entry;
+        }
+    }
+    pthread_mutex_unlock(&withheld.lock);
+    return xgrow(env, count, sizeof *env);
+}
 
 int process_start(const struct process *process, pid_t *out, struct err *e) {
+    SCOPED(mem) char **inherited = process->env ? NULL : inheritance();
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     int moved[PROCESS_FDS];
@@ -33,7 +68,7 @@ int process_start(const struct process *process, pid_t *out, struct err *e) {
                                                   (process->new_session ? POSIX_SPAWN_SETSID : 0)));
 
     int number = posix_spawnp(out, process->program, &actions, &attributes, process->argv,
-                              process->env ? process->env : environ);
+                              process->env ? process->env : inherited);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     for (int target = 0; target < PROCESS_FDS; target++) {

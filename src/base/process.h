@@ -14,8 +14,12 @@ struct process {
     char *const *argv;
     int fds[PROCESS_FDS]; /* become its 0, 1, 2 and 3; -1 for /dev/null. All others are closed */
     bool new_session;     /* out of reach of the terminal's signals */
-    char *const *env;     /* NULL for this process's */
+    char *const *env;     /* NULL for this process's, less what is withheld */
 };
+
+/* No process that is started from now on inherits this variable. It stays in our own environment,
+ * which no thread may change while another could be reading it. */
+void process_withhold(const char *name);
 
 int process_start(const struct process *process, pid_t *out, struct err *e);
 

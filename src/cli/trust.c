@@ -1,5 +1,4 @@
 #include "config/trust.h"
-#include "base/json.h"
 #include "cli/command.h"
 #include "config/settings.h"
 #include "core/fd.h"
@@ -26,18 +25,6 @@ PRINTF(2) static void say(struct dialogue *dialogue, const char *format, ...) {
     va_end(args);
     console_write(&dialogue->console, dialogue->asks ? STDERR_FILENO : STDOUT_FILENO, STYLE_PLAIN,
                   span_of(text));
-}
-
-/* Values are quoted in ASCII, so that none can pose as another line or reorder its own. */
-static void list_demands(struct dialogue *dialogue, const struct project_file *file) {
-    say(dialogue, "%s/" PROJECT_CONFIG " asks for:\n", file->project);
-    for (size_t i = 0; i < file->demands.count; i++) {
-        const struct demand *demand = &file->demands.items[i];
-        SCOPED(json)
-        json_t *value = demand->table ? json_incref(demand->table) : json_text_of(demand->shown);
-        SCOPED(mem) char *quoted = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-        say(dialogue, "  line %-3u %-20s %s\n", demand->line, demand->key, quoted);
-    }
 }
 
 static bool consents(struct dialogue *dialogue) {
@@ -67,7 +54,8 @@ static int give(struct dialogue *dialogue, const struct settings *asked, struct 
     if (trust_check(file.project, buf_span(&file.text), &trust, e) < 0) {
         return e->code;
     }
-    list_demands(dialogue, &file);
+    SCOPED(mem) char *demands = project_file_list_demands(&file);
+    say(dialogue, "%s", demands);
     if (trust == TRUST_GIVEN) {
         say(dialogue, "It is trusted already; `hutch trust --revoke` takes that back.\n");
         return 0;

@@ -323,6 +323,37 @@ int extensions_read(struct extensions *extensions, enum extension_kind kind, con
     return 0;
 }
 
+static bool is_taken(const struct extensions *extensions, const char *name) {
+    for (size_t i = 0; i < extensions->count; i++) {
+        if (strcmp(extensions->items[i].name, name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+struct extension *extensions_offer(struct extensions *extensions, const char *name,
+                                   const struct strv *reserved, const char *source) {
+    SCOPED(mem) char *stem = xasprintf("%.*s", EXTENSION_NAME_MAX / 2, *name ? name : "server");
+
+    if (extensions->count == EXTENSIONS_MAX) {
+        return NULL;
+    }
+    for (char *c = stem; *(c += strspn(c, NAME_CHARACTERS));) {
+        *c = '_';
+    }
+    char *own = xstrdup(stem);
+    for (unsigned n = 2; is_taken(extensions, own) || strv_has(reserved, own); n++) {
+        free(own);
+        own = xasprintf("%s-%u", stem, n);
+    }
+    extensions->items = xgrow(extensions->items, extensions->count, sizeof *extensions->items);
+    extensions->items[extensions->count] = (struct extension){
+        EXTENSION_MCP,     own, xasprintf("mcp.%s", own), xstrdup(source), .is_on_host = true,
+        .is_offered = true};
+    return &extensions->items[extensions->count++];
+}
+
 bool extension_needs_trust(const struct extension *extension) {
     for (size_t i = 0; i < extension->env.count; i++) {
         if (!strchr(extension->env.items[i], '=')) {

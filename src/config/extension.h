@@ -31,6 +31,7 @@ struct extension {
 
     struct strv env; /* a server's: NAME=VALUE, or NAME for its value on the host */
     bool is_on_host;
+    bool is_offered;          /* by an editor: one that may not run is passed over */
     int64_t start_timeout_ms; /* 0 for the default */
 };
 
@@ -47,6 +48,11 @@ int extension_kind_of(const char *table);
 /* Adds the one that `table` describes. A message starts with `path` and the line. */
 int extensions_read(struct extensions *extensions, enum extension_kind kind, const char *path,
                     const struct toml *table, const struct extension **out, struct err *e);
+
+/* Adds a server on the host that `source` has offered, under the nearest name to `name` that is
+ * valid and neither another's nor among `reserved`. NULL if there are too many. */
+struct extension *extensions_offer(struct extensions *extensions, const char *name,
+                                   const struct strv *reserved, const char *source);
 
 /* Whether it runs on the host, or is given a variable of the host's. */
 bool extension_needs_trust(const struct extension *extension);

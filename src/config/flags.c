@@ -4,6 +4,9 @@
 #include "core/mem.h"
 
 void flags_drop(struct flags *flags) {
+    for (size_t i = 0; i < flags->count; i++) {
+        free(flags->items[i].value);
+    }
     free(flags->items);
     strv_drop(&flags->words);
 }
@@ -52,6 +55,20 @@ static bool names_long_option(const char *word) {
     return span_starts(span_of(word), "--") && find_option(word, &ignored);
 }
 
+void flags_add(struct flags *flags, const struct option *option, const char *value) {
+    flags->items = xgrow(flags->items, flags->count, sizeof *flags->items);
+    flags->items[flags->count++] = (struct flag){option, xstrdup(value)};
+}
+
+/* `ps` shows the command line to everyone, for as long as we run. */
+static void wipe_password(const struct option *option, const char *value) {
+    const char *at = strrchr(value, '@');
+
+    if (at && option->offset == offsetof(struct settings, proxy)) {
+        memset((char *)value, '*', (size_t)(at - value));
+    }
+}
+
 /* Moves `*argv` past the option and its value. */
 static int take_option(char *const **argv, struct flags *flags, struct err *e) {
     const char *word = *(*argv)++, *value;
@@ -70,8 +87,9 @@ static int take_option(char *const **argv, struct flags *flags, struct err *e) {
         }
         value = *(*argv)++;
     }
-    flags->items = xgrow(flags->items, flags->count, sizeof *flags->items);
-    flags->items[flags->count++] = (struct flag){option, value ? value : "true"};
+    value = value ? value : "true";
+    flags_add(flags, option, value);
+    wipe_password(option, value);
     return 0;
 }
 

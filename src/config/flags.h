@@ -7,7 +7,7 @@
 
 struct flag {
     const struct option *option;
-    const char *value; /* points into argv */
+    char *value;
 };
 
 struct flags {
@@ -21,8 +21,11 @@ void flags_drop(struct flags *flags);
 
 /* Options may stand anywhere before a "--", except after the first operand of `opaque_command`,
  * where they are that program's own. After a mistake it reports the first and still reads on, so
- * that the caller knows in which form to say so. `flags` starts zeroed. */
+ * that the caller knows in which form to say so. `flags` starts zeroed. A proxy's password is
+ * wiped from `argv`. */
 int flags_parse(char *const argv[], const char *opaque_command, struct flags *flags, struct err *e);
+
+void flags_add(struct flags *flags, const struct option *option, const char *value);
 
 bool flags_have(const struct flags *flags, const char *name);
 

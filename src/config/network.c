@@ -57,16 +57,15 @@ int network_check_member(const char *text, struct err *e) {
     return check_rule(text + len + 1, &(struct rule){0}, e);
 }
 
-/* The name of a variable that has this value, for the caller to free; or NULL. */
-static char *find_holder(struct span value) {
+/* Adds the name of each variable that has this value. */
+static void find_holders(struct span value, struct strv *names) {
     for (char **entry = environ; *entry; entry++) {
         struct span rest = span_of(*entry), name;
         if (span_split(&rest, '=', &name) && name.len > 0 && !span_equal(name, value) &&
             span_equal(span_trim(rest), value)) {
-            return xmemdup(name.ptr, name.len);
+            strv_push(names, xmemdup(name.ptr, name.len));
         }
     }
-    return NULL;
 }
 
 /* What stands before the "@" may be the value itself, by mistake, and so is never repeated. */
@@ -88,10 +87,14 @@ int network_check_secret(const char *text, struct err *e) {
                        text + name.len + 1);
     }
     SCOPED(mem) char *variable = xmemdup(name.ptr, name.len);
-    SCOPED(mem) char *holder = getenv(variable) ? NULL : find_holder(name);
-    return holder ? err_set(e, -EINVAL, "was given the value of $%s; write its name, with no \"$\"",
-                            holder)
-                  : 0;
+    SCOPED(strv) struct strv holders = {0};
+    if (!getenv(variable)) {
+        find_holders(name, &holders);
+    }
+    return holders.count == 0
+               ? 0
+               : err_set(e, -EINVAL, "was given the value of $%s; write its name, with no \"$\"",
+                         *holders.items);
 }
 
 bool network_parse_port(const char *text, struct port_spec *out) {
@@ -208,6 +211,7 @@ int network_read_rules(const struct settings *settings, const struct strv *hosts
 
 void network_take_secrets(struct settings *settings) {
     struct strv *values = &settings->secret_values;
+    SCOPED(strv) struct strv holders = {0};
 
     for (size_t i = 0; i < settings->secrets.count; i++) {
         const char *secret = settings->secrets.items[i];
@@ -219,8 +223,11 @@ void network_take_secrets(struct settings *settings) {
     }
     for (size_t i = 0; i < values->count; i++) {
         struct span value = span_trim(span_of(strchr(values->items[i], '=') + 1));
-        for (char *holder; value.len > 0 && (holder = find_holder(value)); free(holder)) {
-            unsetenv(holder);
+        if (value.len > 0) {
+            find_holders(value, &holders);
         }
+    }
+    for (size_t i = 0; i < holders.count; i++) {
+        settings_withhold(settings, holders.items[i]);
     }
 }

@@ -32,6 +32,6 @@ void network_spell_out(const struct settings *settings, const struct strv *list,
 int network_read_rules(const struct settings *settings, const struct strv *hosts, bool denies,
                        const char *source, struct strv *rules, struct err *e);
 
-/* Moves the value of each secret from the environment to the settings, and takes out any other
- * variable that has the same value. */
+/* Copies the value of each secret from the environment to the settings, and withholds every
+ * variable that has that value. */
 void network_take_secrets(struct settings *settings);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "config/hidden.h"
 #include "config/network.h"
 #include "config/proxy.h"
@@ -243,6 +244,7 @@ void settings_drop(struct settings *settings) {
     strv_drop(&settings->files);
     strv_drop(&settings->group_uses);
     strv_drop(&settings->secret_values);
+    strv_drop(&settings->withheld);
     free(settings->proxies.http.url);
     free(settings->proxies.https.url);
     free(settings->proxies.bypass);
@@ -255,7 +257,12 @@ const char *settings_getenv(const struct settings *settings, const char *name) {
             return settings->given[i].text;
         }
     }
-    return getenv(name);
+    return strv_has(&settings->withheld, name) ? NULL : getenv(name);
+}
+
+void settings_withhold(struct settings *settings, const char *name) {
+    strv_add(&settings->withheld, name);
+    process_withhold(name);
 }
 
 uint64_t settings_memory_bytes(const struct settings *settings) {

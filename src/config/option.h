@@ -36,6 +36,7 @@ struct settings {
     struct strv host_groups;   /* NAME=RULE for each member */
     struct strv group_uses;    /* NAME=SOURCE for each @NAME */
     struct strv secret_values; /* NAME=VALUE, as they were in the environment */
+    struct strv withheld;      /* the names of the variables that hold a key, secret or password */
     struct proxies proxies;    /* what `proxy`, `no_proxy` and the environment come to */
 
     const char *model, *base_url, *provider, *reasoning;
@@ -78,8 +79,11 @@ struct settings {
 
 void settings_drop(struct settings *settings);
 
-/* As getenv(), but it also knows the keys that have left the environment. */
+/* As getenv(), but of the withheld variables it knows only the keys that are in use. */
 const char *settings_getenv(const struct settings *settings, const char *name);
+
+/* Keeps a variable from every process that hutch starts. */
+void settings_withhold(struct settings *settings, const char *name);
 
 /* These two have a default that holds only where it can be enforced, so it is not in the table. */
 uint64_t settings_memory_bytes(const struct settings *settings);
@@ -93,7 +97,7 @@ enum option_type {
     OPTION_TEXT,
     OPTION_CHOICE,
     OPTION_URL,
-    OPTION_KEY,   /* never shown, never a flag, and taken out of the environment once read */
+    OPTION_KEY,   /* never shown, never a flag, and withheld once read */
     OPTION_LIST,  /* may be given many times, and each source adds to the others */
     OPTION_TABLE, /* a list of NAME=ITEM, in a file a table of lists; never a flag */
     OPTION_PATH,  /* made absolute; in a file, it starts from that file's folder */
@@ -158,6 +162,7 @@ extern const size_t option_count;
 
 /* The row of the member at this offset in struct settings. */
 const struct option *option_of(size_t offset);
+#define OPTION_OF(member) option_of(offsetof(struct settings, member))
 
 bool option_is_flag(const struct option *option);
 bool option_is_list(const struct option *option);

@@ -84,11 +84,26 @@ int project_file_check_trust(const struct project_file *file, struct err *e) {
     if (trust == TRUST_GIVEN) {
         return 0;
     }
-    return err_set(e, -EPERM,
+    return err_set(e, PROJECT_FILE_UNTRUSTED,
                    "%s:%u: %s could widen the sandbox, raise a limit or redirect your key, and %s. "
                    "Read it; to accept it, run `hutch trust%s%s`, or pass --trust for one run",
                    file->path, first->line, first->key,
                    trust == TRUST_CHANGED ? "the file has changed since you trusted it"
                                           : "you have not trusted the file in this folder",
                    file->working_dir ? " -w " : "", file->working_dir ? file->working_dir : "");
+}
+
+/* Values are quoted in ASCII, so that none can pose as another line or reorder its own. */
+char *project_file_list_demands(const struct project_file *file) {
+    struct buf list = BUF_INIT(SIZE_MAX / 2); /* the file has had its limit */
+
+    buf_printf(&list, "%s/" PROJECT_CONFIG " asks for:\n", file->project);
+    for (size_t i = 0; i < file->demands.count; i++) {
+        const struct demand *demand = &file->demands.items[i];
+        SCOPED(json)
+        json_t *value = demand->table ? json_incref(demand->table) : json_text_of(demand->shown);
+        SCOPED(mem) char *quoted = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+        buf_printf(&list, "  line %-3u %-20s %s\n", demand->line, demand->key, quoted);
+    }
+    return buf_take(&list);
 }

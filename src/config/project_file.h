@@ -29,5 +29,10 @@ void project_file_drop(struct project_file *file);
 /* Applies all of it, demands included. Fails with -ENOENT only if there is no such file. */
 int project_file_apply(struct project_file *file, struct settings *settings, struct err *e);
 
-/* Fails if it makes a demand that the user has not accepted. */
+#define PROJECT_FILE_UNTRUSTED (-ENOKEY)
+
+/* Fails with that if it makes a demand that the user has not accepted. */
 int project_file_check_trust(const struct project_file *file, struct err *e);
+
+/* Its demands for a person to judge, a line for each. The caller frees it. */
+char *project_file_list_demands(const struct project_file *file);

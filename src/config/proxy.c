@@ -61,19 +61,15 @@ static struct proxy choose(const struct settings *settings, const char *const *v
     return (struct proxy){name ? spell_out(paths_getenv(name)) : NULL, name};
 }
 
-static void unset_passwords(void) {
-    SCOPED(strv) struct strv names = {0};
-
+static void withhold_passwords(struct settings *settings) {
     for (char **entry = environ; *entry; entry++) {
         struct span value = span_of(*entry), name;
         if (span_split(&value, '=', &name) && name.len > strlen("_proxy") &&
             span_is_nocase(span_after(name, name.len - strlen("_proxy")), "_proxy") &&
             memchr(value.ptr, '@', value.len)) {
-            strv_push(&names, xmemdup(name.ptr, name.len));
+            SCOPED(mem) char *variable = xmemdup(name.ptr, name.len);
+            settings_withhold(settings, variable);
         }
-    }
-    for (size_t i = 0; i < names.count; i++) {
-        unsetenv(names.items[i]);
     }
 }
 
@@ -86,7 +82,7 @@ void proxy_resolve(struct settings *settings) {
     bypass = settings->no_proxy ? settings->no_proxy : bypass ? paths_getenv(bypass) : NULL;
     settings->proxies = (struct proxies){choose(settings, for_http), choose(settings, for_https),
                                          xstrdup(bypass ? bypass : "")};
-    unset_passwords();
+    withhold_passwords(settings);
 }
 
 struct http_route proxy_route(const struct settings *settings) {

@@ -14,7 +14,7 @@ int proxy_check(const char *text, struct err *e);
 /* The URL with "(hidden)" for its user and password; the caller frees it. */
 char *proxy_conceal(const char *text);
 
-/* Fills `settings->proxies`, and takes each proxy that has a password out of the environment. */
+/* Fills `settings->proxies`, and withholds each variable of a proxy that has a password. */
 void proxy_resolve(struct settings *settings);
 
 /* For hutch's own requests. It points into the settings. */

@@ -28,7 +28,8 @@ int settings_load_users(struct settings *settings, struct err *e) {
     return r == -ENOENT ? 0 : r;
 }
 
-static int apply_projects(const struct flags *flags, struct settings *settings, struct err *e) {
+static int apply_projects(const struct flags *flags, const struct visit *visit,
+                          struct settings *settings, struct err *e) {
     SCOPED(settings) struct settings asked = SETTINGS_INIT;
 
     if (flags_apply(flags, &asked, e) < 0) {
@@ -37,12 +38,14 @@ static int apply_projects(const struct flags *flags, struct settings *settings, 
     if (asked.config) {
         return config_file_apply(asked.config, settings, e);
     }
-    SCOPED(project_file) struct project_file file = PROJECT_FILE_INIT(asked.working_dir);
+    SCOPED(project_file)
+    struct project_file file = PROJECT_FILE_INIT(visit->folder ? visit->folder : asked.working_dir);
     int r = project_file_apply(&file, settings, e);
     if (r < 0) {
         return r == -ENOENT ? 0 : r;
     }
-    return asked.trust ? 0 : project_file_check_trust(&file, e);
+    r = asked.trust ? 0 : project_file_check_trust(&file, e);
+    return r == PROJECT_FILE_UNTRUSTED && visit->judge ? visit->judge(visit->context, &file, e) : r;
 }
 
 static int apply_variable(const struct option *option, const char *name, struct settings *settings,
@@ -64,7 +67,7 @@ static int apply_variable(const struct option *option, const char *name, struct 
         free((char *)mem_take(&settings->api_key_url));
     }
     if (option->type == OPTION_KEY) {
-        unsetenv(name);
+        settings_withhold(settings, name);
     }
     return 0;
 }
@@ -144,27 +147,35 @@ static int check_dockerfile(const struct settings *settings, struct err *e) {
     return 0;
 }
 
-/* `ps` shows the command line to everyone, for as long as we run. */
-static void wipe_passwords(const struct flags *flags) {
-    for (size_t i = 0; i < flags->count; i++) {
-        const struct flag *flag = &flags->items[i];
-        const char *at = strrchr(flag->value, '@');
-        if (at && flag->option->offset == offsetof(struct settings, proxy)) {
-            memset((char *)flag->value, '*', (size_t)(at - flag->value));
-        }
+/* The one kind of relative path that is left for later, and would then start from our folder. */
+static void anchor_volumes(struct strv *volumes, const char *folder) {
+    for (size_t i = 0; i < volumes->count; i++) {
+        SCOPED(mem) char *volume = volumes->items[i];
+        volumes->items[i] =
+            strchr("/~:", *volume) ? mem_take(&volume) : xasprintf("%s/%s", folder, volume);
     }
 }
 
-int settings_load(const struct flags *flags, struct settings *settings, struct err *e) {
-    if (settings_load_users(settings, e) < 0 || apply_projects(flags, settings, e) < 0 ||
+int settings_load_for(const struct flags *flags, const struct visit *visit,
+                      struct settings *settings, struct err *e) {
+    if (settings_load_users(settings, e) < 0 || apply_projects(flags, visit, settings, e) < 0 ||
         apply_environment(settings, e) < 0 || flags_apply(flags, settings, e) < 0) {
         return e->code;
     }
-    wipe_passwords(flags);
+    if (visit->folder) {
+        anchor_volumes(&settings->volumes, visit->folder);
+        if (option_set(OPTION_OF(working_dir), settings, visit->folder, "--working-dir", e) < 0) {
+            return e->code;
+        }
+    }
     proxy_resolve(settings);
     network_take_secrets(settings);
     if (network_check_groups(settings, e) < 0 || check_dockerfile(settings, e) < 0) {
         return e->code;
     }
     return check_volumes(settings, e);
+}
+
+int settings_load(const struct flags *flags, struct settings *settings, struct err *e) {
+    return settings_load_for(flags, &(struct visit){0}, settings, e);
 }

@@ -1,5 +1,5 @@
 /*
- * settings.h - gather the settings from everywhere, once, before any sandbox starts.
+ * settings.h - gather the settings from everywhere, before a sandbox starts.
  *
  * Each of these beats those before it: the defaults, the user's file, the project's file, the
  * environment, the flags.
@@ -10,9 +10,22 @@
 #include "config/project_file.h"
 
 /* `settings` starts as SETTINGS_INIT, and is only to be dropped after a failure. Keys, secrets and
- * proxies' passwords are taken out of the environment, so no process that hutch starts inherits
- * them, and the last out of the command line too: the flags are good for one call. */
+ * proxies' passwords are withheld from every process that hutch starts afterwards. Neither the
+ * flags nor the environment change, so any thread may call this, any number of times. */
 int settings_load(const struct flags *flags, struct settings *settings, struct err *e);
+
+/* For a process that serves several projects. */
+struct visit {
+    const char *folder; /* absolute; in place of --working-dir, and where relative volumes start */
+
+    /* Has the last word on a project's file that lacks trust, and returns 0 to accept it. `e` holds
+     * the refusal. It may be NULL. */
+    int (*judge)(void *context, const struct project_file *file, struct err *e);
+    void *context;
+};
+
+int settings_load_for(const struct flags *flags, const struct visit *visit,
+                      struct settings *settings, struct err *e);
 
 /* The defaults and the user's file alone: what a project's file is measured against. */
 int settings_load_users(struct settings *settings, struct err *e);

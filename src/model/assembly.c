@@ -207,7 +207,7 @@ static int check_ending(const struct assembly *assembly, struct span text, struc
         return err_set(e, MODEL_TRY_AGAIN, "the model's reply ended before it was complete");
     }
     if (assembly->ending == ENDING_FILTERED && (!has_text || assembly->call_count > 0)) {
-        return err_set(e, -EPERM,
+        return err_set(e, MODEL_FILTERED,
                        "the provider's content filter stopped the reply; reword the task, or try "
                        "another model");
     }
@@ -215,7 +215,7 @@ static int check_ending(const struct assembly *assembly, struct span text, struc
         return err_set(e, MODEL_OVERFLOW, "the model's context window filled up during its reply");
     }
     if (assembly->ending == ENDING_CAP && assembly->call_count == 0) {
-        return err_set(e, has_text ? -EMSGSIZE : MODEL_TRY_AGAIN,
+        return err_set(e, has_text ? MODEL_CUT_OFF : MODEL_TRY_AGAIN,
                        "the model's reply was cut off at the limit on output or context; raise "
                        "--max-output, or that limit on the server");
     }

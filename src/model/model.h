@@ -13,6 +13,10 @@
  */
 #define MODEL_OVERFLOW (-EOVERFLOW)
 
+/* The reply ended at the limit on output; the provider's filter stopped it. */
+#define MODEL_CUT_OFF (-EMSGSIZE)
+#define MODEL_FILTERED (-EKEYREJECTED)
+
 struct usage {
     uint64_t requests, request_tokens, response_tokens;
     uint64_t cached_tokens; /* among the request's */

@@ -29,8 +29,9 @@ void outside_add_variables(const struct project *project, struct strv *env) {
     SCOPED(buf) struct buf path = BUF_INIT(rest.len);
 
     for (size_t i = 0; i < COUNT(passed); i++) {
-        if (getenv(passed[i])) {
-            strv_setenv(env, passed[i], getenv(passed[i]));
+        const char *value = settings_getenv(project->asked, passed[i]);
+        if (value) {
+            strv_setenv(env, passed[i], value);
         }
     }
     for (struct span part; span_split(&rest, ':', &part);) {
@@ -46,7 +47,7 @@ static int check_file(const struct project *project, const char *path, struct er
     return *path == '/' && is_in_reach(project, path)
                ? err_set(e, -EPERM,
                          "a sandbox can change %s, so it is not run on the host. Install it "
-                         "elsewhere, or drop host = true to run it inside",
+                         "elsewhere, or run it inside, from a config without host = true",
                          path)
                : 0;
 }

@@ -83,6 +83,15 @@ int past_replay(struct session *session, const struct event_sink *sink, struct e
     return r;
 }
 
+int past_replay_stored(const char *id, const struct event_sink *sink, struct err *e) {
+    SCOPED(session) struct session session = {0};
+
+    snprintf(session.id, sizeof session.id, "%s", id);
+    return store_open(STORE_READ, NULL, NULL, &session.archive.scribe.store, e) < 0
+               ? e->code
+               : past_replay(&session, sink, e);
+}
+
 int past_list(const char *project, const struct notifier *notifier, json_t *summaries,
               struct err *e) {
     SCOPED(store) struct store *store = NULL;

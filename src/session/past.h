@@ -11,6 +11,9 @@
  * compacted is included; what was rewound, and what hutch said in the user's role, is not. */
 int past_replay(struct session *session, const struct event_sink *sink, struct err *e);
 
+/* The same for one that is not open. */
+int past_replay_stored(const char *id, const struct event_sink *sink, struct err *e);
+
 /* Starts zeroed. */
 struct rewind {
     char *prompt;             /* of the turn that was taken back */

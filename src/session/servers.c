@@ -85,7 +85,13 @@ int servers_prepare(struct servers *servers, const struct settings *settings,
         resolve_env(given, settings, notifier, &client->env);
         if (client->is_on_host &&
             outside_check_command(project, &client->argv, &client->env, e) < 0) {
-            return err_wrap(e, "%s: %s", given->source, given->key);
+            if (!given->is_offered) {
+                return err_wrap(e, "%s: %s", given->source, given->key);
+            }
+            notify(notifier, NOTICE_INFO, "going on without the MCP server %s from %s: %s",
+                   given->name, given->source, e->msg);
+            mcp_client_drop(client);
+            servers->count--;
         }
     }
     return 0;

@@ -63,7 +63,9 @@ static void assemble(struct session *session, const struct settings *settings,
                      struct event_sink sink) {
     struct agent *agent = &session->agent;
 
-    text_random_id(session->id, sizeof session->id);
+    if (!*session->id) {
+        text_random_id(session->id, sizeof session->id);
+    }
     session->notifier = (struct notifier){pass_notice, &agent->sink};
     session->logbook.front =
         (struct observer){pass_record, sink.ask ? pass_question : NULL, session};

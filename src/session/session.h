@@ -16,7 +16,7 @@
 #include "session/review.h"
 
 struct session {
-    char id[7];
+    char id[7]; /* a front end that has promised one may set it before the session opens */
     struct notifier notifier;
     struct project project;
     struct logbook logbook;

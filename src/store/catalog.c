@@ -101,10 +101,12 @@ int catalog_find(struct store *store, const char *prefix, const char *project, j
 }
 
 int catalog_reserve(struct store *store, char *id, size_t size, struct err *e) {
-    for (;;) {
+    for (;; *id = '\0') {
         SCOPED(json) json_t *taken = NULL;
 
-        text_random_id(id, size);
+        if (!*id) {
+            text_random_id(id, size);
+        }
         int r = hold_take(store, id, e);
         if (r == 0) {
             r = database_get(&store->db,

@@ -22,7 +22,7 @@ int catalog_list(struct store *store, const char *project, json_t *summaries, st
 int catalog_find(struct store *store, const char *prefix, const char *project, json_t **summary,
                  struct err *e);
 
-/* Draws an id that no conversation has, and holds it. */
+/* Holds an id that no conversation has: `id` itself, unless that is empty or taken. */
 int catalog_reserve(struct store *store, char *id, size_t size, struct err *e);
 
 /* -EBUSY if another holds it. Copies of its text may remain in the files until they are purged. */

@@ -113,7 +113,7 @@ struct writer {
 static void *converse(void *context) {
     struct writer *writer = context;
     SCOPED(store) struct store *store = NULL;
-    char id[7];
+    char id[7] = "";
 
     pthread_barrier_wait(writer->start);
     int r = store_open(STORE_CREATE, NULL, NULL, &store, &writer->e);

@@ -2,7 +2,6 @@
 
 #include <git2.h>
 #include <git2/sys/odb_backend.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include "base/library.h"
@@ -23,10 +22,7 @@
 #define MARKS_MAX ((size_t)4 * AUDIT_OBJECTS_MAX)
 #define OBJECT_BYTES_MAX (64 * MIB)
 
-static struct {
-    FUNCTIONS(LIBRARY_MEMBER)
-    struct err failure;
-} lib;
+static struct { FUNCTIONS(LIBRARY_MEMBER) } lib;
 
 /* A set of ids, by open addressing. The id of all zeros stands for a free slot. */
 struct marks {
@@ -50,12 +46,12 @@ struct search {
     struct buf path;
 };
 
-static void load(void) {
+static void load(struct err *failure) {
 #define SYMBOL(name) LIBRARY_SYMBOL(lib, name)
     static const struct library_symbol symbols[] = {FUNCTIONS(SYMBOL)};
 
     if (library_load("libgit2.so." LIBGIT2_SOVERSION, "libgit2-" LIBGIT2_SOVERSION, symbols,
-                     COUNT(symbols), &lib.failure) == 0) {
+                     COUNT(symbols), failure) == 0) {
         lib.git_libgit2_init();
     }
 }
@@ -330,11 +326,9 @@ static void search_drop(struct search *search) {
 int audit_repository(const struct veil *veil, const char *prefix, const char *folder,
                      const char *common, const struct cancel *cancel, struct audit **out,
                      struct err *e) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static struct library_once once = LIBRARY_ONCE_INIT;
 
-    pthread_once(&once, load);
-    if (lib.failure.code < 0) {
-        *e = lib.failure;
+    if (library_once(&once, load, e) < 0) {
         return e->code;
     }
     SCOPED(search)

@@ -1,7 +1,6 @@
 #include "snapshot/merge/lines.h"
 
 #include <git2.h>
-#include <pthread.h>
 
 #include "base/library.h"
 
@@ -15,30 +14,23 @@
 /* clang-format on */
 
 /* Written once, by load(). */
-static struct {
-    GIT_FUNCTIONS(LIBRARY_MEMBER)
-    struct err failure;
-} lib;
+static struct { GIT_FUNCTIONS(LIBRARY_MEMBER) } lib;
 
-static void load(void) {
+static void load(struct err *failure) {
 #define SYMBOL(name) LIBRARY_SYMBOL(lib, name)
     static const struct library_symbol symbols[] = {GIT_FUNCTIONS(SYMBOL)};
 
     if (library_load("libgit2.so." LIBGIT2_SOVERSION, "libgit2-" LIBGIT2_SOVERSION, symbols,
-                     COUNT(symbols), &lib.failure) == 0 &&
+                     COUNT(symbols), failure) == 0 &&
         lib.git_libgit2_init() < 0) {
-        err_set(&lib.failure, -ELIBBAD, "libgit2 failed to start. Reinstall it");
+        err_set(failure, -ELIBBAD, "libgit2 failed to start. Reinstall it");
     }
 }
 
 static int need_library(struct err *e) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static struct library_once once = LIBRARY_ONCE_INIT;
 
-    pthread_once(&once, load);
-    if (lib.failure.code < 0) {
-        *e = lib.failure;
-    }
-    return lib.failure.code;
+    return library_once(&once, load, e);
 }
 
 static int library_failed(struct err *e) {
