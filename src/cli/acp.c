@@ -1,21 +1,24 @@
 #include "cli/command.h"
 #include "config/settings.h"
+#include "front/acp/switchboard.h"
 #include "front/acp/wrap.h"
 #include "front/headless.h"
+#include "front/prompt.h"
 
+/* Our own agent loads the settings for each session, whose folder only the editor knows. */
 static int run(const struct flags *flags, const struct settings *asked) {
     SCOPED(settings) struct settings settings = SETTINGS_INIT;
     struct strv program = strv_after(flags->words, 1);
+    bool wraps = program.count > 0;
     struct err e;
 
-    (void)asked;
-    if (program.count > 0) {
-        return wrap_check_flags(flags, &e) < 0 || settings_load(flags, &settings, &e) < 0
-                   ? headless_refuse(&e, false, false)
-                   : wrap_run(&settings, &program);
+    if (!wraps && !asked->dry_run) {
+        return switchboard_run(flags);
     }
-    err_set(&e, -ENOSYS, "`hutch acp` does not work yet");
-    return headless_refuse(&e, false, false);
+    if ((wraps && wrap_check_flags(flags, &e) < 0) || settings_load(flags, &settings, &e) < 0) {
+        return headless_refuse(&e, false, false);
+    }
+    return wraps ? wrap_run(&settings, &program) : prompt_run(&settings);
 }
 
 const struct command command_acp = {

@@ -32,6 +32,11 @@ static void add_builtin_names(struct strv *names) {
     strv_add(names, SKILL_TOOL_NAME);
 }
 
+void toolset_add_reserved_names(struct strv *names) {
+    add_builtin_names(names);
+    strv_add(names, NO_TOOLS);
+}
+
 static int refuse_name(const char *name, const struct strv *known, struct err *e) {
     SCOPED(buf) struct buf list = BUF_INIT(800);
     struct nearest nearest = {.word = name};
@@ -85,8 +90,7 @@ int toolset_prepare(struct toolset *toolset, const struct settings *settings, st
                     struct err *e) {
     SCOPED(strv) struct strv taken = {0};
 
-    add_builtin_names(&taken);
-    strv_add(&taken, NO_TOOLS);
+    toolset_add_reserved_names(&taken);
     toolset->skill = skill_tool(skills);
     for (size_t i = 0; i < settings->extensions.count; i++) {
         const struct extension *extension = &settings->extensions.items[i];

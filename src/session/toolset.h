@@ -29,6 +29,9 @@ void toolset_drop(struct toolset *toolset);
 int toolset_prepare(struct toolset *toolset, const struct settings *settings, struct skills *skills,
                     struct err *e);
 
+/* Those that no tool or server from outside may have. */
+void toolset_add_reserved_names(struct strv *names);
+
 bool toolset_wants(const struct settings *settings, const char *name);
 
 /* Fills `offered`. All that is given must outlive the set. The servers and guides may be NULL. */

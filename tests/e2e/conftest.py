@@ -87,3 +87,19 @@ def open_box(internet, hutch):
 def removes_workspaces(hutch):
     yield
     remove_all(hutch)
+
+
+@pytest.fixture
+def open_editor(hutch):
+    """Starts `hutch acp` with these options, and by default sends it `initialize`."""
+    from lab.acp import Editor  # the SDK takes a second to import
+
+    with contextlib.ExitStack() as stack:
+
+        def start(*options, greets=True):
+            editor = stack.enter_context(Editor(hutch.start("acp", *options)))
+            if greets:
+                editor.initialize()
+            return editor
+
+        yield start

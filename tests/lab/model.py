@@ -79,6 +79,7 @@ class ModelServer(ThreadingHTTPServer):
         self.faults: list[str] = []
         self._steps: deque[Step] = deque()
         self._then: Step | None = None
+        self._own = threading.local()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def script(self, *steps: Step, then: Step | None = None) -> None:
@@ -89,6 +90,12 @@ class ModelServer(ThreadingHTTPServer):
     @property
     def last(self) -> Request:
         return self.requests[-1]
+
+    @property
+    def current(self) -> Request:
+        """For a step: the request that it answers, though others arrive meanwhile."""
+        request: Request = self._own.request
+        return request
 
     def answer(self, headers: Message, body: bytes, is_anthropic: bool = False) -> Reply:
         try:
@@ -101,6 +108,7 @@ class ModelServer(ThreadingHTTPServer):
                     request.tokens, self.window
                 )
             self.requests.append(request)
+            self._own.request = request
             step = self._steps.popleft() if self._steps else self._then
             if step is None:
                 raise Refusal("the script has no reply left")

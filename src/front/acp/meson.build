@@ -1,4 +1,8 @@
 host_sources += files(
+    'chat.c',
+    'content.c',
+    'herald.c',
+    'lifetime.c',
     'link.c',
     'wrap.c',
     'wrap_agent.c',
@@ -13,4 +17,12 @@ host_sources += files(
     'wrap_sieve.c',
     'wrap_terminals.c',
     'wrap_turn.c',
+    'params.c',
+    'picker.c',
+    'roster.c',
+    'switchboard.c',
+    'ticker.c',
+    'toolcall.c',
+    'turn.c',
+    'wishes.c',
 )
