@@ -209,9 +209,11 @@ def test_questions_are_limited_and_can_be_withdrawn(hutch):
         assert agent.do("""
             options = [{"optionId": "y", "name": "Yes", "kind": "allow_once"}]
             question = {"toolCall": {"toolCallId": "c"}, "options": options}
+            large = {"toolCall": {"toolCallId": "c", "title": "x" * (4 << 20)}}
+            report(call("session/request_permission", **question | large))
             asked = [post("session/request_permission", **question) for _ in range(17)]
             send(method="$/cancel_request", params={"requestId": asked[0]})
-            report(reply(asked[-1]), reply(asked[0]))""") == [-32603, -32800]
+            report(reply(asked[-1]), reply(asked[0]))""") == [-32602, -32603, -32800]
 
 
 def test_a_folder_that_the_sandbox_cannot_see_is_refused(hutch):

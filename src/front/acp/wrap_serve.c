@@ -9,6 +9,7 @@
 #define ID_BYTES_MAX 256
 #define READ_BYTES_MAX (8 * MIB)
 #define FILE_PATIENCE_MS 30000
+#define QUESTION_BYTES_MAX (4 * MIB)
 #define WAITERS_MAX 16
 #define DISPLAY_INTERVAL_MS 250
 
@@ -210,13 +211,16 @@ static int ask_permission(struct service *service, struct err *e) {
             return err_set(e, -EBUSY, "%d questions are open already", WRAP_QUESTIONS_MAX);
         }
     }
-    json_t *params = sift(wrap, shape_permission, service->params, e);
+    SCOPED(json) json_t *params = sift(wrap, shape_permission, service->params, e);
     if (!params) {
         return e->code;
     }
+    if (json_dumpb(params, NULL, 0, JSON_COMPACT) > QUESTION_BYTES_MAX) {
+        return err_set(e, -EINVAL, "a question may be %zu MiB at most", QUESTION_BYTES_MAX / MIB);
+    }
     wrap_terminals_follow(&wrap->terminals, service->params,
                           json_object_get(service->params, "toolCall"));
-    return wrap_errand_ask(question, wrap->inbox.endpoint, service->id, params, e);
+    return wrap_errand_ask(question, wrap->inbox.endpoint, service->id, json_take(&params), e);
 }
 
 void wrap_serve_answer(struct wrap *wrap, struct wrap_errand *question) {
