@@ -63,7 +63,7 @@ need_build_tools() {
 }
 
 need_test_tools() {
-    need pkg-config=pkg-config libcmocka-dev=pkg:cmocka git=git \
+    need pkg-config=pkg-config libcmocka-dev=pkg:cmocka git=git tmux=tmux \
         python3=python3 python3-venv=py:ensurepip
 }
 

@@ -1,9 +1,11 @@
+#include "front/tui/tui.h"
 #include "cli/command.h"
 #include "front/prompt.h"
+#include "front/tui/terminal.h"
 
 static int run(const struct settings *settings, const struct strv *operands) {
     (void)operands;
-    return prompt_run(settings);
+    return terminal_is_capable() && !settings->dry_run ? tui_run(settings) : prompt_run(settings);
 }
 
 const struct command command_tui = {

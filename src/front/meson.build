@@ -6,6 +6,7 @@ host_sources += files(
     'finding.c',
     'gist.c',
     'headless.c',
+    'loan.c',
     'narrator.c',
     'passthrough.c',
     'probe.c',

@@ -2,8 +2,7 @@
 
 #include <time.h>
 
-/* In the user's time zone. */
-static void add_time(struct buf *out, const char *iso) {
+void roster_add_time(struct buf *out, const char *iso) {
     struct tm parts = {0};
     char text[32] = "";
 
@@ -18,7 +17,7 @@ static void add_row(struct buf *table, const json_t *summary, bool names_project
     size_t start = table->len;
 
     buf_printf(table, "%-6s  ", json_get_text(summary, "id"));
-    add_time(table, json_get_text(summary, "updated"));
+    roster_add_time(table, json_get_text(summary, "updated"));
     buf_printf(table, "  %-14s  %8llu  ", json_get_text(summary, "status"),
                (unsigned long long)json_get_count(summary, "messages"));
     if (names_project) {

@@ -39,6 +39,7 @@ int aside_mention_all(struct session *session, const char *prompt, const struct 
                       struct err *e);
 
 /* Adds up to `most` of the project's paths that `typed` may mean, the best first. A folder's ends
- * in a slash. They come from the sandbox, and so may hold any byte but NUL. */
-int aside_complete(struct session *session, const char *typed, size_t most, struct strv *out,
+ * in a slash. They come from the sandbox, and so may hold any byte but NUL. It needs no
+ * session, and so may run during a turn. */
+int aside_complete(const struct sandbox *sandbox, const char *typed, size_t most, struct strv *out,
                    const struct cancel *cancel, struct err *e);

@@ -146,14 +146,14 @@ int aside_mention_all(struct session *session, const char *prompt, const struct 
     return MIN(r, 0);
 }
 
-int aside_complete(struct session *session, const char *typed, size_t most, struct strv *out,
+int aside_complete(const struct sandbox *sandbox, const char *typed, size_t most, struct strv *out,
                    const struct cancel *cancel, struct err *e) {
     SCOPED(entries) struct entries entries = {0};
     struct cancel brief = cancel_within(cancel, COMPLETION_PATIENCE_MS);
     struct search_request search = {GUEST_WORKSPACE, .glob = typed,
                                     .entries_max = (uint32_t)MIN(most, UINT16_MAX)};
 
-    if (sandbox_search(session->sandbox, OPERATION_COMPLETE, search, &entries, &brief, e) < 0) {
+    if (sandbox_search(sandbox, OPERATION_COMPLETE, search, &entries, &brief, e) < 0) {
         return e->code;
     }
     for (size_t i = 0; i < entries.count; i++) {

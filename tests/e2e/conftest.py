@@ -15,6 +15,7 @@ from lab.internet import private_internet
 from lab.model import ModelServer
 from lab.network import empty_network
 from lab.places import find_place
+from lab.tmux import Tmux
 from lab.workspaces import remove_all
 
 
@@ -75,6 +76,12 @@ def model(network):
 def hutch(program, place, model):
     with Hutch(program, place, model) as runner:
         yield runner
+
+
+@pytest.fixture
+def tmux(hutch):
+    with Tmux(hutch) as terminal:
+        yield terminal
 
 
 @pytest.fixture

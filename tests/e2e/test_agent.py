@@ -116,7 +116,7 @@ def test_a_person_approves_edits_and_rejects(hutch, model):
 
 def test_ctrl_c_at_the_question_runs_nothing_and_keeps_the_conversation(hutch, model):
     model.script(calls(bash("touch ran")), say("Understood."))
-    running, terminal = hutch.on_terminal("--ask=bash")
+    running, terminal = hutch.at_plain_prompt("--ask=bash")
     terminal.type("Go.\n")
     terminal.expect(QUESTION)
     terminal.type(CTRL_C)

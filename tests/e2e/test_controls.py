@@ -38,8 +38,7 @@ class Person:
     """At a dumb terminal. Each line returns what was shown up to the next prompt."""
 
     def __init__(self, hutch, *options):
-        hutch.env["TERM"] = "dumb"
-        self.running, self.terminal = hutch.on_terminal(*options)
+        self.running, self.terminal = hutch.at_plain_prompt(*options)
         self.wait()
 
     def wait(self):

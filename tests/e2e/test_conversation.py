@@ -30,7 +30,7 @@ def test_a_word_leaves(hutch, model, word):
 
 def test_end_of_input_leaves_a_terminal(hutch, model):
     model.script(say("Hello."))
-    running, terminal = hutch.on_terminal()
+    running, terminal = hutch.at_plain_prompt()
     terminal.type("Hi.\n")
     terminal.expect("Hello.")
     terminal.type(CTRL_D)
@@ -39,7 +39,7 @@ def test_end_of_input_leaves_a_terminal(hutch, model):
 
 def test_a_model_error_does_not_end_the_conversation(hutch, model):
     model.script(calls(bash("true")), http_error(400, "not today"), say("Better."))
-    running, terminal = hutch.on_terminal()
+    running, terminal = hutch.at_plain_prompt()
     terminal.type("First.\n")
     terminal.expect("not today")
     terminal.type("Second.\nexit\n")
@@ -63,7 +63,7 @@ def test_ctrl_c_stops_the_command_and_the_calls_after_it_but_not_the_sandbox(hut
         calls(bash("for job in earlier stopped; do kill -0 $(</tmp/$job) 2>&- && echo $job; done")),
         say("Still here."),
     )
-    running, terminal = hutch.on_terminal()
+    running, terminal = hutch.at_plain_prompt()
     terminal.type("Work.\n")
     hutch.await_file("started")
     interrupt(terminal)
@@ -80,7 +80,7 @@ def test_ctrl_c_stops_the_command_and_the_calls_after_it_but_not_the_sandbox(hut
 @pytest.mark.parametrize("so_far", [[], [delta(content="Let me th")]], ids=["silent", "talking"])
 def test_ctrl_c_stops_the_model_and_the_history_stays_sound(hutch, model, so_far):
     model.script(stall(*so_far), say("Second answer."))
-    running, terminal = hutch.on_terminal()
+    running, terminal = hutch.at_plain_prompt()
     terminal.type("First question.\n")
     assert eventually(lambda: model.requests)
     interrupt(terminal)
@@ -92,7 +92,7 @@ def test_ctrl_c_stops_the_model_and_the_history_stays_sound(hutch, model, so_far
 
 def test_text_is_shown_while_it_streams(hutch, model):
     model.script(stall(delta(content="Early words")))
-    running, terminal = hutch.on_terminal()
+    running, terminal = hutch.at_plain_prompt()
     terminal.type("Ask.\n")
     terminal.expect("Early words")
     assert running.process.poll() is None
@@ -105,7 +105,7 @@ def test_no_escape_from_the_model_or_the_sandbox_reaches_the_screen(hutch, model
     model.script(
         calls(bash(f"cat trap # {title}")), say(title[:1], title[1:], clear, " That is all.")
     )
-    _, terminal = hutch.on_terminal(*command)
+    _, terminal = hutch.on_terminal(*command) if command else hutch.at_plain_prompt()
     terminal.type("Ask.\n")
     screen = terminal.expect("That is all.")
     assert "cat trap" in screen

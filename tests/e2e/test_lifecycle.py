@@ -87,7 +87,7 @@ def test_a_signal_during_the_start_leaves_nothing(hutch, name):
 def test_closing_the_terminal_leaves_nothing(hutch, model):
     model.script(calls(BUSY))
     _, terminal = hutch.on_terminal()
-    terminal.type("Work.\n")
+    terminal.type("Work.\r")
     hutch.await_file("started")
     terminal.close()
     assert hutch.leftovers() == []

@@ -162,7 +162,7 @@ def test_an_answer_that_comes_after_the_command_has_given_up_still_holds(hutch, 
 
 def test_ctrl_c_at_a_question_stops_the_turn_and_not_the_conversation(hutch, model, internet):
     model.script(calls(bash(GET)), say("Still here."))
-    running, terminal = hutch.on_terminal()
+    running, terminal = hutch.at_plain_prompt()
     terminal.expect("network on request")
     terminal.type("Work.\r")
     terminal.expect(QUESTION)

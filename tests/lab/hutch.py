@@ -166,6 +166,11 @@ class Hutch:
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal.device)
         return self._spawn(["setsid", "--ctty", self.program, *args], **streams), terminal
 
+    def at_plain_prompt(self, *options: str) -> tuple[Running, Terminal]:
+        """A conversation on a terminal that cannot be drawn on. lab.tmux is for one that can."""
+        self.env["TERM"] = "dumb"
+        return self.on_terminal(*options)
+
     def __call__(self, *args: str | Path, stdin: bytes = b"", **options: Any) -> Outcome:
         return self.start(*args, **options).finish(stdin)
 
