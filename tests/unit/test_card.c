@@ -33,7 +33,8 @@ TEST(a_result_is_told_in_short) {
     } cases[] = {
         {"read_file", "{\"path\": \"a\"}", "1\t[x]\n2\t\n[more lines follow]",
          "● Read a · 2 lines\n"},
-        {"grep", "{\"pattern\": \"a\"}", "[no matches]", "● Search a · no matches\n"},
+        {"grep", "{\"pattern\": \"a\", \"path\": \"b\", \"glob\": \"*.c\"}", "[no matches]",
+         "● Search a in b (*.c) · no matches\n"},
         {"glob", "{\"pattern\": \"*\"}", "a\nb\n[only the first 2 are shown]",
          "● Find * · 2+ files\n"},
         {"read_file", "{\"path\": \"a\"}", "Error: no file", "✗ Read a\n  └ no file\n", true},

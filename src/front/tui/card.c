@@ -39,18 +39,33 @@ static const struct counted {
     {"glob", "file", "files"},      {"grep", "match", "matches"},
 };
 
+/* The caller frees it. */
+static char *subject_of(const struct gist *gist, const json_t *arguments) {
+    const char *glob = json_get_text(arguments, "glob");
+    struct buf words = ROWS_BUF_INIT;
+
+    if (gist->kind == GIST_SEARCH) {
+        buf_add(&words, json_get_span(arguments, "pattern"));
+        if (gist->path && strcmp(gist->path, ".") != 0) {
+            buf_printf(&words, " in %s", gist->path);
+        }
+        if (*glob) {
+            buf_printf(&words, " (%s)", glob);
+        }
+    } else if (gist->kind == GIST_OTHER && !*gist->subject && json_object_size(arguments) > 0) {
+        json_write(&words, arguments);
+    } else {
+        buf_add_text(&words, gist->subject);
+    }
+    return buf_take(&words);
+}
+
 struct card *card_new(const struct tool_call *call) {
     SCOPED(gist) struct gist gist = gist_of(call);
     struct card *card = xcalloc(1, sizeof *card);
 
-    *card =
-        (struct card){xstrdup(call->name), xstrdup(gist.verb), mem_take(&gist.subject), gist.kind};
-    if (gist.kind == GIST_OTHER && !*card->subject && json_object_size(call->arguments) > 0) {
-        struct buf json = ROWS_BUF_INIT;
-        json_write(&json, call->arguments);
-        free(card->subject);
-        card->subject = buf_take(&json);
-    }
+    *card = (struct card){xstrdup(call->name), xstrdup(gist.verb),
+                          subject_of(&gist, call->arguments), gist.kind};
     for (size_t i = 0; i < COUNT(card->lines); i++) {
         card->lines[i] = BUF_INIT(LINE_BYTES_MAX);
     }
