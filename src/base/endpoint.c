@@ -34,6 +34,7 @@ struct endpoint {
     pthread_mutex_t calling;
     struct caller *callers;
     json_int_t last_id;
+    const char *withdrawal;
 };
 
 struct endpoint *endpoint_open(void) {
@@ -243,6 +244,10 @@ static void delist(struct endpoint *endpoint, const struct caller *caller) {
     pthread_mutex_unlock(&endpoint->calling);
 }
 
+void endpoint_withdraw_by(struct endpoint *endpoint, const char *method) {
+    endpoint->withdrawal = method;
+}
+
 int endpoint_call(struct endpoint *endpoint, const char *method, json_t *params, json_t **out,
                   const struct cancel *cancel, struct err *e) {
     SCOPED(fd) int answered_fd = eventfd(0, EFD_CLOEXEC);
@@ -261,6 +266,10 @@ int endpoint_call(struct endpoint *endpoint, const char *method, json_t *params,
     delist(endpoint, &caller);
 
     SCOPED(jsonrpc_message) struct jsonrpc_message reply = caller.reply;
+    if (r < 0 && !reply.whole && endpoint->withdrawal) {
+        json_t *which = json_pack("{s:I}", "requestId", caller.id);
+        endpoint_send(endpoint, jsonrpc_notification(endpoint->withdrawal, which));
+    }
     if (r < 0 || !reply.whole) {
         return r < 0 ? r : err_set(e, ENDPOINT_CLOSED, "%s: the connection has closed", method);
     }

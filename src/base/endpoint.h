@@ -42,5 +42,9 @@ bool endpoint_send(struct endpoint *endpoint, json_t *message);
 int endpoint_call(struct endpoint *endpoint, const char *method, json_t *params, json_t **out,
                   const struct cancel *cancel, struct err *e);
 
+/* From here on, a call that is cancelled tells the peer so by this notification, which holds its
+ * "requestId". Call it before any other thread has the endpoint. */
+void endpoint_withdraw_by(struct endpoint *endpoint, const char *method);
+
 /* Ends every wait in the functions above, now and later. */
 void endpoint_close(struct endpoint *endpoint);

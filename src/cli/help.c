@@ -20,6 +20,7 @@ static const struct {
     {OPTIONS_MODEL, "Model"},
     {OPTIONS_EXTEND, "Instructions and tools"},
     {OPTIONS_AGENT | OPTIONS_TIME, "Limits"},
+    {OPTIONS_TOOLS, "Tools"},
     {OPTIONS_TASK | OPTIONS_JSON, "Input and output"},
     {OPTIONS_RESUME, "Conversations"},
     {OPTIONS_GENERAL, "General"},

@@ -8,6 +8,7 @@ cli_sources += files(
     'help.c',
     'image.c',
     'main.c',
+    'mcp.c',
     'models.c',
     'net.c',
     'prune.c',

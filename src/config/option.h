@@ -132,6 +132,7 @@ enum option_group {
     OPTIONS_PROJECT = 1 << 17,
     OPTIONS_APPLY = 1 << 18,
     OPTIONS_UNDO = 1 << 19,
+    OPTIONS_TOOLS = 1 << 20,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */

@@ -40,6 +40,7 @@ unit_tests = [
     'toml',
     'transcript',
     'trunk',
+    'turnstile',
     'upstream',
     'vault',
     'walk',
