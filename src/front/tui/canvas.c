@@ -85,6 +85,28 @@ static bool looks_the_same(const struct canvas *old, const struct canvas *next) 
     return same;
 }
 
+/* Terminals disagree on the width of joined and of new emoji. Behind one, the caret gets to its
+ * place by writing the row again up to there. */
+static void move_along(struct buf *out, const char *row, size_t column) {
+    struct span rest = span_of(row), cluster;
+    bool is_doubtful = false;
+
+    for (size_t passed = 0; rest.len > 0 && passed < column;) {
+        if (*rest.ptr == '\033') {
+            span_split(&rest, 'm', &cluster);
+        } else {
+            passed += width_next(&rest, &cluster);
+            is_doubtful |= cluster.len > 3;
+        }
+    }
+    if (is_doubtful) {
+        buf_printf(out, "%.*s%s", (int)(strlen(row) - rest.len), row,
+                   strchr(row, '\033') ? "\033[0m" : "");
+    } else {
+        move(out, column, 'C');
+    }
+}
+
 /* With wrapping off, a row takes one line even where the terminal finds it wider than we do. */
 static void draw_changes(const struct canvas *old, const struct canvas *next, struct buf *out) {
     size_t count = next->shown.count;
@@ -98,9 +120,11 @@ static void draw_changes(const struct canvas *old, const struct canvas *next, st
             buf_add_text(out, next->shown.items[i]);
         }
     }
-    buf_add_text(out, WRAP_ON "\r");
+    buf_add_text(out, "\r");
     move(out, count - MIN(count, next->caret.row + 1), 'A');
-    move(out, next->caret.column, 'C');
+    move_along(out, next->caret.row < count ? next->shown.items[next->caret.row] : "",
+               next->caret.column);
+    buf_add_text(out, WRAP_ON);
 }
 
 void canvas_paint(struct canvas *canvas, const struct frame_plan *plan, struct buf *out) {

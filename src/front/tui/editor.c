@@ -13,7 +13,6 @@ struct editor *editor_new(const struct strv *history, struct completer completer
     struct editor *editor = xcalloc(1, sizeof *editor);
 
     typed_init(&editor->typed);
-    editor->whole = xcalloc(1, sizeof *editor->whole);
     editor->history = history ? history : &none;
     editor->menu.completer = completer;
     editor->room = ROOM_UNTIL_DRAWN;
@@ -31,7 +30,6 @@ void editor_drop(struct editor **editor) {
     if (*editor) {
         settle(*editor);
         typed_drop(&(*editor)->typed);
-        free(*(*editor)->whole);
         free((*editor)->whole);
     }
     free(mem_take(editor));
@@ -41,10 +39,10 @@ bool editor_is_empty(const struct editor *editor) {
     return editor->typed.text.len == 0;
 }
 
-struct span editor_text(const struct editor *editor) {
-    free(*editor->whole);
-    *editor->whole = typed_whole(&editor->typed);
-    return span_of(*editor->whole);
+struct span editor_text(struct editor *editor) {
+    free(editor->whole);
+    editor->whole = typed_whole(&editor->typed);
+    return span_of(editor->whole);
 }
 
 void editor_set(struct editor *editor, struct span text) {

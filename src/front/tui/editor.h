@@ -34,8 +34,10 @@ enum editor_outcome editor_press(struct editor *editor, const struct key *key);
 
 bool editor_is_empty(const struct editor *editor);
 
-/* Valid until the editor next changes. */
-struct span editor_text(const struct editor *editor);
+/* The whole text, until the next call. */
+struct span editor_text(struct editor *editor);
+
+/* Can be undone. */
 void editor_set(struct editor *editor, struct span text);
 
 /* The whole text, which the caller frees. The editor is empty again. */

@@ -37,7 +37,7 @@ struct search {
 
 struct editor {
     struct typed typed;
-    char **whole;             /* what editor_text() last gave */
+    char *whole;              /* what editor_text() last gave */
     enum stroke last, stroke; /* of the key before, and of this one */
     bool is_full;             /* this key did not fit */
 
