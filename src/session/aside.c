@@ -101,7 +101,7 @@ static int run_errand(void *context, struct err *e) {
 int aside_run(struct session *session, const char *command, const struct cancel *cancel,
               struct err *e) {
     SCOPED(json) json_t *arguments = json_pack("{s:o}", "command", json_text_of(command));
-    char id[sizeof "user_123456789"] = "user_", name[] = "bash";
+    char id[sizeof ASIDE_CALL_PREFIX "123456789"] = ASIDE_CALL_PREFIX, name[] = "bash";
     struct errand errand = {session, command, {id, name, arguments}, cancel};
 
     if (span_trim(span_of(command)).len == 0) {

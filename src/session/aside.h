@@ -6,6 +6,9 @@
 
 #include "session/session.h"
 
+/* How the id of a call by aside_run() begins. It proves nothing: a model picks its own ids. */
+#define ASIDE_CALL_PREFIX "user_"
+
 /* Replaces the sandbox if it has died. The other functions do that when they meet a dead one, all
  * but aside_complete(), and so fail with SANDBOX_LOST only if the new one dies too. */
 int aside_revive(struct session *session, const struct cancel *cancel, struct err *e);

@@ -1,6 +1,7 @@
 #include "base/json.h"
 #include "front/tui/card.h"
 #include "rows_rig.h"
+#include "session/aside.h"
 
 #define COLUMNS 40
 
@@ -58,6 +59,17 @@ TEST(a_result_is_told_in_short) {
         card_draw_finished(card, &result, cases[i].took_ms, &rows);
         expect_rows(cases[i].text, &rows, cases[i].want);
     }
+}
+
+TEST(the_users_own_command_is_not_folded) {
+    SCOPED(json) json_t *arguments = json_pack("{ss}", "command", "seq 9");
+    SCOPED(card)
+    struct card *card = card_new(&(struct tool_call){ASIDE_CALL_PREFIX "1", "bash", arguments});
+    SCOPED(rows) struct rows rows = rows_new(COLUMNS, false);
+
+    card_draw_finished(card, &(struct event){.text = span_of("1\n2\n3\n4\n5\n6\n7\n8\n9\a\n")}, 0,
+                       &rows);
+    expect_rows("whole", &rows, "● Run seq 9\n1\n2\n3\n4\n5\n6\n7\n8\n9^G\n");
 }
 
 static struct rows draw_edit(struct event_edit edit, bool has_colours) {
@@ -179,6 +191,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(live_output_is_its_last_lines_however_it_was_split),
         cmocka_unit_test(a_result_is_told_in_short),
+        cmocka_unit_test(the_users_own_command_is_not_folded),
         cmocka_unit_test(an_edit_is_a_numbered_diff),
         cmocka_unit_test(a_long_edit_is_folded),
         cmocka_unit_test(a_request_hides_nothing_and_cannot_pass_for_a_question),

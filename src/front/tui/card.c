@@ -7,6 +7,7 @@
 #include "front/gist.h"
 #include "front/tui/hunks.h"
 #include "front/tui/linebreak.h"
+#include "session/aside.h"
 
 #define LIVE_LINES 5
 #define LINE_BYTES_MAX (2 * KIB) /* more than a row can show */
@@ -24,6 +25,7 @@
 struct card {
     char *tool, *verb, *subject;
     enum gist_kind kind;
+    bool is_users; /* who ran it to see its output, so that is not folded */
 
     /* The end of the output. Line `n`, from 0, is at n % COUNT(lines). */
     struct buf lines[LIVE_LINES + 1];
@@ -66,6 +68,7 @@ struct card *card_new(const struct tool_call *call) {
 
     *card = (struct card){xstrdup(call->name), xstrdup(gist.verb),
                           subject_of(&gist, call->arguments), gist.kind};
+    card->is_users = call->id && span_starts(span_of(call->id), ASIDE_CALL_PREFIX);
     for (size_t i = 0; i < COUNT(card->lines); i++) {
         card->lines[i] = BUF_INIT(LINE_BYTES_MAX);
     }
@@ -226,15 +229,15 @@ static struct span last_written(struct span line) {
 }
 
 /* A result, with how it failed set apart. */
-struct outcome {
+struct upshot {
     struct buf output;
     size_t lines;
     struct span failure;
     bool has_failed;
 };
 
-static void outcome_drop(struct outcome *outcome) {
-    buf_drop(&outcome->output);
+static void upshot_drop(struct upshot *upshot) {
+    buf_drop(&upshot->output);
 }
 
 /* A command that fails is no error of its tool: it says so among the remarks that end its result.
@@ -254,39 +257,47 @@ static struct span find_failure(const struct card *card, const struct event *res
     return found;
 }
 
-static struct outcome read_outcome(const struct card *card, const struct event *result) {
-    struct outcome outcome = {ROWS_BUF_INIT, .failure = find_failure(card, result)};
+static struct upshot read_upshot(const struct card *card, const struct event *result) {
+    struct upshot upshot = {ROWS_BUF_INIT, .failure = find_failure(card, result)};
     struct span text = result->text, line;
     size_t blanks = 0;
 
     while (span_split(&text, '\n', &line)) {
-        if (line.ptr == outcome.failure.ptr || span_is(line, "[no output]")) {
+        if (line.ptr == upshot.failure.ptr || span_is(line, "[no output]")) {
             continue;
         }
         line = last_written(line);
         if (span_trim(line).len == 0) {
-            blanks = outcome.lines > 0 ? blanks + 1 : 0;
+            blanks = upshot.lines > 0 ? blanks + 1 : 0;
             continue;
         }
-        for (outcome.lines += blanks + 1; blanks > 0; blanks--) {
-            buf_add_char(&outcome.output, '\n');
+        for (upshot.lines += blanks + 1; blanks > 0; blanks--) {
+            buf_add_char(&upshot.output, '\n');
         }
-        buf_add(&outcome.output, line);
-        buf_add_char(&outcome.output, '\n');
+        buf_add(&upshot.output, line);
+        buf_add_char(&upshot.output, '\n');
     }
-    outcome.has_failed = result->is_error || outcome.failure.len > 0;
-    if (!span_skip(&outcome.failure, "Error: ") && outcome.failure.len > 0) {
-        outcome.failure = unbracketed(outcome.failure);
+    upshot.has_failed = result->is_error || upshot.failure.len > 0;
+    if (!span_skip(&upshot.failure, "Error: ") && upshot.failure.len > 0) {
+        upshot.failure = unbracketed(upshot.failure);
     }
-    return outcome;
+    return upshot;
 }
 
-static void draw_outcome(const struct outcome *outcome, struct rows *rows) {
-    size_t last = outcome->has_failed ? LAST_LINES_OF_FAILURE : LAST_LINES;
-    size_t folded =
-        outcome->lines > FIRST_LINES + 1 + last ? outcome->lines - FIRST_LINES - last : 0;
-    unsigned ink = !outcome->has_failed ? INK_DIM : outcome->failure.len ? INK_PLAIN : INK_BAD;
-    struct span text = buf_span(&outcome->output), line;
+static void draw_whole(struct span text, struct rows *rows) {
+    struct span line;
+
+    while (span_split(&text, '\n', &line)) {
+        rows_add(rows, INK_PLAIN, line);
+        rows_end(rows);
+    }
+}
+
+static void draw_folded(const struct upshot *upshot, struct rows *rows) {
+    size_t last = upshot->has_failed ? LAST_LINES_OF_FAILURE : LAST_LINES;
+    size_t folded = upshot->lines > FIRST_LINES + 1 + last ? upshot->lines - FIRST_LINES - last : 0;
+    unsigned ink = !upshot->has_failed ? INK_DIM : upshot->failure.len ? INK_PLAIN : INK_BAD;
+    struct span text = buf_span(&upshot->output), line;
 
     for (size_t i = 0; span_split(&text, '\n', &line); i++) {
         if (i < FIRST_LINES || i >= FIRST_LINES + folded) {
@@ -295,9 +306,17 @@ static void draw_outcome(const struct outcome *outcome, struct rows *rows) {
             draw_fold(rows, BAR, folded);
         }
     }
-    if (outcome->failure.len > 0) {
+}
+
+static void draw_upshot(const struct card *card, const struct upshot *upshot, struct rows *rows) {
+    if (card->is_users) {
+        draw_whole(buf_span(&upshot->output), rows);
+    } else {
+        draw_folded(upshot, rows);
+    }
+    if (upshot->failure.len > 0) {
         rows_add(rows, INK_DIM, span_of(CORNER));
-        rows_add_wrapped(rows, INK_BAD, utf8_head(outcome->failure, LINE_BYTES_MAX), rows->width);
+        rows_add_wrapped(rows, INK_BAD, utf8_head(upshot->failure, LINE_BYTES_MAX), rows->width);
     }
 }
 
@@ -322,28 +341,28 @@ static void draw_edit(const struct event_edit *edit, struct rows *rows) {
 
 void card_draw_finished(const struct card *card, const struct event *result, int64_t took_ms,
                         struct rows *finished) {
-    SCOPED(outcome) struct outcome outcome = read_outcome(card, result);
-    const struct event_edit *edit = outcome.has_failed ? NULL : result->edit;
+    SCOPED(upshot) struct upshot upshot = read_upshot(card, result);
+    const struct event_edit *edit = upshot.has_failed ? NULL : result->edit;
     const struct counted *unit = NULL;
 
-    for (size_t i = 0; i < COUNT(counted) && !outcome.has_failed; i++) {
+    for (size_t i = 0; i < COUNT(counted) && !upshot.has_failed; i++) {
         unit = strcmp(counted[i].tool, card->tool) == 0 ? &counted[i] : unit;
     }
-    begin_heading(card, outcome.has_failed ? "✗" : "●", outcome.has_failed ? INK_BAD : INK_GOOD,
+    begin_heading(card, upshot.has_failed ? "✗" : "●", upshot.has_failed ? INK_BAD : INK_GOOD,
                   finished);
     add_subject(card, finished);
     if (edit) {
         add_tally(edit, finished);
     } else if (unit) {
         add_count(unit, result->text, finished);
-    } else if (outcome.lines == 0 && !outcome.has_failed) {
+    } else if (upshot.lines == 0 && !upshot.has_failed) {
         add_note(finished, INK_DIM, span_of("no output"));
     }
     end_heading(finished, took_ms);
     if (edit) {
         draw_edit(edit, finished);
     } else if (!unit) {
-        draw_outcome(&outcome, finished);
+        draw_upshot(card, &upshot, finished);
     }
 }
 

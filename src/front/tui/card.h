@@ -18,7 +18,8 @@ void card_add_output(struct card *card, struct span output);
 /* Its heading, behind the spinner's `glyph`, and those lines. No row is wider than the terminal. */
 void card_draw_running(const struct card *card, const char *glyph, struct rows *passing);
 
-/* `result` is its EVENT_TOOL_RESULT. Output is folded, and an edit is shown as a diff. */
+/* `result` is its EVENT_TOOL_RESULT. An edit is shown as a diff. Output is folded, unless the user
+ * ran the command: then its lines are left whole. */
 void card_draw_finished(const struct card *card, const struct event *result, int64_t took_ms,
                         struct rows *finished);
 
