@@ -322,3 +322,21 @@ def test_a_flood_towards_an_editor_that_does_not_read_ends_with_a_signal(hutch):
     running.expect("xxx")
     running.signal(signal.SIGTERM)
     assert running.wait() == 128 + signal.SIGTERM
+
+
+def test_a_running_terminal_is_shown_as_it_goes(hutch):
+    with wrapped(hutch, "--mount=none") as agent:
+        agent.begin(r"""
+            script = "until [ -e go ]; do sleep .01; done; echo up; sleep 1000"
+            made = call("terminal/create", command=script)
+            update("tool_call", toolCallId="c", title="t", content=[{"type": "terminal"} | made])
+            sh("touch go")
+            call("terminal/wait_for_exit", **made)""")
+        assert eventually(lambda: "```\\nup\\n" in str(agent.editor.calls(agent.session)))
+
+
+def test_an_editor_that_leaves_during_setup_ends_it(hutch):
+    with Editor(hutch.start("acp", "--setup=touch begun; sleep 1000", "--", "true")) as editor:
+        editor.post("initialize", {"protocolVersion": 1})
+        hutch.await_file("begun")
+        assert editor.finish().code == 0

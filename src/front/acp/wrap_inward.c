@@ -36,10 +36,15 @@ static int move_folder(const struct wrap *wrap, json_t *folder, const char *cure
     }
     SCOPED(mem)
     char *inside = wrap_path_in(&wrap->paths, (struct span){path, json_string_length(folder)});
+    if (!inside && !project->spec.project) {
+        return err_set(e, -EINVAL,
+                       "the agent's sandbox has no project, and cannot see %.300s. Name one with "
+                       "--working-dir, or pass --mount rw",
+                       path);
+    }
     if (!inside || json_string_set(folder, inside) < 0) {
-        return err_set(e, -EINVAL, "the agent's sandbox %s %.300s, and cannot see %.300s. %s",
-                       project->spec.project ? "is on" : "does not mount", project->path, path,
-                       cure);
+        return err_set(e, -EINVAL, "the agent's sandbox is on %.300s, and cannot see %.300s. %s",
+                       project->path, path, cure);
     }
     return 0;
 }
