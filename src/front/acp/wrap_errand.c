@@ -33,8 +33,9 @@ static int start(struct wrap_errand *errand, struct err *e) {
 }
 
 int wrap_errand_ask(struct wrap_errand *errand, struct endpoint *endpoint, json_t *id,
-                    json_t *params, struct err *e) {
-    *errand = (struct wrap_errand){.id = json_incref(id), .endpoint = endpoint, .params = params};
+                    const json_t *params, struct err *e) {
+    *errand = (struct wrap_errand){
+        .id = json_incref(id), .endpoint = endpoint, .params = json_deep_copy(params)};
     return start(errand, e);
 }
 

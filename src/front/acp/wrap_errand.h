@@ -23,9 +23,10 @@ struct wrap_errand {
     json_t *reply;
 };
 
-/* The agent's own permission request. Takes `params`, which have been through the sieve. */
+/* The agent's own permission request. `params` have been through the sieve; the thread gets a copy,
+ * since they share values with the agent's message. */
 int wrap_errand_ask(struct wrap_errand *errand, struct endpoint *endpoint, json_t *id,
-                    json_t *params, struct err *e);
+                    const json_t *params, struct err *e);
 
 int wrap_errand_ask_network(struct wrap_errand *errand, struct endpoint *endpoint,
                             const char *session, const char *target, struct err *e);

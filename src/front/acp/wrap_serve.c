@@ -220,7 +220,7 @@ static int ask_permission(struct service *service, struct err *e) {
     }
     wrap_terminals_follow(&wrap->terminals, service->params,
                           json_object_get(service->params, "toolCall"));
-    return wrap_errand_ask(question, wrap->inbox.endpoint, service->id, json_take(&params), e);
+    return wrap_errand_ask(question, wrap->inbox.endpoint, service->id, params, e);
 }
 
 void wrap_serve_answer(struct wrap *wrap, struct wrap_errand *question) {
