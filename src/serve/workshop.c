@@ -22,7 +22,7 @@ static void hear_notice(void *context, const struct notice *notice) {
         return;
     }
     EMIT(&chore->sink, EVENT_NOTICE, .notice = notice);
-    if (chore->is_running && notice->kind == NOTICE_INFO && chore->remarks.count < LINES_MAX) {
+    if (chore->takes_remarks && notice->kind == NOTICE_INFO && chore->remarks.count < LINES_MAX) {
         strv_add(&chore->remarks, notice->text);
     }
 }
@@ -220,9 +220,7 @@ static int use_tool(struct workshop *workshop, struct chore *chore, const json_t
                                    .context = chore,
                                    .images = chore->images};
 
-    chore->is_running = true;
     int r = tools_call(workshop->tools.offered, chore->tool->name, arguments, &context, &out, e);
-    chore->is_running = false;
     buf_add(&chore->text, buf_span(&out));
     return r;
 }
@@ -239,11 +237,13 @@ static int use_tool_in_turn(struct workshop *workshop, struct chore *chore, cons
     struct err later;
 
     int r = checkpoints_begin_turn(checkpoints, 0, &chore->text, &chore->cancel, e);
+    chore->takes_remarks = true;
     if (r == 0 && !tool->is_read_only) {
         r = checkpointer_begin(&checkpointer, path, &chore->cancel, e);
     }
     r = r < 0 ? r : use_tool(workshop, chore, arguments, e);
     checkpointer_end(&checkpointer, &chore->cancel);
+    chore->takes_remarks = false; /* the model knows what it has changed */
     if (checkpoints_end_turn(checkpoints, &chore->cancel, &later) < 0 && r == 0) {
         *e = later;
         return e->code;

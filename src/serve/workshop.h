@@ -31,8 +31,8 @@ struct chore {
     struct ticket ticket;
     unsigned replacements; /* that there had been when it came */
     struct strv cures;     /* the rules that would have let it through the gate */
-    bool is_running;       /* its tool is */
-    struct strv remarks;   /* the notices of that time */
+    struct strv remarks;   /* notices that go into the result, */
+    bool takes_remarks;    /* as long as this is set */
 };
 
 /* Starts zeroed, and must not move. */

@@ -14,6 +14,7 @@ struct bare {
     struct logbook logbook;
     struct checkpoints checkpoints;
     struct sandbox *sandbox; /* NULL until it has started */
+    bool has_tried;
 };
 
 /* All that can be found wrong with nothing started. Any failure is a usage error. The settings must
@@ -21,7 +22,8 @@ struct bare {
 int bare_prepare(struct bare *bare, const struct settings *settings, struct notifier notifier,
                  struct observer observer, struct err *e);
 
-/* Starts the sandbox and runs --setup. What a failure comes to is setup_status(). */
+/* Starts the sandbox and runs --setup. What a failure comes to is setup_status(), and after one it
+ * may be called again. */
 int bare_start(struct bare *bare, enum checkpoints_use use, const struct cancel *cancel,
                struct err *e);
 

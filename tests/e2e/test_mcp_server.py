@@ -276,6 +276,15 @@ def test_a_start_outlives_a_cancelled_call_and_a_failed_one_is_tried_again(hutch
     assert host.sh("cat log") == "once\n"
 
 
+def test_a_second_start_copies_the_project_as_it_is_by_then(hutch):
+    host = Host(hutch, "--mount", "copy", "--setup", "test -e ready")
+    assert "--setup failed" in host.sh("true")
+    hutch.write("ready", "")
+    assert host.sh("ls; touch new") == "ready\n"
+    assert hutch("apply").code == 0
+    assert hutch.read("new") == b""
+
+
 def test_started_at_home_it_shares_nothing_and_says_how_to(hutch):
     hutch.write(hutch.root / "home" / "private", "")
     for folder in ("/", hutch.env["HOME"]):
