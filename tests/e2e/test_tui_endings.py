@@ -2,11 +2,12 @@
 
 import os
 import signal
+import termios
 import time
 
 import pytest
 
-from lab.replies import bash, calls, say
+from lab.replies import bash, calls, delta, say, stall
 from lab.tmux import IDLE, SHELL_PROMPT
 from lab.wait import eventually
 
@@ -53,10 +54,11 @@ def test_a_signal_in_a_turn(hutch, model, tmux, number):
 def test_a_start_shows_its_setup_and_can_be_stopped_or_fail(tmux):
     tmux.launch("--setup=echo step-$((6*7)); sleep 600")
     tmux.expect("step-42", "Esc stops")
-    tmux.press("C-c")
+    tmux.type("Early words\x03")
     assert tmux.exit_code() == 130
+    assert "Not sent: Early words" in tmux.screen()
     tmux.launch("--resume=zzz")
-    tmux.expect("hutch: ")
+    tmux.wait_until(lambda screen: "zzz" in screen.partition("\nhutch: ")[2])
     assert tmux.exit_code() == 2
     assert_restored(tmux)
 
@@ -79,6 +81,17 @@ def test_suspending_gives_the_terminal_back_until_fg(model, tmux):
     tmux.send("kill %1; kill -CONT %1")
     assert eventually(lambda: not client.argv)
     assert tmux.modes() == tmux.first_modes
+
+
+def test_a_terminal_that_takes_no_output_does_not_hold_up_sigterm(hutch, model):
+    model.script(stall(delta(content="A line.")))
+    running, terminal = hutch.on_terminal()
+    terminal.type("Talk.\r")
+    terminal.expect("A line.")
+    termios.tcflow(terminal.device, termios.TCOOFF)
+    running.process.terminate()
+    assert running.wait() == 128 + signal.SIGTERM
+    assert terminal.modes() == terminal.first_modes
 
 
 def test_an_idle_prompt_never_wakes(tmux):

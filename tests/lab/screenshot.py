@@ -9,8 +9,8 @@ from lab.hutch import hutch_on
 from lab.replies import Call, Reply, bash, calls, delta, say, tool
 from lab.tmux import IDLE, Tmux
 
-COLUMNS, ROWS = 92, 60
-CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 18, 18
+COLUMNS, ROWS = 80, 60
+CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 20
 PAPER, INK = "#1b1d23", "#d7dae0"
 COLOURS = {31: "#f2777a", 32: "#8fce86", 33: "#e5c07b", 35: "#c792ea", 36: "#6cc7d6"}
 MANNERS = {
@@ -77,22 +77,22 @@ def draw_row(row: str, y: int, codes: set[int]) -> Iterator[str]:
     column = 0
     for sequence, text in re.findall(r"\x1b\[([\d;]*)m|( +|[^\x1b ]+)", row):
         for code in [] if text else map(int, (sequence or "0").split(";")):
-            codes -= set(codes) if code == 0 else set(COLOURS) if code >= 30 else set()
+            codes -= set(codes) if code == 0 else set(COLOURS) if code // 10 == 3 else set()
             codes.add(code)
         if text.strip():
             looks = [f'fill="{COLOURS[code]}"' for code in codes & set(COLOURS)]
             looks += [MANNERS[code] for code in sorted(codes & set(MANNERS))]
-            place = f'x="{MARGIN + column * CELL_WIDTH:.1f}" y="{y}"'
+            place = f'x="{MARGIN + column * CELL_WIDTH}" y="{y}"'
             yield f"<text {' '.join([place, *looks])}>{escape(text)}</text>"
         column += width_of(text)
 
 
 def draw(screen: str, columns: int) -> str:
     rows, codes = screen.strip("\n").split("\n"), set[int]()
-    width, height = round(columns * CELL_WIDTH) + 2 * MARGIN, len(rows) * CELL_HEIGHT + 2 * MARGIN
+    width, height = columns * CELL_WIDTH + 2 * MARGIN, len(rows) * CELL_HEIGHT + 2 * MARGIN
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" fill="{INK}" font-size="14" '
+        f'viewBox="0 0 {width} {height}" fill="{INK}" font-size="15" '
         'font-family="DejaVu Sans Mono, Menlo, Liberation Mono, monospace">',
         f'<rect width="{width}" height="{height}" rx="8" fill="{PAPER}"/>',
     ]

@@ -41,6 +41,7 @@ unit_tests = [
     'transcript',
     'trunk',
     'turnstile',
+    'tui',
     'upstream',
     'vault',
     'walk',

@@ -7,7 +7,7 @@
 #include "front/tui/resume.h"
 #include "front/tui/visit.h"
 
-#define HELP_COLUMN 24
+#define HELP_COLUMN 30
 
 static int help(struct talk *talk, const char *operands, struct err *e);
 
@@ -43,7 +43,7 @@ static const struct own {
 
 static const char *const keys[][2] = {
     {"!COMMAND", "run it in the sandbox; the model sees its output"},
-    {"@PATH", "attach a file or a folder's listing; Tab completes"},
+    {"@PATH", "attach a file, or a folder's listing"},
     {"Enter", "send; during a turn, keep it for the next"},
     {"Alt-Enter, Ctrl-J", "start a new line"},
     {"Up, Down, Ctrl-R", "walk and search the earlier prompts"},

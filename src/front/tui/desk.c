@@ -106,7 +106,9 @@ const char *desk_count(char out[24], uint64_t count) {
 const char *desk_duration(char out[24], int64_t ms) {
     int seconds = (int)(ms / 1000);
 
-    if (seconds < 60) {
+    if (seconds < 10) {
+        snprintf(out, 24, "%d.%ds", seconds, (int)(ms % 1000 / 100));
+    } else if (seconds < 60) {
         snprintf(out, 24, "%ds", seconds);
     } else {
         snprintf(out, 24, "%dm %02ds", seconds / 60, seconds % 60);
@@ -143,25 +145,25 @@ static const char *spinner_glyph(void) {
 }
 
 static void draw_spinner(const struct desk *desk, struct rows *passing) {
+    bool holds_question = desk->dialog && !editor_is_empty(desk->outbox.editor);
     const char *activity = desk->is_stopping ? "Stopping"
-                           : desk->dialog    ? "A question waits for a pause in your typing"
+                           : holds_question  ? "A question waits for a pause in your typing"
                                              : desk->story.activity;
     SCOPED(mem)
     char *rest = xasprintf(" %s · Esc stops", DESK_DURATION(clock_now_ms() - desk->busy_since_ms));
 
-    if (desk->dialog && editor_is_empty(desk->outbox.editor)) {
-        activity = desk->story.activity;
-    }
     rows_printf(passing, INK_ACCENT, "%s ", spinner_glyph());
     rows_add_fitted(passing, INK_PLAIN, span_of(activity));
     rows_add_fitted(passing, INK_DIM, span_of(rest));
     rows_end(passing);
 }
 
+/* There is a rule beneath the editor and none above: on a resize, a row that wraps between the
+ * caret and the finished rows is one more that a terminal may count differently. */
 static void draw_status(const struct desk *desk, struct rows *passing) {
     SCOPED(buf) struct buf text = ROWS_BUF_INIT;
+    SCOPED(buf) struct buf spelled = ROWS_BUF_INIT;
 
-    buf_add_text(&text, "  ");
     if (desk->hint) {
         buf_add_text(&text, desk->hint);
     } else if (desk->is_dialog_live) {
@@ -171,7 +173,12 @@ static void draw_status(const struct desk *desk, struct rows *passing) {
         buf_printf(&text, "%s · ", desk->model);
         desk_describe_window(desk, &text);
     }
-    rows_add_fitted(passing, desk->hint ? INK_WARNING : INK_DIM, buf_span(&text));
+    size_t width = rows_spell(&spelled, buf_span(&text), 0);
+    while (rows_room(passing) > width + (width > 0)) {
+        rows_add(passing, INK_DIM, span_of("─"));
+    }
+    rows_pad(passing, passing->width + (rows_room(passing) > width));
+    rows_add_fitted(passing, desk->hint ? INK_WARNING : INK_DIM, buf_span(&spelled));
     rows_end(passing);
 }
 
@@ -192,7 +199,7 @@ static struct caret draw_input(struct desk *desk, struct rows *passing) {
 }
 
 static void send_frame(struct desk *desk, const struct rows *passing, struct caret caret) {
-    const struct terminal *terminal = &desk->terminal;
+    struct terminal *terminal = &desk->terminal;
     SCOPED(buf) struct buf bytes = ROWS_BUF_INIT;
 
     if (terminal->is_taken) {
@@ -211,21 +218,28 @@ static struct rows begin_frame(struct desk *desk) {
     return rows_new(desk->terminal.columns, desk->terminal.has_colours);
 }
 
+/* Keys that wait were pressed before the dialog could be seen, as are those that come while the
+ * terminal takes no output. */
+static void give_dialog_the_keys(struct desk *desk) {
+    struct pollfd ends[] = {{STDIN_FILENO, POLLIN, 0}, {desk->terminal.output_fd, POLLOUT, 0}};
+
+    poll(ends, COUNT(ends), 0);
+    desk->is_dialog_live = !ends[0].revents && ends[1].revents;
+    desk->typed_at_ms = clock_now_ms();
+}
+
 void desk_paint(struct desk *desk) {
     SCOPED(rows) struct rows passing = begin_frame(desk);
-    bool shows_dialog =
-        desk->dialog && !desk->is_dialog_live && clock_now_ms() >= dialog_due_ms(desk);
 
-    desk->is_dialog_live |= shows_dialog;
-    story_draw(&desk->story, "●", &passing);
+    if (desk->dialog && !desk->is_dialog_live && clock_now_ms() >= dialog_due_ms(desk)) {
+        give_dialog_the_keys(desk);
+    }
+    story_draw(&desk->story, &passing);
     rows_end(&passing);
     struct caret caret = draw_input(desk, &passing);
     draw_status(desk, &passing);
     send_frame(desk, &passing, caret);
     desk->is_stale = false;
-    if (shows_dialog && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) > 0) {
-        desk->is_dialog_live = false; /* these keys were pressed before it could be seen */
-    }
 }
 
 void desk_clear(struct desk *desk) {

@@ -75,6 +75,6 @@ void desk_describe_window(const struct desk *desk, struct buf *out);
 #define DESK_COUNT(count) desk_count((char[24]){0}, (count))
 const char *desk_count(char out[24], uint64_t count);
 
-/* "4s", "2m 05s". The same. */
+/* "0.4s", "12s", "2m 05s". The same. */
 #define DESK_DURATION(ms) desk_duration((char[24]){0}, (ms))
 const char *desk_duration(char out[24], int64_t ms);

@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "core/clock.h"
 #include "core/mem.h"
+#include "core/utf8.h"
 
 #define PROMPT_LINES_MAX 30
+#define PROMPT_BYTES_MAX (4 * KIB)
 #define BAR_COLUMNS 24
 #define INDENT 2
 
@@ -62,24 +64,22 @@ static void tell_prose(struct story *story, struct span text, bool is_reasoning)
         story->is_reasoning = is_reasoning;
     }
     story->activity = is_reasoning ? "Thinking" : "Writing";
+    story->is_in_notes = false;
     markdown_feed(story->prose, text, &story->finished);
 }
 
 static void tell_prompt(struct story *story, struct span text) {
     struct rows *rows = story_begin_block(story);
-    struct span rest = text, line;
-    size_t more = 0;
+    struct span head = utf8_head(text, PROMPT_BYTES_MAX), rest = head, line;
 
     for (size_t i = 0; i < PROMPT_LINES_MAX; i++) {
         span_split(&rest, '\n', &line);
     }
+    head.len -= rest.len;
     rows_add(rows, INK_ACCENT | INK_BOLD, span_of(STORY_PROMPT_MARK));
-    rows_add_wrapped(rows, INK_BOLD, span_head(text, text.len - rest.len), INDENT);
-    while (span_split(&rest, '\n', &line)) {
-        more++;
-    }
-    if (more > 0) {
-        rows_printf(rows, INK_DIM, "  … %zu more line%s", more, more == 1 ? "" : "s");
+    rows_add_wrapped(rows, INK_BOLD, head, INDENT);
+    if (head.len < text.len) {
+        rows_printf(rows, INK_DIM, "  … and %s more", TEXT_SIZE(text.len - head.len));
         rows_end(rows);
     }
 }
@@ -237,13 +237,13 @@ static void draw_download(const struct story *story, struct rows *passing) {
     rows_end(passing);
 }
 
-void story_draw(const struct story *story, const char *glyph, struct rows *passing) {
+void story_draw(const struct story *story, struct rows *passing) {
     if (story->prose) {
         markdown_preview(story->prose, passing);
     }
     if (story->card) {
         rows_end(passing);
-        card_draw_running(story->card, glyph, passing);
+        card_draw_running(story->card, "●", passing);
     }
     if (story->is_downloading && story->total_bytes > 0) {
         draw_download(story, passing);

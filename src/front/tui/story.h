@@ -39,5 +39,5 @@ struct rows *story_begin_block(struct story *story);
 /* A remark of hutch's own. */
 void story_note(struct story *story, unsigned ink, const char *format, ...) PRINTF(3);
 
-/* Adds what is under way. `glyph` is the spinner's. */
-void story_draw(const struct story *story, const char *glyph, struct rows *passing);
+/* Adds what is under way. */
+void story_draw(const struct story *story, struct rows *passing);

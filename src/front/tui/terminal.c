@@ -185,15 +185,19 @@ void terminal_measure(struct terminal *terminal) {
     terminal->columns = size.ws_col ? size.ws_col : 80;
 }
 
-static bool await_room(const struct terminal *terminal) {
+static bool await_room(struct terminal *terminal) {
     const struct cancel ending = {terminal->endings_fd, CLOCK_NEVER};
     struct pollfd output = {terminal->output_fd, POLLOUT, 0};
 
-    return cancel_poll(&ending, &output, 1, CLOCK_NEVER, &(struct err){0}) > 0 ||
-           poll(&output, 1, STALL_PATIENCE_MS) > 0;
+    if (!terminal->is_ending &&
+        cancel_poll(&ending, &output, 1, CLOCK_NEVER, &(struct err){0}) > 0) {
+        return true;
+    }
+    terminal->has_stalled = poll(&output, 1, terminal->has_stalled ? 0 : STALL_PATIENCE_MS) == 0;
+    return !terminal->has_stalled;
 }
 
-void terminal_write(const struct terminal *terminal, struct span bytes) {
+void terminal_write(struct terminal *terminal, struct span bytes) {
     while (bytes.len > 0) {
         ssize_t put = write(terminal->output_fd, bytes.ptr, bytes.len);
         if (put < 0 && ((errno != EAGAIN && errno != EINTR) || !await_room(terminal))) {

@@ -17,6 +17,8 @@ struct terminal {
     bool has_colours;
     bool reflows; /* its lines, when it is made narrower */
     bool is_taken;
+    bool is_ending; /* for whoever takes an ending signal to set */
+    bool has_stalled;
     size_t early_bytes; /* typed before it was taken, and not read yet */
 };
 
@@ -45,4 +47,4 @@ ssize_t terminal_read(struct terminal *terminal, char *bytes, size_t size);
 void terminal_measure(struct terminal *terminal);
 
 /* Waits for a terminal that has stalled, but not for long once an ending signal has come. */
-void terminal_write(const struct terminal *terminal, struct span bytes);
+void terminal_write(struct terminal *terminal, struct span bytes);

@@ -15,6 +15,7 @@
 #define ESCAPE_MS 25      /* that the rest of a sequence may take */
 #define COMPLETION_MS 600 /* for which the keys may wait */
 #define COMPLETIONS_MAX 50
+#define FAREWELL "/exit"
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 /* Its thread is seated at the desk except while it waits. */
@@ -43,6 +44,7 @@ static void end_by(struct tui *tui, int signal_number) {
     if (!is_closing || signal_number != SIGHUP) {
         stop_errand(tui, SIGHUP);
     }
+    tui->desk.terminal.is_ending = true;
     tui->signal_number = tui->signal_number ? tui->signal_number : signal_number;
 }
 
@@ -102,7 +104,7 @@ static void command(struct tui *tui, const struct key *key, bool follows_clearin
         desk->hint = "Ctrl-C again leaves";
         tui->has_cleared = true;
     } else if (is_interrupt || (key_is_ctrl(key, 'd') && !desk->is_dialog_live)) {
-        strv_add(&desk->outbox.queue, "/exit");
+        strv_add(&desk->outbox.queue, FAREWELL);
     } else if (key_is_ctrl(key, 'l')) {
         clear_screen(desk);
     } else if (key_is_ctrl(key, 'z')) {
@@ -184,7 +186,7 @@ static void start_errand(struct tui *tui, enum errand_kind kind, char *text) {
 }
 
 static bool is_farewell(const char *text) {
-    return strcmp(text, "exit") == 0 || strcmp(text, "quit") == 0 || strcmp(text, "/exit") == 0;
+    return strcmp(text, "exit") == 0 || strcmp(text, "quit") == 0 || strcmp(text, FAREWELL) == 0;
 }
 
 static void start_next(struct tui *tui) {
@@ -339,6 +341,18 @@ static void take_one_step(struct tui *tui) {
     }
 }
 
+/* It is in no history, so the scrollback is the only place left for it. */
+static void show_unsent(struct desk *desk) {
+    outbox_take_back(&desk->outbox);
+    struct span text = span_trim(editor_text(desk->outbox.editor));
+
+    if (text.len > 0 && !span_starts(text, FAREWELL)) {
+        struct rows *rows = story_begin_block(&desk->story);
+        rows_add(rows, INK_DIM, span_of("Not sent: "));
+        rows_add_wrapped(rows, INK_PLAIN, text, 0);
+    }
+}
+
 static void tui_drop(struct tui *tui) {
     desk_drop(&tui->desk);
     errand_drop(&tui->errand);
@@ -363,6 +377,7 @@ int tui_run(const struct settings *settings) {
     while (!tui.is_closed) {
         take_one_step(&tui);
     }
+    show_unsent(&tui.desk);
     pthread_mutex_unlock(&tui.desk.seat);
     return status_exit_code(tui.talk.outcome.status,
                             tui.signal_number ? tui.signal_number : SIGINT);
