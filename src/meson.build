@@ -8,7 +8,7 @@ foreach folder : [
     'core', 'wire', 'fs', 'parcel', 'base', 'gate', 'config', 'image', 'image/registry', 'runtime',
     'runtime/docker', 'runtime/native', 'git', 'workspace', 'keeper', 'sandbox', 'model', 'store',
     'mcp', 'snapshot', 'snapshot/vault', 'snapshot/merge', 'snapshot/copy', 'tools', 'agent',
-    'session', 'serve', 'front', 'front/tui', 'front/acp', 'cli',
+    'session', 'serve', 'serve/rpc', 'front', 'front/tui', 'front/acp', 'cli',
 ]
     subdir(folder)
 endforeach

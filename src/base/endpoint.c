@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
+#include "base/process.h"
 #include "core/fd.h"
 #include "core/mem.h"
 
@@ -39,13 +40,14 @@ struct endpoint {
 
 struct endpoint *endpoint_open(void) {
     struct endpoint *endpoint = xcalloc(1, sizeof *endpoint);
-    SCOPED(fd) int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct stat st;
+    int in_fd, out_fd;
 
+    bool has_stdio = process_take_stdio(&in_fd, &out_fd);
     *endpoint = (struct endpoint){
-        .in_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
-        .out_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
-        .is_file = fstat(STDIN_FILENO, &st) == 0 && S_ISREG(st.st_mode),
+        .in_fd = in_fd,
+        .out_fd = out_fd,
+        .is_file = fstat(in_fd, &st) == 0 && S_ISREG(st.st_mode),
         .ending_fd = eventfd(0, EFD_CLOEXEC),
         .closed_fd = eventfd(0, EFD_CLOEXEC),
         .token_fd = -1,
@@ -54,10 +56,8 @@ struct endpoint *endpoint_open(void) {
         .calling = PTHREAD_MUTEX_INITIALIZER,
     };
     /* Without these a wait could last for ever, so the peer counts as gone. */
-    endpoint->is_drained = endpoint->is_broken = endpoint->in_fd < 0 || endpoint->out_fd < 0 ||
-                                                 endpoint->ending_fd < 0 || endpoint->closed_fd < 0;
-    dup2(null_fd, STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    endpoint->is_drained = endpoint->is_broken =
+        !has_stdio || endpoint->ending_fd < 0 || endpoint->closed_fd < 0;
     return endpoint;
 }
 

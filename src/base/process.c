@@ -77,6 +77,16 @@ int process_start(const struct process *process, pid_t *out, struct err *e) {
     return number ? err_set(e, -number, "run %s: %s", process->program, strerror(number)) : 0;
 }
 
+bool process_take_stdio(int *in_fd, int *out_fd) {
+    SCOPED(fd) int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+    *in_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    *out_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    dup2(null_fd, STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    return *in_fd >= 0 && *out_fd >= 0;
+}
+
 int process_wait(pid_t pid) {
     int status = 0;
 

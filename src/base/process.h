@@ -21,6 +21,10 @@ struct process {
  * which no thread may change while another could be reading it. */
 void process_withhold(const char *name);
 
+/* For a protocol: moves stdin and stdout to new descriptors, and leaves /dev/null and a copy of
+ * stderr in their places, so that nothing else in the process or its children can touch them. */
+bool process_take_stdio(int *in_fd, int *out_fd);
+
 int process_start(const struct process *process, pid_t *out, struct err *e);
 
 /* Returns the status as a shell reports it: 128 + N after signal N. */

@@ -28,6 +28,6 @@ struct command {
 };
 
 extern const struct command command_tui, command_run, command_exec, command_acp, command_mcp,
-    command_diff, command_apply, command_undo, command_session, command_sandbox, command_cp,
-    command_prune, command_net, command_image, command_doctor, command_models, command_config,
-    command_trust;
+    command_rpc, command_diff, command_apply, command_undo, command_session, command_sandbox,
+    command_cp, command_prune, command_net, command_image, command_doctor, command_models,
+    command_config, command_trust;

@@ -12,6 +12,7 @@ cli_sources += files(
     'models.c',
     'net.c',
     'prune.c',
+    'rpc.c',
     'run.c',
     'sandbox.c',
     'session.c',

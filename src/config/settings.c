@@ -38,6 +38,9 @@ static int apply_projects(const struct flags *flags, const struct visit *visit,
     if (asked.config) {
         return config_file_apply(asked.config, settings, e);
     }
+    if (visit->has_no_project) {
+        return 0;
+    }
     SCOPED(project_file)
     struct project_file file = PROJECT_FILE_INIT(visit->folder ? visit->folder : asked.working_dir);
     int r = project_file_apply(&file, settings, e);

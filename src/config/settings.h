@@ -22,6 +22,8 @@ struct visit {
      * the refusal. It may be NULL. */
     int (*judge)(void *context, const struct project_file *file, struct err *e);
     void *context;
+
+    bool has_no_project; /* so no project's file is read */
 };
 
 int settings_load_for(const struct flags *flags, const struct visit *visit,

@@ -258,6 +258,10 @@ const struct journal *gate_journal(const struct gate *gate) {
     return &gate->house.journal;
 }
 
+int gate_publish(struct gate *gate, struct port_spec spec, struct err *e) {
+    return ports_add(&gate->ports, spec, e);
+}
+
 struct gate_status gate_status(const struct gate *gate) {
     struct gate_status status = {.folder = gate->house.spec->folder,
                                  .mode = gate->house.spec->mode};

@@ -18,6 +18,7 @@ enum gate_verb {
     GATE_LOG,       /* answered with gate_records, oldest first */
     GATE_STATUS,    /* answered with a gate_status */
     GATE_AWAIT,     /* ends once any client has answered the question about the target in `text` */
+    GATE_PUBLISH, /* `number` is the host's port << 16 | the port inside. Answered as GATE_STATUS */
 };
 
 enum gate_answer {

@@ -47,14 +47,42 @@ static void on_connection(uv_poll_t *poll, int status, int events) {
     }
 }
 
-void ports_start(struct ports *ports, uv_loop_t *loop, struct trunk *trunk) {
-    for (struct published *port = ports->items; port < ports->items + ports->count; port++) {
-        if (uv_poll_init(loop, &port->poll, port->fd) < 0) {
-            abort(); /* a socket can always be polled */
-        }
-        port->poll.data = trunk;
-        uv_poll_start(&port->poll, UV_READABLE, on_connection);
+static void watch(const struct ports *ports, struct published *port) {
+    if (uv_poll_init(ports->loop, &port->poll, port->fd) < 0) {
+        abort(); /* a socket can always be polled */
     }
+    port->poll.data = ports->trunk;
+    uv_poll_start(&port->poll, UV_READABLE, on_connection);
+}
+
+void ports_start(struct ports *ports, uv_loop_t *loop, struct trunk *trunk) {
+    ports->loop = loop;
+    ports->trunk = trunk;
+    for (size_t i = 0; i < ports->count; i++) {
+        watch(ports, &ports->items[i]);
+    }
+}
+
+int ports_add(struct ports *ports, struct port_spec spec, struct err *e) {
+    struct published *port = ports->items;
+
+    for (; port < ports->items + ports->count; port++) {
+        if (port->spec.port == spec.port &&
+            (spec.host_port == 0 || spec.host_port == port->spec.host_port)) {
+            return 0;
+        }
+    }
+    if (ports->count == GATE_PORTS_MAX) {
+        return err_set(e, -EMFILE, "a sandbox may publish at most %d ports", GATE_PORTS_MAX);
+    }
+    port->spec = spec;
+    if (listen_on(port, e) < 0) {
+        fd_drop(&port->fd);
+        return e->code;
+    }
+    ports->count++;
+    watch(ports, port);
+    return 0;
 }
 
 void ports_stop(struct ports *ports) {

@@ -76,6 +76,11 @@ bool desk_serve(struct desk *desk, struct span body) {
     case GATE_LOG:
         send_log(desk);
         break;
+    case GATE_PUBLISH:
+        r = gate_publish(desk->gate,
+                         (struct port_spec){command.number >> 16, command.number & 0xffff}, &e);
+        send_status(desk);
+        break;
     case GATE_STATUS:
         send_status(desk);
         break;

@@ -52,11 +52,20 @@ static void see_off(struct lease *lease) {
     uv_close((uv_handle_t *)&lease->poll, on_closed);
 }
 
+static void end_for_all(struct leases *leases) {
+    SCOPED(buf) struct buf body = BUF_INIT(ENDING_MAX);
+
+    ending_encode(&body, &(struct err){-ESHUTDOWN, "the sandbox is gone: a client destroyed it"});
+    leases_send(leases, FRAME_END, buf_span(&body));
+    leases->on_deserted(leases->context);
+}
+
 static void on_readable(uv_poll_t *poll, int status, int events) {
     struct lease *lease = poll->data;
     struct leases *leases = lease->leases;
     struct frame frame;
     uint32_t verb = 0;
+    bool ends = false;
 
     (void)events;
     int r = channel_fill(&lease->channel);
@@ -64,7 +73,12 @@ static void on_readable(uv_poll_t *poll, int status, int events) {
         if (frame.type == FRAME_CONTROL && codec_u32(DECODE_FROM(frame.body), &verb)) {
             leases->admits |= verb == LEASE_ADMIT;
             leases->stays |= verb == LEASE_STAY;
+            ends |= verb == LEASE_END;
         }
+    }
+    if (ends) {
+        end_for_all(leases);
+        return;
     }
     if (r == -EAGAIN && status == 0) {
         return;

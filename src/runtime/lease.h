@@ -32,4 +32,5 @@ bool joining_code(struct codec *c, struct joining *m);
 enum lease_verb {
     LEASE_ADMIT = 1, /* a workspace is ready: others may join */
     LEASE_STAY,      /* go on when the last client has left */
+    LEASE_END,       /* end now, for every client */
 };

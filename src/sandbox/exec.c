@@ -37,10 +37,16 @@ void exec_result_drop(struct exec_result *result) {
 }
 
 static void read_input(struct run *run) {
+    const struct exec *exec = run->exec;
+
     buf_clear(&run->input);
-    ssize_t got = fd_read(run->exec->input_fd, &run->input, run->input.max);
+    if (exec->take_input) {
+        run->request.last_input = !exec->take_input(exec->output.context, &run->input);
+    } else {
+        ssize_t got = fd_read(exec->input_fd, &run->input, run->input.max);
+        run->request.last_input = got <= 0 && got != -EAGAIN;
+    }
     run->request.input = buf_span(&run->input);
-    run->request.last_input = got <= 0 && got != -EAGAIN;
 }
 
 static void pass_size(struct run *run) {

@@ -8,7 +8,10 @@
 struct exec {
     struct exec_request request;
     struct output output;
-    int input_fd;     /* read if request.has_input */
+    int input_fd; /* read if request.has_input */
+    /* In place of reading input_fd, once that is readable; may be NULL. Gets the output's context.
+     * Returns whether more may follow. */
+    bool (*take_input)(void *context, struct buf *into);
     int resize_fd;    /* with request.terminal: signals that input_fd's size has changed */
     int64_t grace_ms; /* how long a cancelled program has before it is killed */
     int (*stop_signal)(void *context); /* which signal to cancel it with; SIGTERM if NULL */

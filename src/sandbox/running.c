@@ -1,6 +1,7 @@
 #include "sandbox/running.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/paths.h"
 #include "core/file.h"
@@ -80,4 +81,22 @@ int running_find(struct running *out, struct err *e) {
         qsort(out->items, out->count, sizeof *out->items, oldest_first);
     }
     return 0;
+}
+
+int running_join(const char *id, const struct notifier *notifier, const struct cancel *cancel,
+                 struct sandbox **out, struct err *e) {
+    SCOPED(mem) char *folder = NULL;
+
+    if (paths_runtime(&folder, e) < 0) {
+        return e->code;
+    }
+    SCOPED(mem) char *path = xasprintf("%s/%s" SOCKET_SUFFIX, folder, id);
+    bool is_there = !strchr(id, '/') && access(path, F_OK) == 0;
+    int r = is_there ? sandbox_join(path, &(struct wish){0}, notifier, cancel, out, e) : -ENOENT;
+    if (r == -ENOENT || r == LEASE_NOT_NOW) {
+        return err_set(e, SANDBOX_LOST,
+                       "no sandbox \"%.60s\" is running. One lasts only while a client holds it",
+                       id);
+    }
+    return r < 0 && !cancel_is_cause(r) ? err_wrap(e, "join the sandbox %s", id) : r;
 }

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "sandbox/gate.h"
+#include "sandbox/sandbox.h"
 
 struct running_sandbox {
     char *id, *socket_path;
@@ -22,3 +22,7 @@ void running_drop(struct running *running);
 
 /* One that is still starting does not answer, and is left out. `out` starts zeroed. */
 int running_find(struct running *out, struct err *e);
+
+/* Takes a share in one, with its network as it is. SANDBOX_LOST if none of that id runs. */
+int running_join(const char *id, const struct notifier *notifier, const struct cancel *cancel,
+                 struct sandbox **out, struct err *e);

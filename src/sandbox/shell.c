@@ -16,6 +16,12 @@ static const char *const unattended[] = {
     "PYTHONUNBUFFERED=1", /* or a script that times out seems to have printed nothing */
 };
 
+void shell_set_unattended(struct strv *env) {
+    for (size_t i = 0; i < COUNT(unattended); i++) {
+        strv_putenv(env, unattended[i]);
+    }
+}
+
 static void move_to(struct shell *shell, const char *cwd) {
     free(shell->cwd);
     shell->cwd = xstrdup(cwd);
@@ -26,9 +32,7 @@ void shell_move(struct shell *shell, const struct sandbox *sandbox) {
     move_to(shell, GUEST_WORKSPACE);
     strv_drop(&shell->env);
     strv_add_all(&shell->env, &sandbox->guest.env);
-    for (size_t i = 0; i < COUNT(unattended); i++) {
-        strv_putenv(&shell->env, unattended[i]);
-    }
+    shell_set_unattended(&shell->env);
 }
 
 void shell_init(struct shell *shell, const struct sandbox *sandbox) {

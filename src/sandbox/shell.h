@@ -23,7 +23,10 @@ struct shell_command {
     struct output output; /* gets stdout and stderr as one */
 };
 
-/* Starts in the workspace, with pagers, editors and prompts for passwords turned off. */
+/* Turns off pagers, editors and prompts for passwords. */
+void shell_set_unattended(struct strv *env);
+
+/* Starts in the workspace, unattended. */
 void shell_init(struct shell *shell, const struct sandbox *sandbox);
 
 /* Kills its jobs. */

@@ -10,6 +10,7 @@
 #include "git/identity.h"
 #include "git/protect.h"
 #include "git/worktree.h"
+#include "sandbox/running.h"
 #include "session/authorities.h"
 #include "session/copying.h"
 #include "session/tenancy.h"
@@ -298,6 +299,25 @@ static int start_protected(const struct project *project, const struct notifier 
                : copying_carry(project, *out, cancel, e);
 }
 
+static void set_placeholders(struct sandbox *sandbox, const struct gate_spec *network) {
+    for (size_t i = 0; i < network->secret_count; i++) {
+        strv_setenv(&sandbox->guest.env, network->secrets[i].name, network->secrets[i].placeholder);
+    }
+}
+
+int project_attach(const char *id, const struct notifier *notifier, const struct cancel *cancel,
+                   struct sandbox **out, struct err *e) {
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
+
+    if (running_join(id, notifier, cancel, &sandbox, e) < 0 ||
+        authorities_install(sandbox, span_of(""), cancel, e) < 0) {
+        return e->code;
+    }
+    set_placeholders(sandbox, &sandbox->network);
+    *out = mem_take(&sandbox);
+    return 0;
+}
+
 int project_start(const struct project *project, const struct notifier *notifier,
                   const struct cancel *cancel, struct sandbox **out, struct err *e) {
     SCOPED(sandbox) struct sandbox *sandbox = NULL;
@@ -307,13 +327,10 @@ int project_start(const struct project *project, const struct notifier *notifier
         authorities_install(sandbox, buf_span(&project->network.company_roots), cancel, e) < 0) {
         return e->code;
     }
-    const struct gate_spec *network = project_network(project, sandbox);
     for (size_t i = 0; i < project->env.count; i++) {
         strv_putenv(&sandbox->guest.env, project->env.items[i]);
     }
-    for (size_t i = 0; i < network->secret_count; i++) {
-        strv_setenv(&sandbox->guest.env, network->secrets[i].name, network->secrets[i].placeholder);
-    }
+    set_placeholders(sandbox, project_network(project, sandbox));
     notify(notifier, NOTICE_DETAIL, "the sandbox's id is %s", sandbox->started.id);
     *out = mem_take(&sandbox);
     return 0;

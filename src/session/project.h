@@ -50,3 +50,7 @@ static inline const struct gate_spec *project_network(const struct project *proj
  */
 int project_start(const struct project *project, const struct notifier *notifier,
                   const struct cancel *cancel, struct sandbox **out, struct err *e);
+
+/* The same for a sandbox that runs, whatever its project. Fails as running_join(). */
+int project_attach(const char *id, const struct notifier *notifier, const struct cancel *cancel,
+                   struct sandbox **out, struct err *e);

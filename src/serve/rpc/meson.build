@@ -1,0 +1,12 @@
+host_sources += files(
+    'boxes.c',
+    'call.c',
+    'exec.c',
+    'files.c',
+    'framing.c',
+    'method.c',
+    'network.c',
+    'options.c',
+    'outlet.c',
+    'server.c',
+)
