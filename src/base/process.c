@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "core/fd.h"
@@ -85,6 +86,15 @@ bool process_take_stdio(int *in_fd, int *out_fd) {
     dup2(null_fd, STDIN_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     return *in_fd >= 0 && *out_fd >= 0;
+}
+
+void process_raise_file_limit(uint64_t wanted) {
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
+        limit.rlim_cur = MIN(limit.rlim_max, wanted);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
 }
 
 int process_wait(pid_t pid) {

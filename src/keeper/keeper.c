@@ -1,8 +1,8 @@
 #include "keeper/keeper.h"
 
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
+#include "base/process.h"
 #include "base/signals.h"
 #include "base/socket.h"
 #include "core/fd.h"
@@ -55,17 +55,6 @@ static char *find_witness(const char *project) {
     return xstrdup(entry ? entry->d_name : "");
 }
 
-/* Each operation and connection takes a descriptor. The sandbox has started, and keeps the limit it
- * had. */
-static void raise_file_limit(void) {
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 /* Returns the listener. */
 static int start(struct keeper *keeper, struct channel *lease, struct err *e) {
     const struct spec *spec = &keeper->spec;
@@ -90,7 +79,9 @@ static int start(struct keeper *keeper, struct channel *lease, struct err *e) {
     if (*spec->workspace && chdir("/") < 0) {
         return err_sys(e, "enter /");
     }
-    raise_file_limit();
+    /* Each operation and connection takes one. The sandbox has started, and keeps the limit it had.
+     */
+    process_raise_file_limit(UINT64_MAX);
     if (spec->gate.secret_count > 0) {
         prctl(PR_SET_DUMPABLE, 0); /* a core file would hold them */
     }

@@ -9,8 +9,8 @@
 #include "serve/rpc/framing.h"
 #include "serve/rpc/method.h"
 
-/* Each takes a thread and up to four descriptors. */
 #define CALLS_MAX 4096
+#define DESCRIPTORS_WANTED (5 * CALLS_MAX)
 
 struct server {
     int in_fd, out_fd, ending_fd;
@@ -214,6 +214,7 @@ int rpc_serve(const struct flags *flags, int signals_fd, struct err *e) {
     if (ending_fd < 0 || !process_take_stdio(&in_fd, &out_fd)) {
         return err_sys(e, "take stdin and stdout");
     }
+    process_raise_file_limit(DESCRIPTORS_WANTED);
     struct server server = {in_fd,
                             out_fd,
                             ending_fd,
