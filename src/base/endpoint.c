@@ -61,17 +61,17 @@ struct endpoint *endpoint_open(void) {
     return endpoint;
 }
 
-void endpoint_drop(struct endpoint **variable) {
-    SCOPED(mem) struct endpoint *endpoint = mem_take(variable);
+void endpoint_drop(struct endpoint **endpoint) {
+    SCOPED(mem) struct endpoint *owned = mem_take(endpoint);
 
-    if (endpoint) {
-        fd_drop(&endpoint->in_fd);
-        fd_drop(&endpoint->out_fd);
-        fd_drop(&endpoint->ending_fd);
-        fd_drop(&endpoint->closed_fd);
-        jsonrpc_reader_drop(&endpoint->reader);
-        pthread_mutex_destroy(&endpoint->writing);
-        pthread_mutex_destroy(&endpoint->calling);
+    if (owned) {
+        fd_drop(&owned->in_fd);
+        fd_drop(&owned->out_fd);
+        fd_drop(&owned->ending_fd);
+        fd_drop(&owned->closed_fd);
+        jsonrpc_reader_drop(&owned->reader);
+        pthread_mutex_destroy(&owned->writing);
+        pthread_mutex_destroy(&owned->calling);
     }
 }
 
