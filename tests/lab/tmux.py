@@ -28,7 +28,7 @@ class Tmux:
         self.first_modes = self.modes()
 
     def _run(self, *args: str, stdin: bytes = b"") -> str:
-        return subprocess.run(
+        printed: bytes = subprocess.run(
             ["tmux", "-S", self.hutch.root / "tmux.sock", *args],
             input=stdin,
             stdout=subprocess.PIPE,
@@ -36,7 +36,8 @@ class Tmux:
             cwd=self.hutch.project,
             env=self._env,
             **self.hutch.place.user.popen_arguments,
-        ).stdout.decode()  # type: ignore[no-any-return]
+        ).stdout
+        return printed.decode()
 
     def launch(self, *options: str, lead: str = "") -> None:
         """Types the command. `lead` may set variables."""

@@ -3,6 +3,8 @@
 #include "front/tui/story.h"
 #include "rows_rig.h"
 
+#define ERASE_ROW "\033[K"
+
 static struct rows rows_of(const char *lines, size_t columns) {
     struct rows rows = rows_new(columns, false);
 
@@ -45,6 +47,7 @@ TEST(the_region_fits_the_terminal_and_holds_the_caret) {
         struct buf out =
             paint(&canvas, "0\n1\n2\n3\n4", 80, (struct frame_plan){.caret = {row}, .height = 2});
 
+        assert_int_equal(!!strstr(buf_text(&out), ERASE_ROW "4"), row > 2);
         assert_int_equal(canvas.shown.count, 2);
         assert_int_equal(*canvas.shown.items[canvas.caret.row], '0' + row);
     }
@@ -71,7 +74,8 @@ TEST(the_way_up_follows_the_terminals_reflow) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct frame_plan plan = {.caret = cases[i].caret, .height = 24, cases[i].reflows};
         SCOPED(canvas) struct canvas canvas = {0};
-        SCOPED(buf) struct buf before = paint(&canvas, cases[i].lines, 20, plan);
+        struct buf before = paint(&canvas, cases[i].lines, 20, plan);
+        buf_drop(&before);
         plan.caret = (struct caret){0};
         SCOPED(buf) struct buf after = paint(&canvas, "x", cases[i].columns, plan);
 

@@ -7,7 +7,8 @@
 #include "front/tui/desk.h"
 
 /* As the `ask` and the `approve` of a struct event_sink. */
-int asking_allow(struct desk *desk, const char *target, const struct cancel *cancel, struct err *e);
+int asking_allow(struct desk *shared, const char *target, const struct cancel *cancel,
+                 struct err *e);
 int asking_approve(struct desk *desk, const struct tool_call *call, struct approval *out,
                    const struct cancel *cancel, struct err *e);
 

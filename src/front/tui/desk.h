@@ -53,7 +53,8 @@ void seat_drop(struct desk **desk);
 
 /* For the conversation's side, which must not be seated. Shows the dialog, and waits until it is
  * DIALOG_ANSWERED or DIALOG_DISMISSED. Fails only if cancelled. */
-int desk_ask(struct desk *desk, struct dialog *dialog, const struct cancel *cancel, struct err *e);
+int desk_ask(struct desk *shared, struct dialog *dialog, const struct cancel *cancel,
+             struct err *e);
 
 /* The rest is for whoever is seated. */
 
