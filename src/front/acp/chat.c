@@ -199,7 +199,6 @@ void chat_free(struct chat *chat) {
     pthread_join(chat->thread, NULL);
     fd_drop(&chat->cancel_fd);
     herald_drop(&chat->herald);
-    picker_drop(&chat->picker);
     wishes_drop(&chat->wishes);
     free(chat);
 }

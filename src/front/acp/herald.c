@@ -53,9 +53,9 @@ static void show_notice(struct herald *herald, struct span text) {
 }
 
 static void take_notice(struct herald *herald, const struct notice *notice) {
-    struct span text = span_trim(span_of(notice->text));
+    struct span text = span_trim(span_of(notice->kind == NOTICE_INFO ? notice->text : ""));
     /* The user has just picked that conversation, and is looking at it. */
-    bool matters = notice->kind == NOTICE_INFO && text.len > 0 && !span_starts(text, "resuming ");
+    bool matters = text.len > 0 && !span_starts(text, "resuming ");
 
     pthread_mutex_lock(&herald->lock);
     console_notice(&herald->log, notice);

@@ -9,7 +9,7 @@
 #define MENU_PATIENCE_MS 5000
 #define NEWS_MAX (16 * KIB)
 
-struct hearing_of_trust {
+struct asking {
     const struct link *link;
     const struct cancel *cancel;
 };
@@ -18,13 +18,13 @@ struct hearing_of_trust {
 static int ask_for_trust(void *context, const struct project_file *file, struct err *e) {
     static const char *const names[PERMITS] = {"Trust it for this session",
                                                "Trust it until it changes", "Refuse"};
-    const struct hearing_of_trust *hearing = context;
+    const struct asking *asking = context;
     SCOPED(mem) char *demands = project_file_list_demands(file);
 
     int permit = link_ask_aside(
-        hearing->link, "other",
+        asking->link, "other",
         "Trust this project's settings? They could widen the sandbox or redirect your key",
-        link_verbatim(span_of(demands)), names, hearing->cancel, e);
+        link_verbatim(span_of(demands)), names, asking->cancel, e);
     if (permit == PERMIT_ALWAYS) {
         return trust_give(file->project, buf_span(&file->text), e);
     }
@@ -41,6 +41,7 @@ static void shut(struct chat *chat) {
     session_drop(&chat->session);
     settings_drop(&chat->settings);
     chat->settings = SETTINGS_INIT;
+    picker_forget_models(&chat->picker);
     chat->is_open = false;
 }
 
@@ -73,6 +74,15 @@ static void fill_picker(struct chat *chat, const struct cancel *cancel) {
     picker_note_model(&chat->picker, chat->session.agent.model->name);
 }
 
+/* In front, since the survey ends by leading into the task. */
+static void add_to_survey(struct session *session, struct span news) {
+    SCOPED(buf) struct buf survey = session->survey;
+
+    session->survey = BUF_INIT(survey.max + news.len);
+    buf_add(&session->survey, news);
+    buf_add(&session->survey, buf_span(&survey));
+}
+
 static int start(struct chat *chat, const struct visit *visit, const struct cancel *cancel,
                  struct err *e) {
     struct session *session = &chat->session;
@@ -90,11 +100,7 @@ static int start(struct chat *chat, const struct visit *visit, const struct canc
         STATUS_DONE) {
         return e->code;
     }
-    news.max += session->survey.len;
-    buf_add(&news, buf_span(&session->survey));
-    buf_clear(&session->survey);
-    session->survey.max = news.max;
-    buf_add(&session->survey, buf_span(&news));
+    add_to_survey(session, buf_span(&news));
     session->agent.consent.caution = &chat->picker.caution;
     fill_picker(chat, cancel);
     return 0;
@@ -102,8 +108,8 @@ static int start(struct chat *chat, const struct visit *visit, const struct canc
 
 static int open_session(struct chat *chat, bool can_ask, const struct cancel *cancel,
                         struct err *e) {
-    struct hearing_of_trust hearing = {&chat->link, cancel};
-    struct visit visit = {chat->wishes.cwd, can_ask ? ask_for_trust : NULL, &hearing};
+    struct asking asking = {&chat->link, cancel};
+    struct visit visit = {chat->wishes.cwd, can_ask ? ask_for_trust : NULL, &asking};
 
     if (start(chat, &visit, cancel, e) < 0) {
         shut(chat);
@@ -170,8 +176,11 @@ static int come_back(struct errand *errand, bool replays, struct err *e) {
                        "this session is not stored, so its folders and servers cannot change");
     }
     chat->has_past = summary != NULL;
-    if ((!stays && (lifetime_end(chat, e) < 0 || admit(chat, &wishes, &errand->cancel, e) < 0)) ||
-        (replays && summary && herald_replay(&chat->herald, chat->id, e) < 0)) {
+    if (!stays && (lifetime_end(chat, e) < 0 || admit(chat, &wishes, &errand->cancel, e) < 0)) {
+        return e->code;
+    }
+    if (replays && summary && herald_replay(&chat->herald, chat->id, e) < 0) {
+        lifetime_end(chat, &(struct err){0}); /* the editor will not close what it did not get */
         return e->code;
     }
     chat->herald.has_title = false;

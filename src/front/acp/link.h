@@ -1,8 +1,8 @@
 /*
  * link.h - one session's way to the editor: its updates, and its questions for the user.
  *
- * Any thread but the endpoint's reader may use one. The editor's answers are not trusted to be
- * among those that were offered.
+ * Any thread may use one, but the endpoint's reader may not ask. The editor's answers are not
+ * trusted to be among those that were offered.
  */
 #pragma once
 

@@ -13,11 +13,6 @@ static const struct {
     [CAUTION_REFUSE] = {"read-only", "Read only", "Read and search; no edits and no commands"},
 };
 
-void picker_drop(struct picker *picker) {
-    strv_drop(&picker->models);
-    free(picker->model);
-}
-
 static json_t *list_modes(const char *id_key) {
     json_t *list = json_array();
 
@@ -88,6 +83,13 @@ void picker_add_models(struct picker *picker, const struct menu *menu) {
     for (size_t i = 0; i < menu->count; i++) {
         add_model(picker, menu->offers[i].name);
     }
+    pthread_mutex_unlock(&picker->lock);
+}
+
+void picker_forget_models(struct picker *picker) {
+    pthread_mutex_lock(&picker->lock);
+    strv_drop(&picker->models);
+    free(mem_take(&picker->model));
     pthread_mutex_unlock(&picker->lock);
 }
 

@@ -25,8 +25,6 @@ struct picker {
 
 #define PICKER_INIT ((struct picker){.lock = PTHREAD_MUTEX_INITIALIZER})
 
-void picker_drop(struct picker *picker);
-
 /* An object with "configOptions" and, if asked, "modes". */
 json_t *picker_describe(struct picker *picker, bool with_modes);
 
@@ -36,6 +34,7 @@ void picker_announce(struct picker *picker, const struct link *link);
 int picker_set_mode(struct picker *picker, const char *id, const struct link *link, struct err *e);
 
 void picker_add_models(struct picker *picker, const struct menu *menu);
+void picker_forget_models(struct picker *picker);
 bool picker_offers(struct picker *picker, const char *model);
 
 /* Takes note of the model in use. Returns whether it is news. */
