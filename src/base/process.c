@@ -16,6 +16,9 @@ static struct {
     struct strv names;
 } withheld = {PTHREAD_MUTEX_INITIALIZER};
 
+/* Shared by the threads that are starting a child. */
+static pthread_rwlock_t starting = PTHREAD_RWLOCK_INITIALIZER;
+
 void process_withhold(const char *name) {
     pthread_mutex_lock(&withheld.lock);
     if (!strv_has(&withheld.names, name)) {
@@ -68,8 +71,10 @@ int process_start(const struct process *process, pid_t *out, struct err *e) {
     posix_spawnattr_setflags(&attributes, (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                                   (process->new_session ? POSIX_SPAWN_SETSID : 0)));
 
+    pthread_rwlock_rdlock(&starting);
     int number = posix_spawnp(out, process->program, &actions, &attributes, process->argv,
                               process->env ? process->env : inherited);
+    pthread_rwlock_unlock(&starting);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     for (int target = 0; target < PROCESS_FDS; target++) {
@@ -95,6 +100,11 @@ void process_raise_file_limit(uint64_t wanted) {
         limit.rlim_cur = MIN(limit.rlim_max, wanted);
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+void process_await_starts(void) {
+    pthread_rwlock_wrlock(&starting);
+    pthread_rwlock_unlock(&starting);
 }
 
 int process_wait(pid_t pid) {

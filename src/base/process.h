@@ -30,5 +30,9 @@ void process_raise_file_limit(uint64_t wanted);
 
 int process_start(const struct process *process, pid_t *out, struct err *e);
 
+/* A child has a copy of every descriptor until it runs its program. This waits for those that other
+ * threads are starting, so that a lock which was given up by closing its file is free. */
+void process_await_starts(void);
+
 /* Returns the status as a shell reports it: 128 + N after signal N. */
 int process_wait(pid_t pid);

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include "base/process.h"
 #include "base/text.h"
 #include "core/mem.h"
 #include "model/client.h"
@@ -242,4 +243,5 @@ void session_drop(struct session *session) {
     project_drop(&session->project);
     buf_drop(&session->survey);
     *session = (struct session){0};
+    process_await_starts();
 }

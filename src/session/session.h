@@ -46,5 +46,5 @@ void session_ask(struct session *session, const char *prompt, const struct cance
  * fails, an outcome that was done is no longer. What the session knows can still be read. */
 void session_end(struct session *session, const struct cancel *cancel, struct outcome *outcome);
 
-/* Returns once the sandbox is gone. */
+/* Returns once the sandbox is gone, and the conversation is free for another to hold. */
 void session_drop(struct session *session);

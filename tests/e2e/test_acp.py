@@ -433,7 +433,7 @@ def test_bad_input_gets_its_error_and_the_connection_lives_on(hutch, model, open
     editor = open_editor(greets=False)
     cwd = str(hutch.project)
     assert refusal(editor, "session/new", cwd=cwd, mcpServers=[])[0] == -32600
-    assert refusal(editor, "initialize", protocolVersion="one")[0] == -32602
+    assert refusal(editor, "initialize", protocolVersion=[1])[0] == -32602
     assert editor.call("initialize", protocol_version=65535).protocol_version == 1
     own = {"sessionId": editor.new(cwd)}
     image = {"type": "image", "mimeType": "image/png"}

@@ -1,5 +1,7 @@
 #include "front/acp/picker.h"
 
+#include <stdatomic.h>
+
 #include "core/mem.h"
 #include "front/acp/params.h"
 
@@ -40,7 +42,7 @@ static json_t *select_of(const char *id, const char *name, const char *current, 
 }
 
 json_t *picker_describe(struct picker *picker, bool with_modes) {
-    const char *mode = modes[picker->caution].id;
+    const char *mode = modes[atomic_load(&picker->caution)].id;
     json_t *selects = json_pack("[o]", select_of(PICKER_MODE, "Mode", mode, list_modes("value")));
 
     pthread_mutex_lock(&picker->lock);

@@ -63,8 +63,10 @@ static int start_chat(struct call *call, const char *id, struct err *e) {
 
 static int initialize(struct call *call, struct err *e) {
     const json_t *offer = json_object_get(call->params, "clientCapabilities");
+    const json_t *version = json_object_get(call->params, "protocolVersion");
 
-    if (!json_is_integer(json_object_get(call->params, "protocolVersion"))) {
+    /* Early clients send a string. Whatever it is, the answer is the one version that we have. */
+    if (!json_is_integer(version) && !json_is_string(version)) {
         return err_set(e, JSONRPC_INVALID_PARAMS, "protocolVersion must be an integer");
     }
     if (!call->board->is_initialized) {
