@@ -15,4 +15,4 @@ struct ticker *ticker_start(const struct link *link, const char *call_id);
 void ticker_add(struct ticker *ticker, struct span output);
 
 /* Nothing is sent once this returns. Takes NULL. */
-void ticker_drop(struct ticker **ticker);
+void ticker_drop(struct ticker **dropped);
