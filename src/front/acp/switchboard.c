@@ -1,5 +1,6 @@
 #include "front/acp/switchboard.h"
 
+#include "base/process.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "front/acp/lifetime.h"
@@ -8,6 +9,7 @@
 
 #define PROTOCOL_VERSION 1
 #define CHATS_MAX 64
+#define FILES_FOR_A_CHAT 128
 
 /* A handler returns this if a chat has taken the request, and will answer it. */
 #define HANDED_ON 1
@@ -235,6 +237,7 @@ int switchboard_run(const struct flags *flags) {
     struct switchboard board = {{endpoint, flags}};
     struct cancel signals = {signals_watch_endings(), CLOCK_NEVER};
 
+    process_raise_file_limit((uint64_t)CHATS_MAX * FILES_FOR_A_CHAT);
     json_object_seed(0); /* or the first two objects would race for it */
     for (;;) {
         SCOPED(jsonrpc_message) struct jsonrpc_message message = {0};
