@@ -38,12 +38,14 @@ struct mcp_call {
     json_t *reply;
 };
 
+/* A call copies what it keeps of a request: jansson does not order one thread's last use of a value
+ * before another's freeing of it. */
 static void attach(struct mcp_call *call, const struct mcp_request *request) {
     json_t *token = json_object_get(json_object_get(request->params, "_meta"), "progressToken");
 
-    call->id = json_incref(request->id);
+    call->id = json_deep_copy(request->id);
     call->progress_token =
-        json_is_string(token) || json_is_integer(token) ? json_incref(token) : NULL;
+        json_is_string(token) || json_is_integer(token) ? json_deep_copy(token) : NULL;
     call->progress_ms = clock_now_ms();
 }
 
@@ -239,7 +241,7 @@ static struct mcp_call *call_new(struct mcp_calls *calls, const struct mcp_reque
     *call = (struct mcp_call){
         .calls = calls,
         .chore = {tool,
-                  json_is_object(arguments) ? json_incref(arguments) : json_object(),
+                  json_is_object(arguments) ? json_deep_copy(arguments) : json_object(),
                   {cancel_fd, CLOCK_NEVER},
                   {hear, call, request->can_ask ? ask : NULL, request->can_ask ? approve : NULL}},
         .is_stateless = request->is_stateless,
@@ -298,7 +300,7 @@ int mcp_calls_resume(struct mcp_calls *calls, const struct mcp_request *request,
     if (call) {
         const json_t *replies = json_object_get(request->params, "inputResponses");
         attach(call, request);
-        call->reply = json_incref(json_object_get(replies, QUESTION_KEY));
+        call->reply = json_deep_copy(json_object_get(replies, QUESTION_KEY));
         *call->state = '\0';
         pthread_cond_broadcast(&calls->changed);
     }
