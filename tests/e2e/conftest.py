@@ -1,53 +1,14 @@
-"""The fixtures of the end-to-end tests. Most tests need only `hutch` and `model`."""
+"""More fixtures. Most need only `hutch` and `model`: see ../conftest.py."""
 
 import contextlib
-import shutil
-import signal
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from lab.box import Box
 from lab.engine import Unavailable
-from lab.hutch import Hutch, built_program
 from lab.internet import private_internet
-from lab.model import ModelServer
-from lab.network import empty_network
-from lab.places import find_place
 from lab.tmux import Tmux
 from lab.workspaces import remove_all
-
-
-@pytest.fixture(scope="session")
-def program():
-    """A copy that any user can run, wherever the checkout is."""
-    # A shell starts background jobs with SIGINT ignored, and hutch would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    with tempfile.TemporaryDirectory(prefix="hutch-program-", dir="/tmp") as folder:
-        copy = Path(shutil.copy(built_program(), folder))
-        copy.chmod(0o755)
-        copy.parent.chmod(0o755)
-        yield copy
-
-
-@pytest.fixture
-def place(request):
-    try:
-        return find_place(getattr(request, "param", "any"))
-    except Unavailable as reason:
-        pytest.skip(str(reason))
-
-
-@pytest.fixture
-def network(request):
-    with contextlib.ExitStack() as stack:
-        if request.node.get_closest_marker("empty_network"):
-            try:
-                stack.enter_context(empty_network())
-            except PermissionError:
-                pytest.skip("an empty network namespace needs root")
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -64,18 +25,6 @@ def internet(module_internet):
     """From its first use to the end of the module, all tests run in there."""
     module_internet.forget()
     return module_internet
-
-
-@pytest.fixture
-def model(network):
-    with ModelServer() as server:
-        yield server
-
-
-@pytest.fixture
-def hutch(program, place, model):
-    with Hutch(program, place, model) as runner:
-        yield runner
 
 
 @pytest.fixture

@@ -22,6 +22,20 @@ from lab.terminal import Terminal
 from lab.wait import PATIENCE_S, eventually, read_until
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
+PACKAGE = Path(__file__).resolve().parents[2] / "python"
+
+# What keeps the agent frameworks from calling their makers.
+OFFLINE = {
+    "DO_NOT_TRACK": "1",
+    "HARBOR_TELEMETRY": "0",
+    "HF_HUB_OFFLINE": "1",
+    "LANGGRAPH_CLI_NO_ANALYTICS": "1",
+    "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "DEEPAGENTS_CODE_NO_UPDATE_CHECK": "1",
+    "DEEPAGENTS_CODE_OFFLINE": "1",
+    "DEEPAGENTS_CODE_PRICES_AUTO_UPDATE": "0",
+}
 
 
 def built_program() -> Path:
@@ -149,6 +163,23 @@ class Hutch:
             del self.env[name]
 
     # Running.
+
+    @contextlib.contextmanager
+    def inhabited(self) -> Iterator[None]:
+        """Gives this process the environment and the folder that the program would have."""
+        assert self.place.user.uid == os.getuid(), "this process cannot become another user"
+        outer_env, outer_folder = dict(os.environ), os.getcwd()
+        self.env |= {"HUTCH_PROGRAM": str(self.program), "PYTHONPATH": str(PACKAGE), **OFFLINE}
+        os.environ.clear()
+        os.environ.update(self.env)
+        os.environ.update({k: v for k, v in outer_env.items() if k.startswith("PYTEST_")})
+        os.chdir(self.project)
+        try:
+            yield
+        finally:
+            os.chdir(outer_folder)
+            os.environ.clear()
+            os.environ.update(outer_env)
 
     def _spawn(self, argv: list[str | Path], **options: Any) -> Running:
         options = {"cwd": self.project, **self.place.user.popen_arguments, **options}

@@ -8,9 +8,15 @@ def on(*places: str) -> pytest.MarkDecorator:
     return pytest.mark.parametrize("place", places, indirect=True)
 
 
+def class_on(*places: str) -> pytest.MarkDecorator:
+    """For a class whose tests share one `class_world`."""
+    return pytest.mark.parametrize("class_world", places, indirect=True, scope="class")
+
+
 everywhere = on("docker", "native-root", "native-user")
 as_everyone = on("docker-root", "docker-user", "native-root", "native-user")
 on_both = on("docker", "native-user")
+in_process = on("docker", "native")  # for `world`, which cannot be another user
 
 # These choose which runs of the suite hold a test: see shares.py.
 slow = pytest.mark.slow

@@ -1,0 +1,27 @@
+"""Tests against the real agent frameworks. scripts/test-interop installs those, and runs these.
+
+The fixtures are in ../conftest.py. In `world` or `class_world`, a Sandbox() and any child process
+get the test's runtime, image and folders, and nothing may be left at the end. `world.model` is the
+scripted model. Choose places with `marks.in_process` or `marks.class_on`.
+"""
+
+import os
+import shutil
+
+import pytest
+
+from lab.hutch import OFFLINE
+
+os.environ.update(OFFLINE)  # some frameworks read these when they are imported
+
+TOOLS_PATH = os.pathsep.join([os.environ.get("HUTCH_TEST_TOOLS", ""), os.environ["PATH"]])
+
+
+@pytest.fixture
+def compose(world):
+    """Makes `docker compose` work in the world."""
+    plugins = world.mkdir(world.root / "docker-config/cli-plugins")
+    for name in ("docker-compose", "docker-buildx"):
+        if found := shutil.which(name, path=TOOLS_PATH):
+            (plugins / name).symlink_to(found)
+    world.env["DOCKER_CONFIG"] = os.environ["DOCKER_CONFIG"] = str(plugins.parent)
