@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/utf8.h"
 #include "fs/edit_miss.h"
 #include "fs/lanes.h"
 
@@ -21,7 +22,8 @@ struct finder {
 struct splicer {
     struct span content;
     struct span new_text;
-    bool verbatim;   /* the new text keeps its own line endings */
+    bool verbatim; /* the new text keeps its own line endings */
+    bool must_change;
     size_t line_end; /* the offset of the LF that ends the line last asked about, or the length */
     const char *ending; /* of that line; NULL before the first question */
     struct buf *out;
@@ -127,6 +129,15 @@ static int require_one_match(struct finder f, struct err *e) {
     return 0;
 }
 
+static int require_no_second(struct finder f, struct err *e) {
+    size_t count = 0;
+
+    for (struct span match; find_next(&f, &match);) {
+        count++;
+    }
+    return count > 1 ? err_set(e, -ENOTUNIQ, "the old text is there %zu times", count) : 0;
+}
+
 /* How the line that holds `offset` ends, or else the line before; "" if the file is one line. The
  * answer is kept, since one long line may hold a million matches. */
 static const char *ending_at(struct splicer *s, size_t offset) {
@@ -184,7 +195,7 @@ static int replace(struct splicer *s, struct finder f, struct edit_result *resul
         return err_set(e, -EFBIG, "The edited file would be over the limit of %zu KiB.",
                        s->out->max / KIB);
     }
-    if (span_equal(span_after(buf_span(s->out), kept), s->content)) {
+    if (s->must_change && span_equal(span_after(buf_span(s->out), kept), s->content)) {
         buf_truncate(s->out, kept);
         return err_set(e, -EINVAL, "The file already has new_string there; nothing would change.");
     }
@@ -210,6 +221,10 @@ static int check_request(struct span content, const struct edit *edit, struct er
                        "old_string is empty. To insert text, give the text beside that place as "
                        "old_string and repeat it in new_string.");
     }
+    if (edit->manner != EDIT_FOR_MODEL) {
+        bool fits = edit->manner == EDIT_BYTES || utf8_valid(content);
+        return fits ? 0 : err_set(e, -EILSEQ, "the file is not UTF-8 text");
+    }
     if (span_equal(edit->old_text, edit->new_text)) {
         return err_set(e, -EINVAL, "old_string and new_string are the same; nothing would change.");
     }
@@ -230,23 +245,28 @@ int edit_apply(struct span content, const struct edit *edit, struct buf *out,
     SCOPED(buf) struct buf plain_new = with_plain_newlines(edit->new_text);
     SCOPED(buf) struct buf plain_content = BUF_INIT(0);
     struct finder f = {.content = content, .haystack = content, .needle = edit->old_text};
+    bool for_model = edit->manner == EDIT_FOR_MODEL, is_exact = edit->manner == EDIT_BYTES;
 
-    if (!find_from(&f, 0)) {
+    bool is_there = find_from(&f, 0);
+    if (!is_there && !is_exact) {
         plain_content = with_plain_newlines(content);
         f.haystack = buf_span(&plain_content);
         f.needle = buf_span(&plain_old);
         f.loose = true;
-        if (!find_from(&f, 0)) {
-            return edit_miss_explain(f.haystack, f.needle, e);
-        }
+        is_there = find_from(&f, 0);
     }
-    if (!edit->replace_all && require_one_match(f, e) < 0) {
+    if (!is_there) {
+        return for_model ? edit_miss_explain(f.haystack, f.needle, e)
+                         : err_set(e, -ESRCH, "the old text is not there");
+    }
+    if (!edit->replace_all && (for_model ? require_one_match(f, e) : require_no_second(f, e)) < 0) {
         return e->code;
     }
     struct splicer s = {
         .content = content,
         .new_text = edit->new_text,
-        .verbatim = span_equal(buf_span(&plain_old), buf_span(&plain_new)),
+        .verbatim = is_exact || span_equal(buf_span(&plain_old), buf_span(&plain_new)),
+        .must_change = for_model,
         .out = out,
     };
     return replace(&s, f, result, e);

@@ -12,9 +12,17 @@
 #include "core/buf.h"
 #include "core/err.h"
 
+/* A program is given no advice, and may replace text with itself. */
+enum edit_manner {
+    EDIT_FOR_MODEL,
+    EDIT_TEXT,  /* for a program; -EILSEQ unless the content is UTF-8 */
+    EDIT_BYTES, /* for a program; line endings are bytes like any others */
+};
+
 struct edit {
     struct span old_text, new_text;
     bool replace_all;
+    enum edit_manner manner;
 };
 
 struct edit_result {

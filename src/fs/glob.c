@@ -224,7 +224,34 @@ int glob_compile(const char *pattern, struct glob_set **out, struct err *e) {
     return 0;
 }
 
-bool glob_matches(const struct glob_set *set, const char *relative_path) {
+/* Moves off `s` the components before the next that starts with a dot, if there is one. */
+static bool shift_to_dot(struct span *s, bool is_first, struct span *before) {
+    for (size_t i = 0; i < s->len; i++) {
+        if (s->ptr[i] == '.' && (i > 0 ? s->ptr[i - 1] == '/' : is_first)) {
+            *before = span_shift(s, i);
+            return true;
+        }
+    }
+    *before = span_shift(s, s->len);
+    return false;
+}
+
+/* The names that start with a dot must pair off in order, so each stretch matches by itself. */
+static bool match_visibly(struct span pattern, struct span path, enum glob_unit unit) {
+    for (bool is_first = true, goes_on = true; goes_on; is_first = false) {
+        struct span wanted, found;
+
+        goes_on = shift_to_dot(&pattern, is_first, &wanted);
+        if (shift_to_dot(&path, is_first, &found) != goes_on ||
+            !glob_match_plain(wanted, found, unit)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool match_any(const struct glob_set *set, const char *relative_path,
+                      bool (*match)(struct span, struct span, enum glob_unit)) {
     const char *slash = strrchr(relative_path, '/');
     struct span path = span_of(relative_path), name = slash ? span_of(slash + 1) : path;
 
@@ -235,11 +262,19 @@ bool glob_matches(const struct glob_set *set, const char *relative_path) {
         while (pattern[0] == '.' && pattern[1] == '/') {
             pattern += 2;
         }
-        if (glob_match_plain(span_of(pattern), subject, GLOB_UNIT_CHARACTER)) {
+        if (match(span_of(pattern), subject, GLOB_UNIT_CHARACTER)) {
             return true;
         }
     }
     return false;
+}
+
+bool glob_matches(const struct glob_set *set, const char *relative_path) {
+    return match_any(set, relative_path, glob_match_plain);
+}
+
+bool glob_matches_visibly(const struct glob_set *set, const char *relative_path) {
+    return match_any(set, relative_path, match_visibly);
 }
 
 void glob_free(struct glob_set *set) {

@@ -21,6 +21,10 @@ struct glob_set;
 /* -EINVAL if the pattern is empty, malformed or over a limit. */
 int glob_compile(const char *pattern, struct glob_set **out, struct err *e);
 bool glob_matches(const struct glob_set *set, const char *relative_path);
+
+/* The same, but as in a shell: a dot that starts a name must be spelled out. */
+bool glob_matches_visibly(const struct glob_set *set, const char *relative_path);
+
 void glob_free(struct glob_set *set);
 
 static inline void glob_drop(struct glob_set **set) {

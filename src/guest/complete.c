@@ -89,7 +89,8 @@ static int hold_contest(struct contest *contest, const char *root, const char *t
 
 int serve_complete(struct call *call, struct codec *request, struct err *e) {
     SCOPED(contest) struct contest contest = {.deadline_ms = clock_deadline_ms(PATIENCE_MS)};
-    struct search_request search;
+    SCOPED(buf) struct buf entries = BUF_INIT(SEARCH_ENTRIES_BYTES_MAX);
+    SCOPED(search_request) struct search_request search = {0};
 
     if (!search_request_code(request, &search)) {
         return malformed_request(e);
@@ -101,7 +102,8 @@ int serve_complete(struct call *call, struct codec *request, struct err *e) {
         return e->code;
     }
     for (size_t i = 0; i < contest.count; i++) {
-        entry_code(ENCODE_TO(&call->reply), &(struct entry){.path = contest.best[i].path});
+        entry_code(ENCODE_TO(&entries), &(struct entry){.path = contest.best[i].path});
     }
+    search_reply_code(ENCODE_TO(&call->reply), &(struct search_reply){buf_span(&entries)});
     return 0;
 }

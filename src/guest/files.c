@@ -1,15 +1,17 @@
 /*
- * Reading, writing and editing files.
+ * Writing and editing files.
  *
  * New content is staged in a nameless file first, so a write that is cancelled or runs out of room
  * changes nothing and leaves nothing. An existing file is then overwritten in place, which keeps
  * its owner, mode, attributes and links.
  */
 #include <libgen.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "core/clock.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
@@ -17,6 +19,7 @@
 #include "guest/operations.h"
 
 #define EDIT_FILE_MAX (64 * MIB)
+#define TURN_PATIENCE_MS 3000
 
 static int stage_open(const char *path, struct err *e) {
     SCOPED(mem) char *copy = xstrdup(path);
@@ -32,7 +35,12 @@ static int stage_add(int staged, struct span bytes, const char *path, struct err
     return fd_write_all(staged, bytes) < 0 ? err_sys(e, "%s", path) : 0;
 }
 
-static int overwrite(int staged, const char *path, struct err *e) {
+static int set_mode(int fd, const struct write_request *file, struct err *e) {
+    return file->has_mode && fchmod(fd, file->mode) < 0 ? err_sys(e, "%s", file->path) : 0;
+}
+
+static int overwrite(int staged, const struct write_request *file, struct err *e) {
+    const char *path = file->path;
     SCOPED(fd) int fd = file_open_regular(AT_FDCWD, path, O_WRONLY | O_CREAT, e);
     off_t size = lseek(staged, 0, SEEK_END);
 
@@ -42,6 +50,9 @@ static int overwrite(int staged, const char *path, struct err *e) {
     if (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, size) < 0 && (errno == ENOSPC || errno == EDQUOT)) {
         return err_sys(e, "%s", path);
     }
+    if (set_mode(fd, file, e) < 0) {
+        return e->code;
+    }
     for (off_t done = 0; done < size;) {
         if (sendfile(fd, staged, &done, (size_t)(size - done)) <= 0) {
             return err_sys(e, "%s", path);
@@ -50,38 +61,34 @@ static int overwrite(int staged, const char *path, struct err *e) {
     return ftruncate(fd, size) < 0 ? err_sys(e, "%s", path) : 0;
 }
 
-static int stage_commit(int staged, const char *path, struct err *e) {
-    SCOPED(mem) char *name = xasprintf("/proc/self/fd/%d", staged);
+/* Agents change one file in several calls at once, and each must start where the last one ended.
+ * A program may hold the lock for reasons of its own, so the wait has an end. */
+static int take_turn(const char *path) {
+    int fd = file_open_regular(AT_FDCWD, path, O_RDONLY, &(struct err){0});
+    int64_t deadline_ms = clock_deadline_ms(TURN_PATIENCE_MS);
 
-    bool is_new = linkat(AT_FDCWD, name, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-    return is_new ? 0 : overwrite(staged, path, e);
+    while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
+           clock_now_ms() < deadline_ms) {
+        usleep(500);
+    }
+    return fd;
 }
 
-int serve_read(struct call *call, struct codec *request, struct err *e) {
-    SCOPED(buf) struct buf chunk = BUF_INIT(FRAME_BODY_MAX);
-    struct file_request file;
+static int stage_commit(int staged, const struct write_request *file, struct err *e) {
+    SCOPED(mem) char *name = xasprintf("/proc/self/fd/%d", staged);
 
-    if (!file_request_code(request, &file)) {
-        return malformed_request(e);
+    if (set_mode(staged, file, e) < 0) {
+        return e->code;
     }
-    SCOPED(fd) int fd = file_open_regular(AT_FDCWD, file.path, O_RDONLY, e);
-    if (fd < 0) {
-        return fd;
-    }
-    ssize_t got;
-    while ((got = fd_read(fd, &chunk, chunk.max)) > 0) {
-        if (call_send(call, FRAME_DATA, buf_span(&chunk), e) < 0) {
-            return e->code;
-        }
-        buf_clear(&chunk);
-    }
-    return got < 0 ? err_sys(e, "%s", file.path) : 0;
+    bool is_new = linkat(AT_FDCWD, name, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0;
+    SCOPED(fd) int turn = is_new || !file->takes_turns ? -1 : take_turn(file->path);
+    return is_new ? 0 : overwrite(staged, file, e);
 }
 
 int serve_write(struct call *call, struct codec *request, struct err *e) {
-    struct file_request file;
+    struct write_request file;
 
-    if (!file_request_code(request, &file)) {
+    if (!write_request_code(request, &file)) {
         return malformed_request(e);
     }
     if (span_ends(span_of(file.path), "/")) {
@@ -101,7 +108,7 @@ int serve_write(struct call *call, struct codec *request, struct err *e) {
         }
         call_consume(call, call->input.len);
     }
-    return stage_commit(staged, file.path, e);
+    return stage_commit(staged, &file, e);
 }
 
 int serve_edit(struct call *call, struct codec *request, struct err *e) {
@@ -113,14 +120,15 @@ int serve_edit(struct call *call, struct codec *request, struct err *e) {
     if (!edit_request_code(request, &asked)) {
         return malformed_request(e);
     }
-    struct edit edit = {asked.old_text, asked.new_text, asked.replace_all};
+    struct edit edit = {asked.old_text, asked.new_text, asked.replace_all, asked.manner};
+    SCOPED(fd) int turn = edit.manner == EDIT_FOR_MODEL ? -1 : take_turn(asked.path);
     if (file_read(AT_FDCWD, asked.path, &before, e) < 0 ||
         edit_apply(buf_span(&before), &edit, &after, &result, e) < 0) {
         return e->code;
     }
     SCOPED(fd) int staged = stage_open(asked.path, e);
     if (staged < 0 || stage_add(staged, buf_span(&after), asked.path, e) < 0 ||
-        overwrite(staged, asked.path, e) < 0) {
+        overwrite(staged, &(struct write_request){asked.path}, e) < 0) {
         return e->code;
     }
     edit_reply_code(ENCODE_TO(&call->reply), &(struct edit_reply){result.count, result.first_line});

@@ -14,6 +14,8 @@ static const struct {
     [OPERATION_GREP] = {serve_grep, true},    [OPERATION_PROGRAM] = {serve_exec, false},
     [OPERATION_PUT] = {serve_put, false},     [OPERATION_GET] = {serve_get, true},
     [OPERATION_SCAN] = {serve_scan, true},    [OPERATION_COMPLETE] = {serve_complete, true},
+    [OPERATION_STAT] = {serve_stat, true},    [OPERATION_RESOLVE] = {serve_resolve, true},
+    [OPERATION_MKDIR] = {serve_mkdir, false}, [OPERATION_REMOVE] = {serve_remove, false},
 };
 
 bool worker_isolate(int fd, const struct place *place) {

@@ -2,13 +2,23 @@
 
 #include "core/mem.h"
 
-int sandbox_read(const struct sandbox *sandbox, const char *path, struct output output,
-                 const struct cancel *cancel, struct err *e) {
+int sandbox_read_part(const struct sandbox *sandbox, struct read_request part, struct output output,
+                      struct read_reply *out, const struct cancel *cancel, struct err *e) {
     SCOPED(request) struct request request = REQUEST_INIT(sandbox);
 
-    file_request_code(ENCODE_TO(&request.message), &(struct file_request){path});
+    read_request_code(ENCODE_TO(&request.message), &part);
     request.output = output;
-    return request_run(&request, OPERATION_READ, cancel, e);
+    if (request_run(&request, OPERATION_READ, cancel, e) < 0) {
+        return e->code;
+    }
+    bool is_sound = !out || read_reply_code(DECODE_FROM(buf_span(&request.reply)), out);
+    return is_sound ? 0 : request_malformed_reply(e);
+}
+
+int sandbox_read(const struct sandbox *sandbox, const char *path, struct output output,
+                 const struct cancel *cancel, struct err *e) {
+    return sandbox_read_part(sandbox, (struct read_request){path, .length = READ_ALL}, output, NULL,
+                             cancel, e);
 }
 
 static int collect(void *into, bool is_stderr, struct span bytes, struct err *e) {
@@ -29,7 +39,7 @@ int sandbox_write(const struct sandbox *sandbox, const char *path, struct span c
                   const struct cancel *cancel, struct err *e) {
     SCOPED(request) struct request request = REQUEST_INIT(sandbox);
 
-    file_request_code(ENCODE_TO(&request.message), &(struct file_request){path});
+    write_request_code(ENCODE_TO(&request.message), &(struct write_request){path});
     request.input = content;
     request.last_input = true;
     return request_run(&request, OPERATION_WRITE, cancel, e);
@@ -65,13 +75,18 @@ int sandbox_search(const struct sandbox *sandbox, enum operation operation,
     out->storage = request.reply;
     request.reply = BUF_INIT(0);
 
-    struct codec *c = DECODE_FROM(buf_span(&out->storage));
+    struct search_reply reply;
+    if (!search_reply_code(DECODE_FROM(buf_span(&out->storage)), &reply)) {
+        return request_malformed_reply(e);
+    }
+    struct codec *c = DECODE_FROM(reply.entries);
     while (c->in.len > 0 && out->count < wanted) {
         out->items = xgrow(out->items, out->count, sizeof *out->items);
         if (!entry_code(c, &out->items[out->count++])) {
             return request_malformed_reply(e);
         }
     }
-    out->more = c->in.len > 0;
+    out->more = c->in.len > 0 || reply.is_unfinished;
+    out->unreadable = reply.unreadable;
     return 0;
 }

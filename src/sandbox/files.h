@@ -8,6 +8,10 @@
 int sandbox_read(const struct sandbox *sandbox, const char *path, struct output output,
                  const struct cancel *cancel, struct err *e);
 
+/* The output may be longer than was asked for, if the guest is hostile. `out` may be NULL. */
+int sandbox_read_part(const struct sandbox *sandbox, struct read_request part, struct output output,
+                      struct read_reply *out, const struct cancel *cancel, struct err *e);
+
 /* Adds the file to `into`. It is -EFBIG as soon as that is full. */
 int sandbox_read_all(const struct sandbox *sandbox, const char *path, struct buf *into,
                      const struct cancel *cancel, struct err *e);
@@ -22,7 +26,8 @@ int sandbox_edit(const struct sandbox *sandbox, struct edit_request edit, struct
 struct entries {
     struct entry *items;
     size_t count;
-    bool more; /* there were more than were asked for */
+    bool more; /* there were more than were asked for, or may be */
+    uint64_t unreadable;
     struct buf storage;
 };
 

@@ -62,6 +62,39 @@ bool file_request_code(struct codec *c, struct file_request *m) {
     return codec_text(c, &m->path);
 }
 
+bool read_request_code(struct codec *c, struct read_request *m) {
+    codec_text(c, &m->path);
+    codec_u64(c, &m->offset);
+    codec_u64(c, &m->length);
+    codec_bool(c, &m->by_lines);
+    codec_u64(c, &m->skip_lines);
+    return codec_u64(c, &m->lines);
+}
+
+bool read_reply_code(struct codec *c, struct read_reply *m) {
+    codec_u64(c, &m->size);
+    codec_bool(c, &m->is_cut);
+    codec_bool(c, &m->is_counted);
+    return codec_u64(c, &m->total_lines);
+}
+
+bool write_request_code(struct codec *c, struct write_request *m) {
+    codec_text(c, &m->path);
+    codec_bool(c, &m->has_mode);
+    codec_u32(c, &m->mode);
+    return codec_bool(c, &m->takes_turns);
+}
+
+bool stat_request_code(struct codec *c, struct stat_request *m) {
+    codec_text(c, &m->path);
+    return codec_bool(c, &m->follows);
+}
+
+bool remove_request_code(struct codec *c, struct remove_request *m) {
+    codec_text(c, &m->path);
+    return codec_bool(c, &m->is_recursive);
+}
+
 bool put_request_code(struct codec *c, struct put_request *m) {
     codec_text(c, &m->path);
     return codec_text(c, &m->name);
@@ -81,7 +114,8 @@ bool edit_request_code(struct codec *c, struct edit_request *m) {
     codec_text(c, &m->path);
     codec_span(c, &m->old_text);
     codec_span(c, &m->new_text);
-    return codec_bool(c, &m->replace_all);
+    codec_bool(c, &m->replace_all);
+    return codec_u32(c, &m->manner);
 }
 
 bool edit_reply_code(struct codec *c, struct edit_reply *m) {
@@ -94,7 +128,16 @@ bool search_request_code(struct codec *c, struct search_request *m) {
     codec_text(c, &m->regex);
     codec_text(c, &m->glob);
     codec_u32(c, &m->entries_max);
-    return codec_u32(c, &m->text_max);
+    codec_u32(c, &m->text_max);
+    codec_u32(c, &m->flags);
+    codec_strv(c, &m->excluded);
+    return codec_u64(c, &m->timeout_ms);
+}
+
+bool search_reply_code(struct codec *c, struct search_reply *m) {
+    codec_span(c, &m->entries);
+    codec_bool(c, &m->is_unfinished);
+    return codec_u64(c, &m->unreadable);
 }
 
 bool entry_code(struct codec *c, struct entry *m) {
@@ -103,7 +146,11 @@ bool entry_code(struct codec *c, struct entry *m) {
     codec_u64(c, &m->number);
     codec_span(c, &m->text);
     codec_bool(c, &m->cut_before);
-    return codec_bool(c, &m->cut_after);
+    codec_bool(c, &m->cut_after);
+    codec_u32(c, &m->final_kind);
+    codec_u32(c, &m->mode);
+    codec_u64(c, &m->modified_s);
+    return codec_u32(c, &m->modified_ns);
 }
 
 static bool ending_code(struct codec *c, uint32_t *number, const char **msg) {

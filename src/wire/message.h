@@ -9,7 +9,7 @@
 #include "core/err.h"
 #include "wire/codec.h"
 
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 
 /* The largest request or reply. Input and output are streams, and have no limit. */
 #define WIRE_MESSAGE_MAX (32 * MIB)
@@ -48,10 +48,10 @@ struct guest_info {
 
 enum operation {
     OPERATION_EXEC = 1, /* exec_request; input and output; exec_reply */
-    OPERATION_READ,     /* file_request; the file as output */
-    OPERATION_WRITE,    /* file_request; the file as input */
+    OPERATION_READ,     /* read_request; the file, or part of it, as output; read_reply */
+    OPERATION_WRITE,    /* write_request; the file as input */
     OPERATION_EDIT,     /* edit_request; edit_reply */
-    OPERATION_LIST,     /* search_request; an entry after another */
+    OPERATION_LIST,     /* search_request; search_reply */
     OPERATION_GLOB,     /* the same */
     OPERATION_GREP,     /* the same */
     OPERATION_PROGRAM,  /* as OPERATION_EXEC, but the sandbox is not busy with it: sandbox/program.h
@@ -61,6 +61,10 @@ enum operation {
     OPERATION_GET,      /* file_request; a parcel as output */
     OPERATION_SCAN,     /* scan_request; a parcel as input, and one as output */
     OPERATION_COMPLETE, /* as OPERATION_LIST, ranked by fs/fuzzy.h; `glob` is what was typed */
+    OPERATION_STAT,     /* stat_request; an entry, whose path is the real one */
+    OPERATION_RESOLVE,  /* file_request; another, with no link in it. It need not exist */
+    OPERATION_MKDIR,    /* file_request */
+    OPERATION_REMOVE,   /* remove_request */
     OPERATION_LIMIT
 };
 
@@ -107,6 +111,42 @@ struct file_request {
     const char *path;
 };
 
+#define READ_ALL UINT64_MAX
+
+/* Lines are counted to the end of the file, unless more than this follows those that were sent. */
+#define READ_COUNTED_MAX (64 * MIB)
+
+struct read_request {
+    const char *path;
+    uint64_t offset, length; /* in bytes */
+    bool by_lines;
+    uint64_t skip_lines, lines;
+};
+
+struct read_reply {
+    uint64_t size;
+    bool is_cut; /* by `length` */
+    bool is_counted;
+    uint64_t total_lines;
+};
+
+struct write_request {
+    const char *path;
+    bool has_mode;
+    uint32_t mode;
+    bool takes_turns; /* with others that do, and with programs' edits */
+};
+
+struct stat_request {
+    const char *path;
+    bool follows;
+};
+
+struct remove_request {
+    const char *path;
+    bool is_recursive;
+};
+
 /* As unpacker_new() takes them. */
 struct put_request {
     const char *path, *name;
@@ -127,10 +167,18 @@ struct edit_request {
     const char *path;
     struct span old_text, new_text;
     bool replace_all;
+    uint32_t manner; /* as in fs/edit.h */
 };
 
 struct edit_reply {
     uint64_t count, first_line;
+};
+
+enum search_flag {
+    SEARCH_IGNORED = 1,    /* obeys no ignore file, and enters .git */
+    SEARCH_PLAIN_DOTS = 2, /* only a dot in the glob matches one that starts a name */
+    SEARCH_NO_FOLDERS = 4,
+    SEARCH_DETAILED = 8, /* fills in every member of an entry */
 };
 
 struct search_request {
@@ -139,6 +187,22 @@ struct search_request {
     const char *glob;  /* glob and grep; "" for every file */
     uint32_t entries_max;
     uint32_t text_max; /* longer lines are cut around the match */
+    uint32_t flags;
+    struct strv excluded; /* globs of what is neither found nor entered */
+    uint64_t timeout_ms;  /* 0 for none */
+};
+
+/* For one that was decoded. */
+static inline void search_request_drop(struct search_request *m) {
+    strv_drop(&m->excluded);
+}
+
+#define SEARCH_ENTRIES_BYTES_MAX (WIRE_MESSAGE_MAX - KIB)
+
+struct search_reply {
+    struct span entries; /* one after another */
+    bool is_unfinished;  /* it ran out of time or room */
+    uint64_t unreadable; /* folders and files that had to be passed over */
 };
 
 enum entry_kind {
@@ -154,6 +218,10 @@ struct entry {
     uint64_t number;  /* list: the size. grep: the line */
     struct span text; /* list: a link's target. grep: the line, or part of it */
     bool cut_before, cut_after;
+    uint32_t final_kind; /* of what it leads to; ENTRY_LINK if that is nothing */
+    uint32_t mode;
+    uint64_t modified_s; /* an int64_t */
+    uint32_t modified_ns;
 };
 
 bool guest_setup_code(struct codec *c, struct guest_setup *m);
@@ -163,11 +231,17 @@ bool exec_request_code(struct codec *c, struct exec_request *m);
 bool exec_reply_code(struct codec *c, struct exec_reply *m);
 bool control_code(struct codec *c, struct control *m);
 bool file_request_code(struct codec *c, struct file_request *m);
+bool read_request_code(struct codec *c, struct read_request *m);
+bool read_reply_code(struct codec *c, struct read_reply *m);
+bool write_request_code(struct codec *c, struct write_request *m);
+bool stat_request_code(struct codec *c, struct stat_request *m);
+bool remove_request_code(struct codec *c, struct remove_request *m);
 bool put_request_code(struct codec *c, struct put_request *m);
 bool scan_request_code(struct codec *c, struct scan_request *m);
 bool edit_request_code(struct codec *c, struct edit_request *m);
 bool edit_reply_code(struct codec *c, struct edit_reply *m);
 bool search_request_code(struct codec *c, struct search_request *m);
+bool search_reply_code(struct codec *c, struct search_reply *m);
 bool entry_code(struct codec *c, struct entry *m);
 
 /* FRAME_END is empty after a success, and otherwise holds an errno and its message. */

@@ -17,6 +17,7 @@ from lab.marks import in_both_builds, slow
 from lab.mock_guest import GREETING, STDERR, MockEngine
 from lab.places import Place, current_user
 from lab.replies import bash, calls, say, tool
+from lab.rpc import Rpc
 from lab.scale import is_sanitized
 from lab.wire import BODY_MAX, CREDIT_MIN, MIB, WINDOW, Frame, Kind, text, texts, u32
 
@@ -60,7 +61,7 @@ def start_run(hutch, engine, *wanted, options=("--json",), stderr=subprocess.PIP
     guest = engine.next_guest()
     guest.greet()
     # A run surveys the system, lists the project, and seeks AGENTS.md twice and skills thrice.
-    for reply in exec_reply(), *[b""] * 6:
+    for reply in exec_reply(), *[search_reply()] * 6:
         answer(guest, guest.next_channel(), reply)
     return running, guest
 
@@ -88,6 +89,14 @@ def results(hutch, running, guest, **bounds):
 def exec_reply(status=0, exhausted=b"", cwd=b"", env=None):
     flags = b"\0\0"
     return u32(status) + flags + text(exhausted) + text(b"") + b"\0" + text(cwd) + (env or texts())
+
+
+def entry(path=b"name"):
+    return text(path) + u32(2) + bytes(8) + u32(4) + b"text\1\1" + bytes(20)
+
+
+def search_reply(entries=b""):
+    return u32(len(entries)) + entries + bytes(9)
 
 
 def answer(guest, channel, reply):
@@ -260,7 +269,6 @@ def test_the_largest_environment_is_carried_in_bounded_memory(hutch, engine):
 
 
 def test_a_malformed_reply_fails_its_call_alone(hutch, engine):
-    entry = text(b"name") + bytes(4 + 8 + 4 + 2)
     edit = tool("edit_file", path="file", old_string="a", new_string="b")
     cases = [
         (bash("none"), b""),
@@ -268,7 +276,7 @@ def test_a_malformed_reply_fails_its_call_alone(hutch, engine):
         (bash("a NUL inside"), exec_reply(cwd=b"/a\0b")),
         (bash("a count that lies"), exec_reply(env=u32(0xFFFFFFFF))),
         (edit, bytes(15)),
-        (tool("list_dir", path="."), entry + entry[:-1]),
+        (tool("list_dir", path="."), search_reply(entry() + entry()[:-1])),
         (tool("grep", pattern="x"), u32(0xFFFFFFFF)),
     ]
     running, guest = start_run(hutch, engine, *(call for call, _ in cases))
@@ -278,14 +286,36 @@ def test_a_malformed_reply_fails_its_call_alone(hutch, engine):
     assert results(hutch, running, guest) == [expected] * len(cases)
 
 
+def test_a_program_is_sent_no_more_than_it_asked_for_nor_paths_from_elsewhere(hutch, engine):
+    rpc = Rpc(hutch)
+    created = rpc.begin("create")
+    guest = engine.next_guest()
+    guest.greet()
+    assert rpc.finish(created).result["sandbox"]
+    for method, params, reply in [
+        ("list", {}, search_reply(entry(b"a/b"))),
+        ("glob", {"pattern": "*"}, search_reply(entry(b"../a"))),
+        ("grep", {"pattern": "x"}, search_reply(entry(b"/a"))),
+        ("stat", {"path": "a"}, entry(b"relative")),
+        ("realpath", {"path": "a"}, b""),
+    ]:
+        number = rpc.begin(method, **params)
+        answer(guest, guest.next_channel(), reply)
+        assert rpc.finish(number).error["code"] == "EPROTO"
+    number = rpc.begin("read", path="a", length=3)
+    guest.pour(Kind.DATA, channel := guest.next_channel(), b"four")
+    answer(guest, channel, bytes(18))
+    assert (rpc.finish(number).error["code"], rpc.calls[number].streams) == ("EPROTO", {})
+    assert rpc.close() == 0
+
+
 def test_replies_with_random_bytes_changed_never_end_the_run(hutch, engine):
     chance = random.Random(1)
-    entry = text(b"name") + u32(2) + bytes(8) + u32(4) + b"text\1\1"
     cases = 10 * [
         (bash("true"), exec_reply(1, b"memory", b"/tmp", texts(b"HOME=/", b"A=b"))),
-        (tool("list_dir", path="~"), entry * 2),
-        (tool("glob", pattern="*"), entry * 2),
-        (tool("grep", pattern="x"), entry * 2),
+        (tool("list_dir", path="~"), search_reply(entry() * 2)),
+        (tool("glob", pattern="*"), search_reply(entry() * 2)),
+        (tool("grep", pattern="x"), search_reply(entry() * 2)),
     ]
     running, guest = start_run(hutch, engine, *(call for call, _ in cases))
     for _, reply in cases:

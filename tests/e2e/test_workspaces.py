@@ -258,7 +258,7 @@ def test_a_keeper_names_its_version_to_a_client_of_another(hutch):
         connection.sendall(struct.pack(">II", 1 << 24 | len(body), 0) + body)
         answer = connection.makefile("rb").read()
     version = hutch("--version").out.strip()
-    assert f"running under {version}, protocol 1, and this is hutch 99.0".encode() in answer
+    assert f"running under {version}, protocol 2, and this is hutch 99.0".encode() in answer
 
 
 @on("native")

@@ -9,7 +9,7 @@ from pathlib import Path
 from lab.wait import PATIENCE_S
 
 KIB, MIB = 1 << 10, 1 << 20
-VERSION = 1
+VERSION = 2
 HEADER = struct.Struct(">II")
 BODY_MAX = 128 * KIB
 WINDOW = 512 * KIB
@@ -89,7 +89,8 @@ def open_file(runtime_dir: Path, operation: int, path: str) -> Peer:
     (socket_path,) = runtime_dir.glob("hutch/*.sock")
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(str(socket_path))
-    client, request = Peer(connection), text(path.encode())
+    options = bytes(8) + b"\xff" * 8 + bytes(17) if operation == READ else bytes(6)
+    client, request = Peer(connection), text(path.encode()) + options
     client.send(Frame(Kind.OPEN, 0, u32(operation) + u32(len(request))))
     client.send(Frame(Kind.DATA, 0, request))
     return client

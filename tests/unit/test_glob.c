@@ -60,6 +60,32 @@ static void test_each_pattern_takes_one_path_and_leaves_another(void **state) {
     }
 }
 
+static void test_a_leading_dot_can_be_made_to_need_a_dot(void **state) {
+    static const struct {
+        const char *pattern, *taken, *left;
+    } rows[] = {
+        {"*", "a.b", ".env"},
+        {".*", "x/.env", "env"},
+        {"?a", "ba", ".a"},
+        {"*.yml", ".github/x/ci.yml", "x/.ci.yml"},
+        {"**/*.yml", "x/y/ci.yml", ".github/ci.yml"},
+        {"x/**", "x/y/z", "x/y/.z"},
+        {"**/.a/**/b", "x/.a/y/z/b", "x/.a/.a/b"},
+        {"**/.a/**/.b", ".a/.b", ".a/b"},
+        {"*/.a", "x/.a", ".a"},
+        {"./{*,.b}", ".b", ".a"},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        SCOPED(glob) struct glob_set *set = NULL;
+        assert_int_equal(glob_compile(rows[i].pattern, &set, &(struct err){0}), 0);
+        if (!glob_matches_visibly(set, rows[i].taken) || glob_matches_visibly(set, rows[i].left)) {
+            fail_msg("%s should take %s and leave %s", rows[i].pattern, rows[i].taken,
+                     rows[i].left);
+        }
+    }
+}
+
 #define TEN(text) text text text text text text text text text text
 
 static void test_a_bad_pattern_is_refused_with_the_reason(void **state) {
@@ -96,6 +122,7 @@ static void test_many_wildcards_take_no_exponential_time(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_pattern_takes_one_path_and_leaves_another),
+        cmocka_unit_test(test_a_leading_dot_can_be_made_to_need_a_dot),
         cmocka_unit_test(test_a_bad_pattern_is_refused_with_the_reason),
         cmocka_unit_test(test_many_wildcards_take_no_exponential_time),
     };

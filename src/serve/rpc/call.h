@@ -69,5 +69,12 @@ static inline bool rpc_call_is_set(const struct rpc_call *call, const char *name
     return json_is_true(json_object_get(call->params, name));
 }
 
+static inline uint64_t rpc_call_count(const struct rpc_call *call, const char *name,
+                                      uint64_t otherwise) {
+    const json_t *value = json_object_get(call->params, name);
+
+    return value ? (uint64_t)json_integer_value(value) : otherwise;
+}
+
 /* The message that ends a call with a failure. A NULL id is null. */
 json_t *rpc_failure(json_t *id, const struct err *e);

@@ -38,3 +38,8 @@ json_t *rpc_name_to_json(struct span name);
 
 /* The caller frees it. NULL unless it is a string with no NUL. */
 char *rpc_name_from_json(const json_t *value);
+
+/* For a number from the guest, which may be any. */
+static inline json_t *rpc_count_to_json(uint64_t count) {
+    return json_integer((json_int_t)MIN(count, (uint64_t)INT64_MAX));
+}

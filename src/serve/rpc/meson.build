@@ -3,6 +3,7 @@ host_sources += files(
     'call.c',
     'exec.c',
     'files.c',
+    'files_names.c',
     'framing.c',
     'method.c',
     'network.c',
