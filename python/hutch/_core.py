@@ -228,10 +228,11 @@ class Core:
         *,
         skip: int = 0,
         count: int | None = None,
+        length: int | None = None,
         max_size: int | None = MAX_READ,
     ) -> Steps[Lines]:
-        """`count` lines after the first `skip`, and how many the file has."""
-        params = {"path": path, "skip_lines": skip, "lines": count}
+        """`count` lines after the first `skip`, cut off at `length` bytes."""
+        params = {"path": path, "skip_lines": skip, "lines": count, "length": length}
         data, result = yield from self._read(params, max_size)
         return build(Lines, result, data=data)
 
@@ -239,15 +240,24 @@ class Core:
         """Writes all of it or none, and makes the folders above it. Text is written as UTF-8."""
         yield from self._ask("write", {"path": path, "mode": mode}, view_of(data))
 
-    def edit(self, path: Path, old: Data, new: Data, *, all: bool = False) -> Steps[int]:
-        """Replaces the one `old`, or `all` of them, and says how many. Raises EditError."""
+    def edit(
+        self, path: Path, old: Data, new: Data, *, all: bool = False, binary: bool = False
+    ) -> Steps[int]:
+        """Replaces the one `old`, or `all` of them, and says how many. Raises EditError.
+
+        Unless it is `binary`, the file must be UTF-8, and keeps its LF or CRLF line endings.
+        """
         before = view_of(old)
-        params = {"path": path, "old_bytes": len(before), "all": all}
+        params = {"path": path, "old_bytes": len(before), "all": all, "binary": binary}
         result = yield from self._ask("edit", params, view_of(b"".join((before, view_of(new)))))
         return int(result["count"])
 
     def stat(self, path: Path, *, follow: bool = True) -> Steps[Stat]:
         return build(Stat, (yield from self._ask("stat", {"path": path, "follow": follow})))
+
+    def realpath(self, path: Path) -> Steps[str]:
+        """The absolute path, with no link in it. It need not exist."""
+        return str((yield from self._ask("realpath", {"path": path}))["path"])
 
     def exists(self, path: Path) -> Steps[bool]:
         """Follows links."""
@@ -274,13 +284,21 @@ class Core:
         *,
         ignored: bool = False,
         folders: bool = False,
+        hidden: bool = True,
+        exclude: Sequence[str] = (),
         limit: int | None = None,
+        timeout: float | None = None,
     ) -> Steps[Found[Entry]]:
-        """The files under `path` that match. `ignored` takes in what .gitignore leaves out."""
-        params = {"pattern": pattern, "path": path, "ignored": ignored, "limit": limit}
+        """The files under `path` that match. `ignored` takes in what .gitignore leaves out.
+
+        Unless `hidden`, no wildcard matches the dot that starts a name. What matches `exclude` is
+        not entered. After `timeout` seconds, it returns what it has, as truncated.
+        """
+        params: Message = {"pattern": pattern, "path": path, "ignored": ignored, "hidden": hidden}
+        params.update(exclude=exclude, limit=limit, timeout=timeout)
         result = yield from self._ask("glob", {**params, "folders": folders})
         entries = (build(Entry, e, name=posixpath.basename(e["path"])) for e in result["entries"])
-        return Found(entries, result["truncated"])
+        return Found(entries, result["truncated"], result["unreadable"])
 
     def grep(
         self,
@@ -290,12 +308,17 @@ class Core:
         glob: str | None = None,
         literal: bool = False,
         ignored: bool = False,
+        hidden: bool = True,
+        exclude: Sequence[str] = (),
         limit: int | None = None,
+        timeout: float | None = None,
     ) -> Steps[Found[Match]]:
-        """The lines that match a regular expression, or hold a `literal` text."""
-        params = {"pattern": pattern, "path": path, "ignored": ignored, "limit": limit}
+        """The lines that match a regular expression, or hold a `literal` text. See glob()."""
+        params: Message = {"pattern": pattern, "path": path, "ignored": ignored, "hidden": hidden}
+        params.update(exclude=exclude, limit=limit, timeout=timeout)
         result = yield from self._ask("grep", {**params, "glob": glob, "literal": literal})
-        return Found((build(Match, each) for each in result["matches"]), result["truncated"])
+        matches = (build(Match, each) for each in result["matches"])
+        return Found(matches, result["truncated"], result["unreadable"])
 
     def mkdir(self, path: Path) -> Steps[None]:
         """Makes the folder, and those above it, unless it is there."""

@@ -46,8 +46,9 @@ class Result:
 @dataclass(frozen=True, slots=True)
 class Lines:
     data: bytes
-    total_lines: int
+    total_lines: int | None  # None if more than 64 MiB follow
     size: int  # of the whole file
+    truncated: bool  # by `length`
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,8 @@ class Stat:
     mode: int
     mtime: float
     real_path: str
+    is_folder: bool  # through a link too
+    is_file: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +70,8 @@ class Entry:
     size: int
     mtime: float
     is_folder: bool  # through a link too
+    is_file: bool
+    mode: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,12 +85,15 @@ class Match:
 class Transfer:
     count: int
     bytes: int
-    left_out: int
+    left_out: list[str]  # the first few special or unreadable files, with reasons
+    left_out_count: int
 
 
 class Found(list[T]):
-    """A list that knows whether a limit cut it short."""
+    """A list that knows whether a limit cut it short, and how much could not be read."""
 
-    def __init__(self, items: Iterable[T] = (), truncated: bool = False) -> None:
+    def __init__(
+        self, items: Iterable[T] = (), truncated: bool = False, unreadable: int = 0
+    ) -> None:
         super().__init__(items)
-        self.truncated = truncated
+        self.truncated, self.unreadable = truncated, unreadable

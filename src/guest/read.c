@@ -79,8 +79,13 @@ int serve_read(struct call *call, struct codec *request, struct err *e) {
     if (fd < 0) {
         return fd;
     }
-    if (fstat(fd, &st) < 0 ||
-        (asked->offset > 0 && lseek(fd, (off_t)asked->offset, SEEK_SET) < 0)) {
+    if (fstat(fd, &st) < 0) {
+        return err_sys(e, "%s", asked->path);
+    }
+    /* Some file systems refuse to seek far past the end, and in /proc every size is 0. */
+    off_t start =
+        (off_t)(st.st_size > 0 ? MIN(asked->offset, (uint64_t)st.st_size) : asked->offset);
+    if (start > 0 && lseek(fd, start, SEEK_SET) < 0) {
         return err_sys(e, "%s", asked->path);
     }
     if (send_window(call, fd, &reading, e) < 0) {
