@@ -4,7 +4,7 @@ import re
 import threading
 
 from lab.internet import WWW
-from lab.marks import on, on_both
+from lab.marks import in_both_builds, on, on_both
 from lab.replies import bash, calls, delta, http_error, say, stall, tool, turn
 from lab.tmux import IDLE, Tmux
 from lab.wait import PATIENCE_S
@@ -129,6 +129,7 @@ def test_resizing_leaves_no_copy_and_eats_no_history(model, tmux):
         assert history.count("tokens in") == 1
 
 
+@in_both_builds
 def test_a_flood_neither_stalls_the_keys_nor_grows_memory(hutch, model, tmux):
     flood = "yes flood | head -c {}"
     model.script(
