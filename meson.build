@@ -30,6 +30,20 @@ subdir('src')
 
 hutch = executable('hutch', cli_sources, dependencies: libhutch, install: true)
 
+# For the Python wheel, which may go to a machine that has only libc. Where the distribution has no
+# archive of a library, the shared one comes in through hutch_archive.
+executable(
+    'hutch-standalone',
+    objects: hutch.extract_all_objects(recursive: false),
+    link_with: hutch_archive,
+    link_args: '-s',
+    dependencies: [
+        cc.find_library('jansson', static: true, required: false),
+        cc.find_library('uv_a', static: true, required: false),
+    ],
+    build_by_default: false,
+)
+
 if get_option('tests')
     subdir('tests')
 endif

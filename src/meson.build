@@ -29,12 +29,14 @@ libraries = [
     dependency('libutf8proc', version: '>= 2.6').partial_dependency(compile_args: true),
 ]
 
+hutch_archive = static_library(
+    'hutch', shared_sources, host_sources, guest_program_header,
+    include_directories: [includes, include_directories('guest')],
+    dependencies: libraries,
+)
+
 libhutch = declare_dependency(
-    link_with: static_library(
-        'hutch', shared_sources, host_sources, guest_program_header,
-        include_directories: [includes, include_directories('guest')],
-        dependencies: libraries,
-    ),
+    link_with: hutch_archive,
     include_directories: includes,
     dependencies: libraries,
 )

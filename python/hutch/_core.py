@@ -93,7 +93,7 @@ class Core:
     def _learn(self, call: Call) -> None:
         try:
             facts = result_of(call)
-        except OSError as error:
+        except OSError as error:  # which SandboxLost is too
             raise StartError(error.strerror or str(error)) from None
         if self.known is None:
             self.ports = {int(inside): port for inside, port in facts["ports"].items()}

@@ -12,8 +12,8 @@
  * missing byte, an overlong form, a surrogate. */
 size_t utf8_decode(struct span s, uint32_t *code_point);
 
-/* `code_point` must be a Unicode scalar value. */
-bool utf8_encode(struct buf *out, uint32_t code_point);
+/* `code_point` must be a Unicode scalar value. Jansson's archive has a symbol of this name. */
+bool utf8_encode(struct buf *out, uint32_t code_point) __asm__("hutch_utf8_encode");
 
 bool utf8_valid(struct span s);
 

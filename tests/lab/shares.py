@@ -9,7 +9,12 @@ from collections.abc import Callable, Iterable
 from pytest import Function
 
 # These test our scripts and our harness, which no sanitizer sees.
-UNSANITIZED = ("tests/scripts/", "tests/lab/", "tests/e2e/test_bench_tasks.py")
+UNSANITIZED = (
+    "tests/scripts/",
+    "tests/lab/",
+    "tests/e2e/test_bench_tasks.py",
+    "tests/python/test_packaging.py",
+)
 
 # Of the tests that would never meet the optimised build, one in so many does.
 SAMPLE_STRIDE = 5
