@@ -17,7 +17,7 @@ const struct command command_exec = {
     .summary = "run one program, or a shell, in a sandbox; no model",
     .details = "Exits with the program's status; 124 on timeout, 125 if hutch itself failed,\n"
                "126 if the program cannot be run, 127 if it is not found.",
-    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_TIME,
+    .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_TIME | OPTIONS_ATTACH,
     .run = passthrough_run,
     .refuse = refuse,
 };

@@ -13,10 +13,22 @@
 
 /* clang-format off */
 const struct option options[] = {
-    {"sandbox", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(runtime), "auto|docker|native",
+    {"sandbox", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(runtime), "auto|docker|native|external",
      .keys = {"sandbox.runtime", "sandbox.sandbox", "sandbox"}, .variables = {"CONTAINER_RUNTIME"},
      .reach = PROJECT_MAY_SET, .fallback = "auto",
-     .help = "Docker, or Linux namespaces; auto tries them in that order"},
+     .help = "Docker, or Linux namespaces; auto tries them in that order. Or a place of your "
+             "own, behind --connect"},
+    {"connect", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(connect), "CMD",
+     .keys = {"sandbox.connect"},
+     .help = "external: gives a shell there, such as 'docker exec -i NAME sh' or 'ssh HOST'"},
+    {"connect-timeout", 0, OPTIONS_SANDBOX, OPTION_SECONDS, AT(connect_timeout_ms), "SECONDS",
+     .keys = {"sandbox.connect_timeout"}, .fallback = "30",
+     .help = "external: how long that may take"},
+    {"lease", 0, OPTIONS_SANDBOX, OPTION_SECONDS, AT(lease_ms), "SECONDS",
+     .keys = {"sandbox.lease"}, .fallback = "600",
+     .help = "external: how long the connection may be silent before both ends give up"},
+    {"leave-running", 0, OPTIONS_SANDBOX, OPTION_SWITCH, AT(leaves_running),
+     .help = "external: let jobs and background processes outlive the run"},
     {"image", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(image), "REF",
      .keys = {"sandbox.image", "sandbox.sandbox_image", "sandbox_image"},
      .variables = {"DOCKER_IMAGE"}, .reach = PROJECT_MAY_SET,
@@ -204,8 +216,8 @@ const struct option options[] = {
     {"force", 0, OPTIONS_APPLY | OPTIONS_UNDO | OPTIONS_PRUNE, OPTION_SWITCH, AT(force),
      .help = "overwrite what conflicts"},
 
-    {"id", 0, OPTIONS_RUNNING, OPTION_TEXT, AT(id), "ID",
-     .help = "which sandbox, if the project has several"},
+    {"id", 0, OPTIONS_RUNNING | OPTIONS_ATTACH, OPTION_TEXT, AT(id), "ID",
+     .help = "which of the sandboxes that are running"},
 
     {"rm", 0, OPTIONS_WORKSPACES, OPTION_SWITCH, AT(removes),
      .help = "with `stop`: remove the workspace and its files"},
@@ -289,6 +301,10 @@ bool settings_choose_native(const struct settings *settings) {
 
     return strcmp(settings->runtime, "native") == 0 ||
            (is_hosts_root && strcmp(settings->runtime, "auto") == 0);
+}
+
+bool settings_choose_external(const struct settings *settings) {
+    return strcmp(settings->runtime, "external") == 0;
 }
 
 /* A key on the command line would show in `ps`. */

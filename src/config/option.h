@@ -27,6 +27,9 @@ struct settings {
     const char *runtime, *image, *working_dir, *mount, *user, *oci_runtime, *gpus;
     const char *dockerfile, *workspace;
     bool removes;
+    const char *connect;
+    int64_t connect_timeout_ms, lease_ms;
+    bool leaves_running;
     struct strv volumes, private_folders, hidden, env;
     uint64_t memory_bytes, disk_bytes, pids;
     double cpus;
@@ -92,6 +95,9 @@ uint64_t settings_pids(const struct settings *settings);
 /* Whether they rule an engine out. */
 bool settings_choose_native(const struct settings *settings);
 
+/* Whether the sandbox is a place that someone else owns and limits. */
+bool settings_choose_external(const struct settings *settings);
+
 enum option_type {
     OPTION_SWITCH,
     OPTION_TEXT,
@@ -133,6 +139,7 @@ enum option_group {
     OPTIONS_APPLY = 1 << 18,
     OPTIONS_UNDO = 1 << 19,
     OPTIONS_TOOLS = 1 << 20,
+    OPTIONS_ATTACH = 1 << 21,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */

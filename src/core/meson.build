@@ -5,6 +5,7 @@ shared_sources += files(
     'fd.c',
     'file.c',
     'mem.c',
+    'removal.c',
     'span.c',
     'strv.c',
     'utf8.c',

@@ -141,9 +141,12 @@ static void end_reply(struct narrator *narrator) {
 
 static void tell_start(struct console *console, const struct event_start *start) {
     bool mounted = strcmp(start->mount, "none") != 0;
+    SCOPED(mem)
+    char *where = *start->image ? xasprintf("a %s sandbox (%s)", start->runtime, start->image)
+                                : xasprintf("the %s sandbox", start->runtime);
 
-    console_line(console, STYLE_DIM, "hutch: %s in a %s sandbox (%s), %s%s, %s", start->model,
-                 start->runtime, start->image, mounted ? start->project : "no project",
+    console_line(console, STYLE_DIM, "hutch: %s in %s, %s%s, %s", start->model, where,
+                 mounted ? start->project : "no project",
                  strcmp(start->mount, "ro") == 0     ? " read-only"
                  : strcmp(start->mount, "copy") == 0 ? " as a copy"
                                                      : "",

@@ -65,25 +65,66 @@ static void warn_of_secrets(struct console *console, const struct project *proje
     }
 }
 
+static int run_program(struct passthrough *passthrough, const struct sandbox *sandbox,
+                       const struct strv *argv) {
+    SCOPED(exec_result) struct exec_result result = {0};
+    struct err e;
+
+    passthrough->loan.cwd = sandbox->guest.workspace;
+    if (loan_run(&passthrough->loan, sandbox, argv, &result, &e) < 0) {
+        return exit_code(passthrough, true, &result, &e);
+    }
+    if (*result.reply.exhausted) {
+        console_error(&passthrough->loan.console, result.reply.exhausted);
+    }
+    return (int)(result.reply.status & 0xff);
+}
+
+static int check_attachable(const struct settings *settings, struct err *e) {
+    for (const struct option *option = options; option < options + option_count; option++) {
+        const char *source = settings->given[option - options].source;
+        if (source && *source == '-' && (option->groups & (OPTIONS_SANDBOX | OPTIONS_NETWORK)) &&
+            option != OPTION_OF(env)) {
+            return err_set(e, -EINVAL, "--%s is for a new sandbox, and --id names one that runs",
+                           option->name);
+        }
+    }
+    return 0;
+}
+
+/* Whoever started the sandbox looks after its project. */
+static int run_attached(struct passthrough *passthrough, const struct settings *settings,
+                        const struct notifier *notifier, struct observer observer,
+                        const struct strv *argv) {
+    SCOPED(sandbox) struct sandbox *sandbox = NULL;
+    SCOPED(strv) struct strv env = {0};
+    struct err e;
+
+    if (check_attachable(settings, &e) < 0 ||
+        project_resolve_env(settings, notifier, &env, &e) < 0 ||
+        project_attach(settings->id, notifier, &passthrough->loan.cancel, &sandbox, &e) < 0) {
+        return exit_code(passthrough, false, &(struct exec_result){0}, &e);
+    }
+    for (size_t i = 0; i < env.count; i++) {
+        strv_putenv(&sandbox->guest.env, env.items[i]);
+    }
+    sandbox->observer = observer;
+    return settings->dry_run ? 0 : run_program(passthrough, sandbox, argv);
+}
+
 /* The program is one turn of one call. A failure to keep its work outweighs its own status. */
 static int run_and_keep(struct passthrough *passthrough, struct checkpoints *checkpoints,
                         const struct sandbox *sandbox, const struct strv *argv) {
     const struct checkpointer checkpointer = checkpoints_checkpointer(checkpoints);
     const struct cancel *cancel = &passthrough->loan.cancel;
-    SCOPED(exec_result) struct exec_result result = {0};
     SCOPED(buf) struct buf no_news = BUF_INIT(0);
     struct err e;
 
     if (checkpoints_begin_turn(checkpoints, 0, &no_news, cancel, &e) < 0 ||
         checkpointer_begin(&checkpointer, NULL, cancel, &e) < 0) {
-        return exit_code(passthrough, false, &result, &e);
+        return exit_code(passthrough, false, &(struct exec_result){0}, &e);
     }
-    int r = loan_run(&passthrough->loan, sandbox, argv, &result, &e);
-    int code =
-        r < 0 ? exit_code(passthrough, true, &result, &e) : (int)(result.reply.status & 0xff);
-    if (r == 0 && *result.reply.exhausted) {
-        console_error(&passthrough->loan.console, result.reply.exhausted);
-    }
+    int code = run_program(passthrough, sandbox, argv);
     if (checkpoints_finish(checkpoints, cancel, &e) < 0) {
         console_error(&passthrough->loan.console, e.msg);
         return PASSTHROUGH_OWN_FAILURE;
@@ -95,13 +136,15 @@ int passthrough_run(const struct settings *settings, const struct strv *argv) {
     struct passthrough passthrough = {
         {{signals_watch_endings(), clock_deadline_ms(settings->timeout_ms)},
          .console = console_open(settings->verbose),
-         .resize_fd = -1,
-         .cwd = GUEST_WORKSPACE}};
+         .resize_fd = -1}};
     struct notifier notifier = {console_notice, &passthrough.loan.console};
     struct observer observer = {tell, question_is_possible() ? ask : NULL, &passthrough};
     SCOPED(bare) struct bare bare = {0};
     struct err e;
 
+    if (settings->id) {
+        return run_attached(&passthrough, settings, &notifier, observer, argv);
+    }
     if (bare_prepare(&bare, settings, notifier, observer, &e) < 0) {
         return exit_code(&passthrough, false, &(struct exec_result){0}, &e);
     }

@@ -59,11 +59,11 @@ static int collect(void *buf, bool is_stderr, struct span bytes, struct err *e) 
 }
 
 /* Returns the exit status, with the output or the reason for having none in `out`. */
-static unsigned run(const struct probe *probe, const struct sandbox *sandbox, char *argv[3],
-                    struct buf *out) {
+static unsigned run(const struct probe *probe, const struct sandbox *sandbox, const char *cwd,
+                    char *argv[3], struct buf *out) {
     SCOPED(exec_result) struct exec_result result = {0};
     struct exec exec = {.request = {.argv = {argv, 3},
-                                    .cwd = "/",
+                                    .cwd = cwd,
                                     .env = sandbox->guest.env,
                                     .timeout_ms = COMMAND_PATIENCE_MS},
                         .output = {collect, out}};
@@ -88,14 +88,14 @@ static void check_project(const struct probe *probe, const struct trial *trial) 
     if (!project->spec.project) {
         findings_add(findings, "project", FINDING_SKIPPED, "the project is not mounted");
     } else if (sandbox_search(trial->sandbox, OPERATION_LIST,
-                              (struct search_request){GUEST_WORKSPACE, "", "", .entries_max = 1},
+                              (struct search_request){project->inside, "", "", .entries_max = 1},
                               &entries, probe->cancel, &e) < 0) {
         findings_add(findings, "project", FINDING_FAILED,
                      "the project cannot be read: %s. Check the permissions of %s, and any --user",
                      e.msg, project->path);
     } else if (read_only || !*shell) {
         findings_add(findings, "project", FINDING_OK, "project visible");
-    } else if (run(probe, trial->sandbox, (char *[]){shell, "-c", "test -w " GUEST_WORKSPACE},
+    } else if (run(probe, trial->sandbox, project->inside, (char *[]){shell, "-c", "test -w ."},
                    &output) != 0) {
         findings_add(findings, "project", FINDING_FAILED,
                      "the project cannot be written. Check the permissions of %s, and any --user",
@@ -122,7 +122,7 @@ static void check_walls(const struct probe *probe, const struct sandbox *sandbox
 static void check_sudo(const struct probe *probe, const struct sandbox *sandbox) {
     SCOPED(buf) struct buf output = BUF_INIT(OUTPUT_MAX);
 
-    unsigned status = run(probe, sandbox, (char *[]){"sudo", "id", "-u"}, &output);
+    unsigned status = run(probe, sandbox, "/", (char *[]){"sudo", "id", "-u"}, &output);
     struct span answer = span_trim(buf_span(&output));
     if (status == NOT_FOUND) {
         findings_add(probe->findings, "sudo", FINDING_SKIPPED,
@@ -137,13 +137,28 @@ static void check_sudo(const struct probe *probe, const struct sandbox *sandbox)
     }
 }
 
-/* With the user's own settings, so that this fails if a conversation would. */
+static void check_lodging(const struct probe *probe, const struct trial *trial) {
+    const char *user = strv_getenv(&trial->sandbox->guest.env, "USER");
+
+    findings_add(probe->findings, "start", FINDING_OK, "connects as %.40s",
+                 user ? user : "someone");
+    check_project(probe, trial);
+    findings_add(probe->findings, "walls", FINDING_SKIPPED,
+                 "walls, network and limits are its owner's; hutch adds none");
+}
+
+/* With the user's own settings, so that this fails if a conversation would. Returns whether there
+ * is more to check. */
 static bool check_start(const struct probe *probe) {
     SCOPED(trial) struct trial trial = {0};
     struct err e;
 
     if (trial_start(&trial, probe, probe->settings, &e) < 0) {
         findings_add(probe->findings, "start", FINDING_FAILED, "%s", e.msg);
+        return false;
+    }
+    if (settings_choose_external(probe->settings)) {
+        check_lodging(probe, &trial);
         return false;
     }
     findings_add(probe->findings, "start", FINDING_OK, "starts the image %s",

@@ -16,7 +16,8 @@ static json_t *report_usage(const struct usage *usage) {
 }
 
 static json_t *report_sandbox(const char *runtime, const char *image) {
-    return json_pack("{s:o, s:o}", "runtime", json_text_of(runtime), "image", json_text_of(image));
+    return json_pack("{s:o, s:o}", "runtime", json_text_of(runtime), "image",
+                     json_text_of(*image ? image : NULL));
 }
 
 static json_t *typed(const char *type, json_t *members) {

@@ -19,8 +19,8 @@ static const struct strv *paths_of(const struct operands *operands) {
 }
 
 /* A path may be written as a mention is, or as the model names it. */
-static char *as_on_host(const char *word) {
-    const char *inside = path_within(word += *word == '@', GUEST_WORKSPACE);
+static char *as_on_host(const struct session *session, const char *word) {
+    const char *inside = path_within(word += *word == '@', session->project.inside);
 
     return inside ? xasprintf(".%s", inside) : xstrdup(word);
 }
@@ -37,7 +37,7 @@ static int read_operands(const struct slash *command, const struct session *sess
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         if (is_literal || *word != '-') {
-            strv_push(&given, as_on_host(word));
+            strv_push(&given, as_on_host(session, word));
         } else if (strcmp(word, "--force") == 0 && command != &slash_diff) {
             out->force = true;
         } else if (!(is_literal = strcmp(word, "--") == 0)) {

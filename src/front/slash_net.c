@@ -16,6 +16,9 @@ static int show_log(struct session *session, struct buf *out, const struct cance
     strv_add_all(&rules, &session->logbook.rules);
     struct gate_spec now = {.mode = gate->mode, .rules = rules};
     buf_printf(out, "Network: %s.\n", network_summary(&now, session->agent.sink.ask != NULL));
+    if (gate->mode == NETWORK_EXTERNAL) {
+        return 0;
+    }
     size_t lead = out->len;
     if (traffic_add_table(session->sandbox->started.socket_path, out, cancel, e) < 0) {
         return e->code;

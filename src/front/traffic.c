@@ -98,8 +98,10 @@ int traffic_add_table(const char *socket_path, struct buf *out, const struct can
 }
 
 static bool print_json(const struct running_sandbox *sandbox, const struct traffic *traffic) {
-    static const char *const modes[] = {
-        [NETWORK_ASK] = "ask", [NETWORK_NONE] = "none", [NETWORK_OPEN] = "open"};
+    static const char *const modes[] = {[NETWORK_ASK] = "ask",
+                                        [NETWORK_NONE] = "none",
+                                        [NETWORK_OPEN] = "open",
+                                        [NETWORK_EXTERNAL] = "external"};
     json_t *ports = json_array();
 
     for (size_t i = 0; i < sandbox->ports.count; i++) {
@@ -120,7 +122,11 @@ static bool print_table(const struct running_sandbox *sandbox, struct traffic *t
         console_line(&console, STYLE_DIM, "hutch: published: 127.0.0.1:%s",
                      sandbox->ports.items[i]);
     }
-    if (traffic->table.len == 0) {
+    if (sandbox->mode == NETWORK_EXTERNAL) {
+        console_line(&console, STYLE_DIM,
+                     "hutch: sandbox %s has its own network, which hutch does not see",
+                     sandbox->id);
+    } else if (traffic->table.len == 0) {
         console_line(&console, STYLE_DIM, "hutch: sandbox %s has tried to reach nothing yet",
                      sandbox->id);
     }

@@ -1,7 +1,9 @@
 #include "gate/accord.h"
 
-static const char *const mode_names[] = {
-    [NETWORK_ASK] = "ask", [NETWORK_NONE] = "none", [NETWORK_OPEN] = "open"};
+static const char *const mode_names[] = {[NETWORK_ASK] = "ask",
+                                         [NETWORK_NONE] = "none",
+                                         [NETWORK_OPEN] = "open",
+                                         [NETWORK_EXTERNAL] = "external"};
 
 static const char *mode_name(uint32_t mode) {
     return mode < COUNT(mode_names) ? mode_names[mode] : "?";

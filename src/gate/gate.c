@@ -57,7 +57,8 @@ static int prepare(struct gate *gate, const struct gate_spec *spec, struct err *
         return e->code;
     }
     gate->house.spec = spec;
-    gate->house.policy.mode = spec->is_setting_up ? NETWORK_OPEN : spec->mode;
+    gate->house.policy.mode =
+        spec->is_setting_up && spec->mode != NETWORK_EXTERNAL ? NETWORK_OPEN : spec->mode;
     for (size_t i = 0; i < spec->rules.count; i++) {
         if (add_rule(gate, spec->rules.items[i], e) < 0) {
             return e->code;
@@ -242,6 +243,9 @@ bool gate_is_answered(const struct gate *gate, const char *text) {
 }
 
 int gate_add_rule(struct gate *gate, const char *text, struct err *e) {
+    if (gate->house.spec->mode == NETWORK_EXTERNAL) {
+        return err_set(e, -ENOTSUP, "an external sandbox has its own network, which no rule binds");
+    }
     if (add_rule(gate, text, e) < 0) {
         return e->code;
     }

@@ -111,7 +111,7 @@ enum verdict policy_judge_address(const struct policy *policy, const struct targ
 }
 
 enum verdict policy_judge(const struct policy *policy, const struct target *target) {
-    if (policy->mode == NETWORK_NONE) {
+    if (policy->mode == NETWORK_NONE || policy->mode == NETWORK_EXTERNAL) {
         return VERDICT_OFFLINE;
     }
     if (is_denied(policy, target)) {

@@ -9,6 +9,10 @@ enum network_mode {
     NETWORK_ASK,  /* what the rules allow; the rest is asked about, or refused */
     NETWORK_NONE, /* nothing, whatever the rules say */
     NETWORK_OPEN, /* what the rules allow, and every public address */
+
+    /* The sandbox has a network of its own, which is its owner's to limit. The gate lets nothing
+     * out. */
+    NETWORK_EXTERNAL,
 };
 
 /* One name may be here many times, with the same placeholder and other hosts. */

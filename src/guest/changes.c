@@ -8,6 +8,7 @@
 #define BACKDATED_NS 2000000000
 
 struct review {
+    const char *root;
     struct scan_request request;
     struct inventory known, before, after; /* by the host; from the last scan; from this one */
     struct inventory opened;               /* so that it can be read */
@@ -22,7 +23,7 @@ static void review_drop(struct review *review) {
     strv_drop(&review->request.globs);
     strv_drop(&review->request.paths);
     strv_drop(&review->request.above);
-    shutters_close(GUEST_WORKSPACE, &review->opened);
+    shutters_close(review->root, &review->opened);
     inventory_drop(&review->opened);
     inventory_drop(&review->known);
     inventory_drop(&review->before);
@@ -146,7 +147,7 @@ static int review_all(struct review *review, struct err *e) {
     struct scan_rules rules = {&review->request.globs, &review->request.paths, recall,
                                .context = review, .above = &review->request.above};
 
-    int r = shutters_scan(GUEST_WORKSPACE, &rules, &review->opened, &review->reader.scan, e);
+    int r = shutters_scan(review->root, &rules, &review->opened, &review->reader.scan, e);
     for (size_t i = 0; r == 0 && i < review->reader.scan->count; i++) {
         r = review_entry(review, i, e);
     }
@@ -159,6 +160,7 @@ static int review_all(struct review *review, struct err *e) {
 int serve_scan(struct call *call, struct codec *request, struct err *e) {
     SCOPED(review)
     struct review review = {
+        .root = call->place->workspace,
         .known = INVENTORY_INIT,
         .before = INVENTORY_INIT,
         .after = INVENTORY_INIT,
@@ -168,11 +170,12 @@ int serve_scan(struct call *call, struct codec *request, struct err *e) {
         .encoder = call_parcel_encoder(call),
     };
     const struct scan_request *asked = &review.request;
+    const char *scratch = call->place->scratch;
 
     if (!scan_request_code(request, &review.request)) {
         return malformed_request(e);
     }
-    if ((*asked->since && inventory_load(&review.before, asked->since, e) < 0) ||
+    if ((*asked->since && inventory_load(&review.before, scratch, asked->since, e) < 0) ||
         call_read_parcel(call, (struct parcel_sink){learn, &review.known}, e) < 0) {
         return e->code;
     }
@@ -180,7 +183,7 @@ int serve_scan(struct call *call, struct codec *request, struct err *e) {
     if (review_all(&review, e) < 0) {
         return e->code;
     }
-    inventory_discard(asked->obsolete);
-    inventory_save(&review.after, asked->name);
+    inventory_discard(scratch, asked->obsolete);
+    inventory_save(&review.after, scratch, asked->name);
     return 0;
 }

@@ -135,8 +135,13 @@ static bool is_program(const struct run *run) {
     return run->call->opening.operation == OPERATION_PROGRAM;
 }
 
-static void supervise(struct run *run, uint64_t timeout_ms) {
-    int64_t deadline_ms = clock_deadline_ms((int64_t)MIN(timeout_ms, INT64_MAX / 2));
+/* A job is a program on a terminal. Any other talks to its caller, and is of no use without. */
+static bool outlives_caller(const struct run *run, const struct exec_request *request) {
+    return run->call->place->lodging.leaves_running && is_program(run) && request->terminal;
+}
+
+static void supervise(struct run *run, const struct exec_request *request) {
+    int64_t deadline_ms = clock_deadline_ms((int64_t)MIN(request->timeout_ms, INT64_MAX / 2));
     const struct control *stop = &run->call->stop;
 
     forward_input(run);
@@ -146,7 +151,9 @@ static void supervise(struct run *run, uint64_t timeout_ms) {
     if (stop->signal) {
         stop_everything(run, (int)stop->signal, stop->grace_ms);
     } else if (run->abandoned) {
-        descendants_kill(&run->descendants);
+        if (!outlives_caller(run, request)) {
+            descendants_kill(&run->descendants);
+        }
     } else if (!run->descendants.exited) {
         run->reply.timed_out = true;
         stop_everything(run, SIGTERM, TIMEOUT_GRACE_MS);
@@ -216,12 +223,12 @@ static int run_request(struct run *run, const struct exec_request *request, stru
         return err_set(e, -ENOTDIR, "cannot enter %s: %s", request->cwd, strerror(errno));
     }
     if (descendants_watch(&run->descendants, e) < 0 ||
-        (is_command && shell_prepare(&shell, run->call->place->shell, request->command,
-                                     is_program(run), e) < 0) ||
+        (is_command &&
+         shell_prepare(&shell, run->call->place, request->command, is_program(run), e) < 0) ||
         start(run, is_command ? &shell.argv : &request->argv, request, e) < 0) {
         return e->code;
     }
-    supervise(run, request->timeout_ms);
+    supervise(run, request);
     drain(run);
     if (is_command && !run->reply.timed_out && !run->call->stop.signal) {
         run->reply.cwd = shell_collect(&shell, &request->env, &run->reply.env);
@@ -247,11 +254,12 @@ int serve_exec(struct call *call, struct codec *request, struct err *e) {
         return malformed_request(e);
     }
     SCOPED(run)
-    struct run run = {.call = call,
-                      .child = CHILD_INIT,
-                      .quota = quota_begin(),
-                      .chunk = BUF_INIT(CHUNK_SIZE),
-                      .spill = SPILL_INIT(MIN(asked.spill_after, MIB), asked.spill_path)};
+    struct run run = {
+        .call = call,
+        .child = CHILD_INIT,
+        .quota = quota_begin(),
+        .chunk = BUF_INIT(CHUNK_SIZE),
+        .spill = SPILL_INIT(MIN(asked.spill_after, MIB), call->place->spills, asked.spill_path)};
     if (run_request(&run, &asked, e) < 0) {
         return e->code;
     }

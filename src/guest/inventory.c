@@ -57,12 +57,13 @@ const struct stock *inventory_find(const struct inventory *inventory, const char
                                            inventory->count, sizeof(struct stock), compare_stock);
 }
 
-static char *path_of(const char *name) {
-    return xasprintf(GUEST_SCRATCH "/" PREFIX "%s", name);
+static char *path_of(const char *scratch, const char *name) {
+    return xasprintf("%s/" PREFIX "%s", scratch, name);
 }
 
-int inventory_load(struct inventory *inventory, const char *name, struct err *e) {
-    SCOPED(mem) char *path = path_of(name);
+int inventory_load(struct inventory *inventory, const char *scratch, const char *name,
+                   struct err *e) {
+    SCOPED(mem) char *path = path_of(scratch, name);
     uint64_t len = 0;
 
     /* The length in front tells a whole one from one that was cut short or tampered with. */
@@ -77,8 +78,8 @@ int inventory_load(struct inventory *inventory, const char *name, struct err *e)
 }
 
 /* Returns whether it had to. */
-static bool discard_oldest(size_t wanted_bytes) {
-    SCOPED(dir) DIR *dir = opendir(GUEST_SCRATCH);
+static bool discard_oldest(const char *scratch, size_t wanted_bytes) {
+    SCOPED(dir) DIR *dir = opendir(scratch);
     SCOPED(mem) char *oldest = NULL;
     int64_t oldest_ns = INT64_MAX;
     struct stat st;
@@ -98,15 +99,15 @@ static bool discard_oldest(size_t wanted_bytes) {
     return oldest && wanted_bytes > ALL_BYTES_MAX && unlinkat(dirfd(dir), oldest, 0) == 0;
 }
 
-void inventory_save(const struct inventory *inventory, const char *name) {
-    SCOPED(mem) char *path = path_of(name);
+void inventory_save(const struct inventory *inventory, const char *scratch, const char *name) {
+    SCOPED(mem) char *path = path_of(scratch, name);
     SCOPED(buf) struct buf head = BUF_INIT(sizeof(uint64_t));
     struct err ignored;
 
     if (inventory->bytes.len > ALL_BYTES_MAX) {
         return;
     }
-    while (discard_oldest(inventory->bytes.len)) {
+    while (discard_oldest(scratch, inventory->bytes.len)) {
     }
     codec_u64(ENCODE_TO(&head), &(uint64_t){inventory->bytes.len});
     if (file_write(AT_FDCWD, path, O_CREAT | O_EXCL, buf_span(&head), &ignored) < 0 ||
@@ -115,8 +116,8 @@ void inventory_save(const struct inventory *inventory, const char *name) {
     }
 }
 
-void inventory_discard(const char *name) {
-    SCOPED(mem) char *path = path_of(name);
+void inventory_discard(const char *scratch, const char *name) {
+    SCOPED(mem) char *path = path_of(scratch, name);
 
     unlink(path);
 }

@@ -29,8 +29,9 @@ void inventory_index(struct inventory *inventory);
 const struct stock *inventory_find(const struct inventory *inventory, const char *path);
 
 /* Reads and indexes. -ESTALE if there is none of that name. */
-int inventory_load(struct inventory *inventory, const char *name, struct err *e);
+int inventory_load(struct inventory *inventory, const char *scratch, const char *name,
+                   struct err *e);
 
 /* Keeps it if there is room, at the cost of the oldest others. */
-void inventory_save(const struct inventory *inventory, const char *name);
-void inventory_discard(const char *name);
+void inventory_save(const struct inventory *inventory, const char *scratch, const char *name);
+void inventory_discard(const char *scratch, const char *name);

@@ -3,12 +3,14 @@
  *
  * It is static and asks nothing of the image. When the stream ends it exits, and the kernel then
  * ends every other process in the sandbox: that is why a killed host leaves nothing running.
+ * In a place that is someone else's it is a lodger instead, and must see to that itself.
  */
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "core/fd.h"
+#include "guest/lodger.h"
 #include "guest/relay.h"
 #include "guest/sudo.h"
 
@@ -22,20 +24,25 @@ static void exit_if_from_outside(int number, siginfo_t *info, void *context) {
 
 static int become_init(struct err *e) {
     struct sigaction on_term = {.sa_sigaction = exit_if_from_outside, .sa_flags = SA_SIGINFO};
-    sigset_t none;
 
     if (getpid() != 1) {
         return err_set(e, -EPERM, "this program runs only as process 1 of a hutch sandbox");
     }
+    umask(022);
+    sigaction(SIGTERM, &on_term, NULL);
+    return 0;
+}
+
+static int become_relay(struct err *e) {
+    sigset_t none;
+
     /* Commands may share our uid, but must not trace us or open our stream through /proc. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0) {
         return err_sys(e, "protect process 1");
     }
     prctl(PR_SET_NAME, GUEST_NAME);
-    umask(022);
     signal(SIGCHLD, SIG_IGN); /* the kernel reaps for us, orphans included */
     signal(SIGPIPE, SIG_IGN);
-    sigaction(SIGTERM, &on_term, NULL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     fd_close_from(STDERR_FILENO + 1);
@@ -43,12 +50,15 @@ static int become_init(struct err *e) {
 }
 
 int main(int argc, char **argv) {
+    struct lodging lodging = {0};
     struct err e;
 
     if (argc > 0 && (strcmp(*argv, "sudo") == 0 || span_ends(span_of(*argv), "/sudo"))) {
         return sudo_main(argv);
     }
-    if (become_init(&e) < 0 || relay_run(&e) < 0) {
+    bool is_lodger = argc > 1 && strcmp(argv[1], LODGER_COMMAND) == 0;
+    if ((is_lodger ? lodger_move_in(argv + 2, &lodging, &e) : become_init(&e)) < 0 ||
+        become_relay(&e) < 0 || relay_run(lodging, &e) < 0) {
         fprintf(stderr, "%s\n", e.msg);
         return 1;
     }

@@ -16,6 +16,7 @@ guest_sources = files(
     'files.c',
     'identity.c',
     'inventory.c',
+    'lodger.c',
     'loopback.c',
     'main.c',
     'names.c',

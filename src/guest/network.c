@@ -50,21 +50,28 @@ static size_t claim_descriptors(struct rlimit *usual) {
     return count - MIN(DESCRIPTORS_KEPT, count * 3 / 4);
 }
 
-int network_start(struct network *network, const struct guest_setup *setup, struct err *e) {
+int network_start(struct network *network, struct err *e) {
     static const struct trunk_ops ops = {send_frame, on_line};
-    const struct line_opening proxy = {GUEST_GATE_ADDRESS, PROXY_PORT};
 
     catcher_init(&network->catcher, &network->doors);
     if (trunk_init(&network->trunk, TRUNK_GUEST, &ops, network, e) < 0 ||
-        doors_init(&network->doors, e) < 0 ||
-        doors_open(&network->doors, DOOR_PROXY, proxy, e) < 0) {
+        doors_init(&network->doors, e) < 0) {
         return e->code;
     }
     network->trunk.lines_max = claim_descriptors(&network->usual_descriptors);
-    network->resolver = (struct resolver){on_answer, network};
-    network->names_resolve = resolver_start(&network->resolver, setup);
+    network->resolver = (struct resolver){on_answer, network, .fd = -1};
     network->visits = epoll_create1(EPOLL_CLOEXEC);
     return network->visits < 0 ? err_sys(e, "prepare for published ports") : 0;
+}
+
+int network_open_doors(struct network *network, const struct guest_setup *setup, struct err *e) {
+    const struct line_opening proxy = {GUEST_GATE_ADDRESS, PROXY_PORT};
+
+    if (doors_open(&network->doors, DOOR_PROXY, proxy, e) < 0) {
+        return e->code;
+    }
+    network->names_resolve = resolver_start(&network->resolver, setup);
+    return 0;
 }
 
 /* Programs disagree on which spelling counts, and Python reads any. */

@@ -35,8 +35,11 @@ struct network {
     bool names_resolve;
 };
 
-/* Only while process 1 has a single thread. */
-int network_start(struct network *network, const struct guest_setup *setup, struct err *e);
+/* Enough for published ports. Only while process 1 has a single thread. */
+int network_start(struct network *network, struct err *e);
+
+/* The way out: the proxy and the resolver. A lodger has none. */
+int network_open_doors(struct network *network, const struct guest_setup *setup, struct err *e);
 
 /* Tells commands of the proxy, in place of any that the image names. */
 void network_export(const struct network *network, struct strv *env);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+#include "core/clock.h"
 #include "core/fd.h"
 #include "core/mem.h"
 #include "guest/quota.h"
@@ -13,6 +14,9 @@
 #include "wire/frame.h"
 
 #define READ_SIZE (FRAME_HEADER_SIZE + FRAME_BODY_MAX)
+
+/* For a lodger, whose stream may go silent before it has been told of any lease. */
+#define GREETING_PATIENCE_MS 600000
 
 /* The channel of a worker that was started ahead of need, so that no call waits for a fork. */
 #define SPARE 0
@@ -38,6 +42,7 @@ struct relay {
     struct place place;
     struct network network;
     bool ready, wants_spare;
+    int64_t lease_ends_ms;
     struct buf from_host, to_host;
     struct link *links;
     size_t link_count;
@@ -60,7 +65,6 @@ static void greet(struct relay *relay, struct span hello) {
 
     relay->ready = setup_run(hello, &relay->network, &relay->place, &answer, &e) == 0;
     if (relay->ready) {
-        expendable_init(&relay->place.expendable);
         send_to_host(relay, &(struct frame){FRAME_HELLO, 0, buf_span(&answer)});
     } else {
         send_end(relay, 0, &e);
@@ -118,6 +122,8 @@ static void on_host_frame(struct relay *relay, const struct frame *frame) {
 
     if (!relay->ready) {
         greet(relay, frame->body);
+    } else if (frame->type == FRAME_CONTROL && frame->channel == 0) {
+        send_to_host(relay, frame);
     } else if (frame->type == FRAME_OPEN) {
         open_channel(relay, frame);
     } else if (link && frame->type == FRAME_CLOSE) {
@@ -145,6 +151,7 @@ static int read_host(struct relay *relay, struct err *e) {
             return err_set(e, -EPROTO, "the host broke the rules of a connection");
         }
     }
+    relay->lease_ends_ms = clock_deadline_ms(relay->place.lease_ms);
     return r == -EAGAIN ? 0 : err_set(e, r, "the host's stream is garbled");
 }
 
@@ -219,12 +226,15 @@ static void wait_for_work(struct relay *relay) {
         polled[POLLED_LINKS + i] =
             (struct pollfd){link->fd, link->out.len ? POLLIN | POLLOUT : POLLIN, 0};
     }
-    poll(polled, count, timeout_ms);
+    poll(polled, count, timeout_ms >= 0 ? timeout_ms : clock_poll_timeout(relay->lease_ends_ms));
 }
 
-int relay_run(struct err *e) {
+int relay_run(struct lodging lodging, struct err *e) {
     /* The queue to the host is bounded by the windows of workers and lines. */
-    struct relay relay = {.network = {.send = send_to_host, .owner = &relay},
+    struct relay relay = {.place.lodging = lodging,
+                          .lease_ends_ms =
+                              clock_deadline_ms(lodging.folder ? GREETING_PATIENCE_MS : 0),
+                          .network = {.send = send_to_host, .owner = &relay},
                           .from_host = BUF_INIT(2 * READ_SIZE),
                           .to_host = BUF_INIT(SIZE_MAX / 2)};
     int r = 0;
@@ -247,6 +257,8 @@ int relay_run(struct err *e) {
         }
         if (relay.polled[POLLED_INPUT].revents) {
             r = read_host(&relay, e);
+        } else if (relay.lease_ends_ms != CLOCK_NEVER && clock_now_ms() >= relay.lease_ends_ms) {
+            r = err_set(e, -ETIMEDOUT, "the guest's lease ran out with no word from the host");
         }
         network_serve(&relay.network, relay.polled + POLLED_NETWORK);
         flush_all(&relay);

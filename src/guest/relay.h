@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "core/err.h"
+#include "guest/setup.h"
 #include "wire/message.h"
 
 /* Returns when the host has gone. */
-int relay_run(struct err *e);
+int relay_run(struct lodging lodging, struct err *e);

@@ -8,10 +8,10 @@
 #include "core/mem.h"
 #include "guest/account.h"
 #include "guest/bounds.h"
+#include "guest/lodger.h"
 #include "guest/sudo.h"
 #include "guest/warden.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define GIT_MARK "# From hutch, "
 
 static const char *find_shell(void) {
@@ -98,7 +98,7 @@ static void prepare_git(const struct guest_setup *setup, const struct identity *
 }
 
 static void build_env(const struct place *place, struct strv *env) {
-    strv_putenv(env, "PATH=" DEFAULT_PATH);
+    strv_putenv(env, "PATH=" PLACE_DEFAULT_PATH);
     for (char **variable = environ; *variable; variable++) {
         strv_putenv(env, *variable);
     }
@@ -116,14 +116,17 @@ static void build_env(const struct place *place, struct strv *env) {
     }
 }
 
-static int describe(const struct place *place, const struct network *network, struct buf *answer,
+static int describe(const struct place *place, const struct strv *env, struct buf *answer,
                     struct err *e) {
-    SCOPED(strv) struct strv env = {0};
+    struct guest_info info = {WIRE_VERSION,
+                              place->shell,
+                              *env,
+                              .workspace = place->workspace,
+                              .folder =
+                                  place->lodging.folder ? place->lodging.folder : GUEST_FOLDER,
+                              .spills = place->spills};
 
-    build_env(place, &env);
-    network_export(network, &env);
-    if (!guest_info_code(ENCODE_TO(answer),
-                         &(struct guest_info){WIRE_VERSION, place->shell, env})) {
+    if (!guest_info_code(ENCODE_TO(answer), &info)) {
         return err_set(e, -E2BIG, "the image's variables take more than %zu KiB",
                        answer->max / KIB);
     }
@@ -136,31 +139,50 @@ static void guest_setup_drop(struct guest_setup *setup) {
     strv_drop(&setup->mount_points);
 }
 
-int setup_run(struct span hello, struct network *network, struct place *out, struct buf *answer,
+static int furnish(struct guest_setup *setup, struct network *network, struct place *place,
+                   struct strv *env, struct err *e) {
+    place->workspace = GUEST_WORKSPACE;
+    place->scratch = GUEST_SCRATCH;
+    place->spills = GUEST_SPILLS;
+    bounds_survey(setup);
+    if (bounds_check_mounts(setup, e) < 0 ||
+        account_create(setup, place->shell, &place->user, e) < 0) {
+        return e->code;
+    }
+    prepare_git(setup, &place->user, place->user.home);
+    if (strcmp(place->user.home, "/root") != 0) {
+        prepare_git(setup, &place->user, "/root");
+    }
+    if (prepare_folders(setup, &place->user, e) < 0 ||
+        (place->sudo_listener = sudo_install(setup, e)) < 0 || network_start(network, e) < 0 ||
+        network_open_doors(network, setup, e) < 0 || warden_confine(&place->user, e) < 0) {
+        return e->code;
+    }
+    build_env(place, env);
+    network_export(network, env);
+    expendable_init(&place->expendable);
+    return 0;
+}
+
+static int lodge(const struct guest_setup *setup, struct network *network, struct place *place,
+                 struct strv *env, struct err *e) {
+    place->sudo_listener = place->expendable.score_fd = -1;
+    return network_start(network, e) < 0 ? e->code : lodger_settle(setup, place, env, e);
+}
+
+int setup_run(struct span hello, struct network *network, struct place *place, struct buf *answer,
               struct err *e) {
     SCOPED(guest_setup) struct guest_setup setup = {0};
-    struct place place = {.shell = find_shell()};
+    SCOPED(strv) struct strv env = {0};
 
     if (!guest_setup_code(DECODE_FROM(hello), &setup) || setup.version != WIRE_VERSION) {
         return err_set(e, -EPROTO, "the guest speaks protocol %d and the host %u", WIRE_VERSION,
                        setup.version);
     }
-    bounds_survey(&setup);
-    if (bounds_check_mounts(&setup, e) < 0 ||
-        account_create(&setup, place.shell, &place.user, e) < 0) {
-        return e->code;
-    }
-    prepare_git(&setup, &place.user, place.user.home);
-    if (strcmp(place.user.home, "/root") != 0) {
-        prepare_git(&setup, &place.user, "/root");
-    }
-    if (prepare_folders(&setup, &place.user, e) < 0 ||
-        (place.sudo_listener = sudo_install(&setup, e)) < 0 ||
-        network_start(network, &setup, e) < 0 || warden_confine(&place.user, e) < 0 ||
-        describe(&place, network, answer, e) < 0) {
-        return e->code;
-    }
-    place.descriptors = network->usual_descriptors;
-    *out = place;
-    return 0;
+    place->shell = find_shell();
+    place->lease_ms = (int64_t)MIN(setup.lease_ms, INT64_MAX / 2);
+    int r = place->lodging.folder ? lodge(&setup, network, place, &env, e)
+                                  : furnish(&setup, network, place, &env, e);
+    place->descriptors = network->usual_descriptors;
+    return r < 0 ? r : describe(place, &env, answer, e);
 }

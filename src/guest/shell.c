@@ -51,8 +51,10 @@ static void add_quoted(struct buf *out, const char *text) {
     buf_add_char(out, '\'');
 }
 
-int shell_prepare(struct shell *shell, const char *program, const char *command, bool is_job,
+int shell_prepare(struct shell *shell, const struct place *place, const char *command, bool is_job,
                   struct err *e) {
+    const char *program = place->shell;
+    SCOPED(buf) struct buf path = BUF_INIT(5 * sizeof shell->path);
     SCOPED(buf) struct buf script = BUF_INIT(5 * WIRE_MESSAGE_MAX);
 
     if (!program) {
@@ -61,14 +63,15 @@ int shell_prepare(struct shell *shell, const char *program, const char *command,
     /* The space keeps `eval` from taking a command that starts with a dash for an option. */
     buf_add_text(&script, *command == '-' ? "hutch_command=' '" : "hutch_command=");
     add_quoted(&script, command);
-    snprintf(shell->path, sizeof shell->path, GUEST_SCRATCH "/%d", getpid());
+    snprintf(shell->path, sizeof shell->path, "%s/%d", place->scratch, getpid());
     if (file_write(AT_FDCWD, shell->path, O_CREAT | O_TRUNC, buf_span(&script), e) < 0) {
         return err_wrap(e, "hand the command to the shell");
     }
+    add_quoted(&path, shell->path);
     strv_add(&shell->argv, program);
     strv_add(&shell->argv, "-c");
-    strv_push(&shell->argv, is_job ? xasprintf(JOB_WRAPPER, shell->path)
-                                   : xasprintf(WRAPPER, shell->path, shell->path));
+    strv_push(&shell->argv,
+              is_job ? xasprintf(JOB_WRAPPER, path.ptr) : xasprintf(WRAPPER, path.ptr, path.ptr));
     strv_add(&shell->argv, strrchr(program, '/') + 1);
     return 0;
 }

@@ -10,9 +10,10 @@
 #include "core/buf.h"
 #include "core/err.h"
 #include "core/strv.h"
+#include "guest/setup.h"
 
 struct shell {
-    char path[64]; /* of the file; "" if there is none */
+    char path[GUEST_OWN_PATH_SIZE]; /* of the file; "" if there is none */
     struct strv argv;
     struct buf state;
 };
@@ -21,7 +22,7 @@ void shell_drop(struct shell *shell);
 
 /* Fills shell->argv with what to run. `shell` starts zeroed. The shell of a job tells nothing, and
  * waits for what it has put in the background. */
-int shell_prepare(struct shell *shell, const char *program, const char *command, bool is_job,
+int shell_prepare(struct shell *shell, const struct place *place, const char *command, bool is_job,
                   struct err *e);
 
 /* After the shell has exited: its directory, with its variables added to `env`. NULL if it did not

@@ -5,7 +5,6 @@
 #include "core/fd.h"
 #include "core/file.h"
 #include "guest/quota.h"
-#include "wire/message.h"
 
 #define SPILL_FILE_MAX (64 * MIB)
 #define SPILL_FILES_OF_ROOM 4 /* the folder holds as much as this many of the largest */
@@ -14,8 +13,8 @@
 #define NAMED_FILES_PER_FILE 8
 
 /* Removes the oldest files until the rest are within the limit. /tmp may be memory. */
-static void make_room(size_t file_max) {
-    SCOPED(dir) DIR *dir = opendir(GUEST_SPILLS);
+static void make_room(const char *folder, size_t file_max) {
+    SCOPED(dir) DIR *dir = opendir(folder);
 
     while (dir) {
         char oldest[NAME_MAX + 1] = "";
@@ -52,12 +51,12 @@ static void open_file(struct spill *spill) {
     struct err e;
 
     spill->size_max = MIN(SPILL_FILE_MAX, quota_room_bytes() / 16);
-    make_room(spill->size_max);
+    make_room(spill->folder, spill->size_max);
     if (*spill->name) {
         snprintf(spill->path, sizeof spill->path, "%s", spill->name);
         spill->size_max /= NAMED_FILES_PER_FILE;
     } else {
-        snprintf(spill->path, sizeof spill->path, GUEST_SPILLS "/%d.log", getpid());
+        snprintf(spill->path, sizeof spill->path, "%s/%d.log", spill->folder, getpid());
     }
     if (file_make_parents(spill->path, 0777, &e) == 0) {
         spill->fd = file_open_regular(AT_FDCWD, spill->path, O_WRONLY | O_CREAT | O_TRUNC, &e);

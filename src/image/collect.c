@@ -1,10 +1,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/removal.h"
 #include "base/text.h"
 #include "core/fd.h"
 #include "core/mem.h"
+#include "core/removal.h"
 #include "image/depot.h"
 #include "image/store.h"
 

@@ -2,11 +2,11 @@
 
 #include <sys/file.h>
 
-#include "base/removal.h"
 #include "base/text.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "core/removal.h"
 #include "image/depot.h"
 #include "image/limits.h"
 #include "image/unpack.h"

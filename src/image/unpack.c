@@ -1,7 +1,7 @@
 #include "image/unpack.h"
 
-#include "base/removal.h"
 #include "core/fd.h"
+#include "core/removal.h"
 
 #define WHITEOUT ".wh."
 #define RESERVED ".wh..wh." /* also aufs's own files, which old layers have */

@@ -11,6 +11,7 @@
 
 #define GREETING_PATIENCE_MS 60000
 #define PATROL_MS 1000
+#define BEATS_PER_LEASE 10
 
 /* Further connections wait their turn in the listener's backlog. */
 #define OPERATIONS_MAX 128
@@ -33,7 +34,8 @@ struct hub {
     struct hub_config *config;
     uv_loop_t loop;
     uv_poll_t listener, signals;
-    uv_timer_t greeting, patrol;
+    uv_timer_t greeting, patrol, heartbeat;
+    unsigned unanswered_beats; /* counted, and not timed, since this machine may have slept */
     uv_prepare_t turn;
     struct link *guest;
     bool greeted, stopping, stream_ended;
@@ -71,6 +73,7 @@ static void stop(struct hub *hub) {
     uv_close((uv_handle_t *)&hub->signals, NULL);
     uv_close((uv_handle_t *)&hub->greeting, NULL);
     uv_close((uv_handle_t *)&hub->patrol, NULL);
+    uv_close((uv_handle_t *)&hub->heartbeat, NULL);
     uv_close((uv_handle_t *)&hub->turn, NULL);
 }
 
@@ -183,6 +186,28 @@ static void on_turn_ended(uv_prepare_t *turn) {
     gate_pace(hub->config->gate, link_flush(hub->guest));
 }
 
+static void on_heartbeat(uv_timer_t *timer) {
+    struct hub *hub = timer->data;
+
+    if (hub->unanswered_beats++ == BEATS_PER_LEASE) {
+        fail(hub, "it was silent for the whole of its --lease");
+    } else {
+        link_send(hub->guest, &(struct frame){FRAME_CONTROL, 0, span_of("")});
+    }
+}
+
+static void start_heartbeat(struct hub *hub) {
+    uint64_t lease_ms = hub->config->setup.lease_ms, beat_ms = MAX(lease_ms / BEATS_PER_LEASE, 1);
+
+    if (lease_ms > 0) {
+        uv_timer_start(&hub->heartbeat, on_heartbeat, beat_ms, beat_ms);
+    }
+}
+
+static bool is_echo(const struct hub *hub, const struct frame *frame) {
+    return hub->config->setup.lease_ms > 0 && frame->channel == 0 && frame->type == FRAME_CONTROL;
+}
+
 static void on_greeting(struct hub *hub, const struct frame *frame) {
     SCOPED(buf) struct buf hello = BUF_INIT(FRAME_BODY_MAX);
 
@@ -195,6 +220,7 @@ static void on_greeting(struct hub *hub, const struct frame *frame) {
     } else {
         hub->greeted = true;
         uv_timer_stop(&hub->greeting);
+        start_heartbeat(hub);
         gate_start(hub->config->gate, &hub->loop, send_to_guest, hub);
         uv_prepare_start(&hub->turn, on_turn_ended);
         uv_poll_start(&hub->listener, UV_READABLE, on_connection);
@@ -218,6 +244,10 @@ static void on_guest_frame(void *owner, struct frame *frame) {
     struct hub *hub = owner;
     struct route *route = find_route(hub, frame->channel);
 
+    hub->unanswered_beats = 0;
+    if (is_echo(hub, frame)) {
+        return;
+    }
     if (!hub->greeted) {
         on_greeting(hub, frame);
     } else if (frame->channel == 0 || (route && !flow_admit(&route->flow, UP, frame)) ||
@@ -314,7 +344,8 @@ int hub_run(struct hub_config *config, struct err *e) {
     watch(&hub, &hub.signals, config->signals, on_signal);
     watch(&hub, &hub.listener, config->listener, NULL);
     uv_timer_init(&hub.loop, &hub.patrol);
-    hub.patrol.data = &hub;
+    uv_timer_init(&hub.loop, &hub.heartbeat);
+    hub.patrol.data = hub.heartbeat.data = &hub;
     if (config->is_kept) {
         uv_timer_start(&hub.patrol, on_patrol, PATROL_MS, PATROL_MS);
     }

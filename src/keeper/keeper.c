@@ -115,7 +115,7 @@ static int keep(struct keeper *keeper, int lease_fd, int signals_fd, struct err 
         .is_kept = *spec->workspace,
         .setup = {WIRE_VERSION, geteuid(), getegid(), spec->project, witness, spec->user,
                   spec->git_config, own_folders, host_folders, mount_points,
-                  mounts_have(&spec->mounts, MOUNT_SHARED)},
+                  mounts_have(&spec->mounts, MOUNT_SHARED), keeper->instance->lease_ms},
         .started = {claim->id, claim->socket_path, keeper->instance->runtime->name,
                     keeper->instance->image, gate_authority(keeper->gate)},
     };

@@ -5,8 +5,8 @@
 #include "image/store.h"
 #include "runtime/native/root.h"
 
-/* In the order that "auto" tries them. */
-static const struct runtime *const runtimes[] = {&runtime_docker, &runtime_native, NULL};
+static const struct runtime *const runtimes[] = {&runtime_docker, &runtime_native,
+                                                 &runtime_external, NULL};
 
 static const struct runtime *find(const char *name) {
     for (size_t i = 0; runtimes[i]; i++) {
@@ -101,7 +101,7 @@ int runtime_discard(const char *kept, struct err *e) {
 
 static bool sweep_one(const char *id, const char *runtime_name, const char *note) {
     const struct runtime *runtime = find(runtime_name);
-    return runtime && runtime->sweep(id, note);
+    return runtime && runtime->sweep && runtime->sweep(id, note);
 }
 
 void runtime_sweep(const struct claim *own) {

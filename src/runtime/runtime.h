@@ -32,6 +32,7 @@ struct instance {
     const char *image;
     int stream;               /* to and from the guest */
     bool mounts_follow_links; /* that an earlier run has left, so the guest must check them */
+    uint64_t lease_ms; /* for a stream that may go silent and never end; 0 for one that cannot */
 };
 
 struct runtime {
@@ -50,7 +51,8 @@ struct runtime {
     /* Returns once all is gone, or false if that could not be made sure of. */
     bool (*destroy)(struct instance *instance);
 
-    /* Removes what a dead keeper left, given the note in its claim. False to be asked again. */
+    /* Removes what a dead keeper left, given the note in its claim. False to be asked again.
+     * NULL if the runtime makes no note. */
     bool (*sweep)(const char *id, const char *note);
 
     /* With spec->kept, destroy() and sweep() only stop the sandbox, and the next start() with that
@@ -58,7 +60,7 @@ struct runtime {
     int (*discard)(const char *kept, struct err *e);
 };
 
-extern const struct runtime runtime_docker, runtime_native;
+extern const struct runtime runtime_docker, runtime_native, runtime_external;
 
 /* Starts the runtime that the spec names or, for "auto", the first that can be used. */
 int runtime_start(const struct launch *launch, struct instance **out, struct err *e);

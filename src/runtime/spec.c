@@ -24,6 +24,10 @@ bool spec_code(struct codec *c, struct spec *m) {
     limit_code(c, &m->limits.disk_bytes);
     codec_text(c, &m->oci_runtime);
     codec_text(c, &m->gpus);
+    codec_text(c, &m->connection.command);
+    codec_u64(c, &m->connection.patience_ms);
+    codec_u64(c, &m->connection.lease_ms);
+    codec_bool(c, &m->connection.leaves_running);
     return gate_spec_code(c, &m->gate);
 }
 

@@ -12,6 +12,7 @@
 #include "wire/message.h"
 
 #define RUNTIME_AUTO "auto"
+#define RUNTIME_EXTERNAL "external"
 
 /* 0 for none. One that the user asked for must be enforced; a default only where it can be. */
 struct limit {
@@ -21,6 +22,13 @@ struct limit {
 
 struct limits {
     struct limit memory_bytes, millicpus, pids, disk_bytes;
+};
+
+/* To a place that is someone else's. */
+struct connection_spec {
+    const char *command; /* for the host's sh */
+    uint64_t patience_ms, lease_ms;
+    bool leaves_running;
 };
 
 struct spec {
@@ -38,6 +46,7 @@ struct spec {
     const char *git_config; /* for the sandbox's ~/.gitconfig */
     struct limits limits;
     const char *oci_runtime, *gpus; /* for an engine */
+    struct connection_spec connection;
     struct gate_spec gate;
 };
 

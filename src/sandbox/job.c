@@ -16,7 +16,7 @@
 struct job {
     pthread_t thread;
     int changed; /* an eventfd */
-    char log_path[64];
+    char log_path[GUEST_OWN_PATH_SIZE];
 
     pthread_mutex_t lock; /* over all that follows */
     struct program *program;
@@ -74,7 +74,7 @@ static int launch(struct job *job, const struct sandbox *sandbox, struct exec_re
     char name[7];
 
     text_random_id(name, sizeof name);
-    snprintf(job->log_path, sizeof job->log_path, GUEST_SPILLS "/job-%s.log", name);
+    snprintf(job->log_path, sizeof job->log_path, "%s/job-%s.log", sandbox->guest.spills, name);
     request.spill_path = job->log_path;
     request.spill_after = 1;
     request.terminal = true;

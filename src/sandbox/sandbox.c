@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/socket.h"
 #include "core/fd.h"
+#include "core/file.h"
 #include "core/mem.h"
 #include "wire/channel.h"
 
@@ -37,7 +38,8 @@ static int take_greeting(struct sandbox *sandbox, struct span body, struct err *
     struct codec *c = DECODE_FROM(buf_span(&sandbox->greeting));
 
     if (!started_code(c, &sandbox->started) || !guest_info_code(c, &sandbox->guest) ||
-        sandbox->guest.version != WIRE_VERSION) {
+        sandbox->guest.version != WIRE_VERSION || *sandbox->guest.workspace != '/' ||
+        strlen(sandbox->guest.workspace) >= PATH_MAX) {
         return err_set(e, -EPROTO, "the sandbox's greeting was malformed");
     }
     return 0;
@@ -148,6 +150,12 @@ int sandbox_join(const char *socket_path, const struct wish *wish, const struct 
     }
     *out = mem_take(&sandbox);
     return 0;
+}
+
+char *sandbox_own_path(const struct sandbox *sandbox, const char *path) {
+    const char *rest = path_within(path, GUEST_FOLDER);
+
+    return rest ? xasprintf("%s%s", sandbox->guest.folder, rest) : xstrdup(path);
 }
 
 /* A keeper that has gone is noticed by whatever comes next. */

@@ -43,6 +43,10 @@ int sandbox_start(const struct spec *spec, const struct notifier *notifier,
 int sandbox_join(const char *socket_path, const struct wish *wish, const struct notifier *notifier,
                  const struct cancel *cancel, struct sandbox **out, struct err *e);
 
+/* Where this sandbox has a path that is given as in one of our own, if it lies in GUEST_FOLDER; any
+ * other is as it is. The caller frees it. */
+char *sandbox_own_path(const struct sandbox *sandbox, const char *path);
+
 void sandbox_tell_keeper(const struct sandbox *sandbox, enum lease_verb verb);
 
 /* As sandbox_end(), but it goes on even with no client. */

@@ -29,7 +29,7 @@ static void move_to(struct shell *shell, const char *cwd) {
 
 void shell_move(struct shell *shell, const struct sandbox *sandbox) {
     shell->sandbox = sandbox;
-    move_to(shell, GUEST_WORKSPACE);
+    move_to(shell, sandbox->guest.workspace);
     strv_drop(&shell->env);
     strv_add_all(&shell->env, &sandbox->guest.env);
     shell_set_unattended(&shell->env);
@@ -48,7 +48,9 @@ void shell_drop(struct shell *shell) {
 
 /* Running the command somewhere else instead could do real harm: think of `rm -r *`. */
 int shell_leave_lost_directory(struct shell *shell, struct err *e) {
-    move_to(shell, strcmp(shell->cwd, GUEST_WORKSPACE) == 0 ? "/" : GUEST_WORKSPACE);
+    const char *start = shell->sandbox->guest.workspace;
+
+    move_to(shell, strcmp(shell->cwd, start) == 0 ? "/" : start);
     return err_set(e, e->code, "%s. The command was not run; the directory is now %s", e->msg,
                    shell->cwd);
 }

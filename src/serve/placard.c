@@ -31,17 +31,34 @@ static void describe_files(const struct bare *bare, struct buf *out) {
     }
 }
 
+static void describe_own(const struct bare *bare, struct buf *out) {
+    buf_add_text(out, "These tools work in one Linux sandbox, apart from the user's machine. Use "
+                      "them to run code, builds and tests. Paths start in " GUEST_WORKSPACE
+                      ", and sudo needs no password.\n");
+    describe_files(bare, out);
+    if (!bare->project.workspace.name) {
+        buf_add_text(out, "Jobs, installed packages and all else last until this server ends.\n");
+    }
+}
+
+/* Its paths are not known until it has started. */
+static void describe_lodging(const struct bare *bare, struct buf *out) {
+    const struct project *project = &bare->project;
+
+    buf_add_text(out,
+                 "These tools work in a Linux system that the user has chosen. Use them to run "
+                 "code, builds and tests. Paths start in the directory that `pwd` shows.\n");
+    if (project->spec.project) {
+        buf_printf(out, "That is a copy of the user's folder %s, %s.\n", project->path,
+                   project->applies_itself ? "and your changes reach it" : "which stays as it is");
+    }
+}
+
 char *placard_write(const struct bare *bare, bool can_ask) {
     const struct project *project = &bare->project;
     SCOPED(buf) struct buf out = BUF_INIT(PLACARD_MAX);
 
-    buf_add_text(&out, "These tools work in one Linux sandbox, apart from the user's machine. Use "
-                       "them to run code, builds and tests. Paths start in " GUEST_WORKSPACE
-                       ", and sudo needs no password.\n");
-    describe_files(bare, &out);
-    if (!project->workspace.name) {
-        buf_add_text(&out, "Jobs, installed packages and all else last until this server ends.\n");
-    }
+    (settings_choose_external(&project->settings) ? describe_lodging : describe_own)(bare, &out);
     briefing_describe_terms(project, &project->spec.gate, can_ask, &out);
     if (project->network.hindrance) {
         buf_printf(&out, "The network is off because %s\n", project->network.hindrance);

@@ -195,7 +195,7 @@ static json_t *with_path_inside(const struct project *project, const struct chor
     struct span given = json_get_span(chore->arguments, "path");
     bool may_be_hosts = !chore->tool->schema && strchr(project->path + 1, '/') &&
                         strlen(given.ptr) == given.len && path_within(given.ptr, project->path) &&
-                        !path_within(given.ptr, GUEST_WORKSPACE);
+                        !path_within(given.ptr, project->inside);
     SCOPED(mem) char *inside = may_be_hosts ? pathmap_to_inside(project, given.ptr) : NULL;
     json_t *arguments = json_copy(chore->arguments);
 

@@ -23,7 +23,7 @@ static char *resolve(const struct session *session, const char *path) {
     }
     while (span_skip(&rest, "./")) {
     }
-    return xasprintf(GUEST_WORKSPACE "/%s", span_is(rest, ".") ? "" : rest.ptr);
+    return xasprintf("%s/%s", session->project.inside, span_is(rest, ".") ? "" : rest.ptr);
 }
 
 static int list_folder(const struct sandbox *sandbox, const char *path, struct buf *out,
@@ -150,7 +150,7 @@ int aside_complete(const struct sandbox *sandbox, const char *typed, size_t most
                    const struct cancel *cancel, struct err *e) {
     SCOPED(entries) struct entries entries = {0};
     struct cancel brief = cancel_within(cancel, COMPLETION_PATIENCE_MS);
-    struct search_request search = {GUEST_WORKSPACE, .glob = typed,
+    struct search_request search = {"", .glob = typed,
                                     .entries_max = (uint32_t)MIN(most, UINT16_MAX)};
 
     if (sandbox_search(sandbox, OPERATION_COMPLETE, search, &entries, &brief, e) < 0) {

@@ -7,7 +7,7 @@
 #include "session/project.h"
 
 /* How every system prompt starts, so that servers can cache it. */
-extern const char briefing_system_prompt[];
+const char *briefing_system_prompt(const struct settings *settings);
 
 /* Looks around the sandbox and describes it, which saves the model its first few calls. Fails only
  * if it is cancelled or the sandbox is lost. */

@@ -191,7 +191,7 @@ static int close_stretch(struct checkpoints *checkpoints, struct err *e) {
 
 static int begin(void *context, const char *path, const struct cancel *cancel, struct err *e) {
     struct checkpoints *checkpoints = context;
-    const char *rest = path ? path_within(path, GUEST_WORKSPACE) : NULL;
+    const char *rest = path ? path_within(path, checkpoints->project->inside) : NULL;
 
     if (checkpoints->watches && !checkpoints->is_in_stretch &&
         open_stretch(checkpoints, cancel, e) < 0) {

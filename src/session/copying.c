@@ -15,6 +15,9 @@
 bool copying_engine_is_remote(const struct settings *settings) {
     SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
 
+    if (settings_choose_external(settings)) {
+        return true;
+    }
     return !settings_choose_native(settings) &&
            docker_endpoint_find(&endpoint, &(struct err){0}) == 0 &&
            !span_starts(span_of(endpoint.address), "unix://");
@@ -32,8 +35,9 @@ void copying_choose(struct project *project, const struct notifier *notifier) {
     project->applies_itself = strcmp(project->mount, "rw") == 0;
     if (!is_asked_for) {
         notify(notifier, NOTICE_INFO, "%s, so the sandbox gets a copy, %s",
-               project->is_far ? "the engine cannot mount this machine's files"
-                               : "a mount cannot hide paths",
+               settings_choose_external(&project->settings) ? "--connect can mount nothing"
+               : project->is_far ? "the engine cannot mount this machine's files"
+                                 : "a mount cannot hide paths",
                project->applies_itself ? "whose changes are applied for you"
                                        : "which is never applied");
     }
@@ -194,10 +198,11 @@ int copying_carry(const struct project *project, const struct sandbox *sandbox,
 
     for (size_t i = 0; i < mounts->count; i++) {
         struct load load = {mounts, &mounts->items[i]};
+        SCOPED(mem) char *target = sandbox_own_path(sandbox, load.mount->target);
         if (is_carried(project, load.mount) &&
-            delivery_put(sandbox, (struct put_request){load.mount->target, ""},
+            delivery_put(sandbox, (struct put_request){target, ""},
                          (struct delivery){pack_load, &load}, cancel, e) < 0) {
-            return err_wrap(e, "cannot copy %s to the engine", load.mount->source);
+            return err_wrap(e, "cannot copy %s into the sandbox", load.mount->source);
         }
     }
     return 0;

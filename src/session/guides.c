@@ -13,6 +13,7 @@
 void guides_drop(struct guides *guides) {
     excerpt_drop(&guides->users);
     excerpt_drop(&guides->projects);
+    free(guides->root);
     free(guides->users_path);
     strv_drop(&guides->folders);
 }
@@ -27,7 +28,7 @@ static int excuse(int code, const struct notifier *notifier, const struct err *e
 static int find_nested(struct guides *guides, const struct sandbox *sandbox,
                        const struct cancel *cancel, struct err *e) {
     SCOPED(entries) struct entries entries = {0};
-    struct search_request search = {GUEST_WORKSPACE, .glob = "*/**/" GUIDE_FILE,
+    struct search_request search = {guides->root, .glob = "*/**/" GUIDE_FILE,
                                     .entries_max = GUIDES_NESTED_MAX};
 
     int r = excerpt_search(sandbox, OPERATION_GLOB, search, &entries, cancel, e);
@@ -36,7 +37,7 @@ static int find_nested(struct guides *guides, const struct sandbox *sandbox,
         if (entries.items[i].kind != ENTRY_FOLDER && span_ends(path, "/" GUIDE_FILE) &&
             path.len < PATH_MAX) {
             path.len -= strlen("/" GUIDE_FILE);
-            strv_push(&guides->folders, xasprintf(GUEST_WORKSPACE "/%.*s", SPAN_ARG(path)));
+            strv_push(&guides->folders, xasprintf("%s/%.*s", guides->root, SPAN_ARG(path)));
         }
     }
     strv_sort(&guides->folders);
@@ -58,8 +59,9 @@ int guides_find(struct guides *guides, const struct project *project, const stru
     if (!project->spec.project) {
         return 0;
     }
-    int r =
-        excerpt_from_sandbox(sandbox, GUEST_WORKSPACE "/" GUIDE_FILE, cancel, &guides->projects, e);
+    guides->root = xstrdup(sandbox->guest.workspace);
+    SCOPED(mem) char *path = xasprintf("%s/" GUIDE_FILE, guides->root);
+    int r = excerpt_from_sandbox(sandbox, path, cancel, &guides->projects, e);
     return excuse(r, notifier, e) < 0
                ? r
                : excuse(find_nested(guides, sandbox, cancel, e), notifier, e);
@@ -102,7 +104,7 @@ static void name_nested(const struct guides *guides, size_t bytes, struct buf *o
     SCOPED(buf) struct buf names = BUF_INIT(bytes);
 
     for (size_t i = 0; i < guides->folders.count; i++) {
-        buf_printf(&names, " %s/", guides->folders.items[i] + strlen(GUEST_WORKSPACE "/"));
+        buf_printf(&names, " %s/", guides->folders.items[i] + strlen(guides->root) + 1);
     }
     buf_printf(out,
                "\nThese folders have an " GUIDE_FILE " of their own, to read and follow when you "
@@ -115,12 +117,14 @@ void guides_describe(const struct guides *guides, size_t bytes, const struct not
     size_t for_names = guides->folders.count > 0 ? MIN(NAMES_BYTES, bytes / 4) : 0;
     size_t for_both = bytes - for_names;
     size_t for_users = for_both - MIN(guides->projects.text.len, for_both / 2);
+    SCOPED(mem)
+    char *title = xasprintf("The project's instructions, from %s/" GUIDE_FILE,
+                            guides->root ? guides->root : "");
 
     add_guide(&guides->users, "The user's standing instructions", guides->users_path, for_users,
               notifier, out);
-    add_guide(&guides->projects, "The project's instructions, from " GUEST_WORKSPACE "/" GUIDE_FILE,
-              "the project's " GUIDE_FILE, for_both - MIN(for_users, guides->users.text.len),
-              notifier, out);
+    add_guide(&guides->projects, title, "the project's " GUIDE_FILE,
+              for_both - MIN(for_users, guides->users.text.len), notifier, out);
     if (guides->folders.count > 0) {
         name_nested(guides, for_names, out);
     }

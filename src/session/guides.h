@@ -14,6 +14,7 @@
 #define GUIDES_NESTED_MAX 200
 
 struct guides {
+    char *root; /* the project, inside */
     struct excerpt users, projects;
     char *users_path;
     struct strv folders; /* that hold one, as they are named inside; a parent before its children */

@@ -73,7 +73,8 @@ static bool depends_on_window(const struct kit *kit) {
 static int64_t find_room(const struct kit *kit, uint64_t window_tokens, struct err *e) {
     uint64_t given = gauge_weigh_text(buf_span(&kit->instructions.text));
     uint64_t tools = weigh_tools(kit->tools.offered);
-    uint64_t fixed = gauge_weigh_text(span_of(briefing_system_prompt)) + given + tools;
+    uint64_t fixed =
+        gauge_weigh_text(span_of(briefing_system_prompt(kit->settings))) + given + tools;
     uint64_t comfortable = window_tokens * COMFORTABLE_SHARE / 100;
     bool is_our_own = given == 0 && kit->tools.command_count + kit->servers.tool_count == 0;
 
@@ -137,7 +138,7 @@ static char *write_prompt(const struct kit *kit, size_t room, const struct notif
     SCOPED(buf) struct buf skills = BUF_INIT(SIZE_MAX / 2);
     struct span given = span_trim(buf_span(&kit->instructions.text));
 
-    buf_printf(&prompt, "%s\n", briefing_system_prompt);
+    buf_printf(&prompt, "%s\n", briefing_system_prompt(kit->settings));
     if (given.len > 0) {
         buf_printf(&prompt, "\n# The user's instructions, which beat those that follow\n%.*s\n",
                    SPAN_ARG(given));

@@ -15,6 +15,7 @@ host_sources += files(
     'excerpt.c',
     'guides.c',
     'kit.c',
+    'lodging.c',
     'logbook.c',
     'network.c',
     'outside.c',

@@ -155,6 +155,9 @@ bool network_has_allowed_hosts(const struct gate_spec *gate) {
 }
 
 const char *network_summary(const struct gate_spec *gate, bool can_ask) {
+    if (gate->mode == NETWORK_EXTERNAL) {
+        return "its own network, which hutch does not limit";
+    }
     if (gate->mode != NETWORK_ASK) {
         return gate->mode == NETWORK_OPEN ? "open network" : "no network";
     }
@@ -199,6 +202,10 @@ static enum network_mode mode_of(const char *name) {
 int network_resolve(const struct settings *settings, const struct strv *env,
                     struct network *network, struct gate_spec *gate, struct err *e) {
     network->company_roots = BUF_INIT(ROOTS_MAX);
+    if (settings_choose_external(settings)) {
+        gate->mode = NETWORK_EXTERNAL;
+        return resolve_ports(settings, gate, e);
+    }
     gate->mode = mode_of(settings->net);
     gate->ca_file = settings->ca_file;
     network_spell_out(settings, &settings->allow, false, &gate->rules);

@@ -3,7 +3,6 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "session/copying.h"
-#include "wire/message.h"
 
 char *pathmap_normal(const char *path) {
     SCOPED(buf) struct buf normal = BUF_INIT(PATH_MAX - 1);
@@ -46,7 +45,7 @@ static char *find_on_host(const struct project *project, const char *inside) {
     if (!project->is_copied || mounts_find(&project->spec.mounts, inside)) {
         return mounts_host_path(&project->spec.mounts, inside);
     }
-    SCOPED(mem) char *on_host = moved(inside, GUEST_WORKSPACE, project->path);
+    SCOPED(mem) char *on_host = moved(inside, project->inside, project->path);
     return on_host && !is_left_out_of_copy(project, on_host) ? mem_take(&on_host) : NULL;
 }
 
@@ -56,12 +55,12 @@ char *pathmap_to_host(const struct project *project, const char *inside) {
     if (!path) {
         return NULL;
     }
-    if (mounts_find(&project->spec.mounts, path) || path_within(path, GUEST_WORKSPACE)) {
+    if (mounts_find(&project->spec.mounts, path) || path_within(path, project->inside)) {
         return find_on_host(project, path);
     }
     /* The project's own path leads to the workspace inside, too. */
     SCOPED(mem)
-    char *meant = project->spec.project ? moved(path, project->path, GUEST_WORKSPACE) : NULL;
+    char *meant = project->spec.project ? moved(path, project->path, project->inside) : NULL;
     return meant ? find_on_host(project, meant) : NULL;
 }
 
@@ -81,7 +80,7 @@ char *pathmap_to_inside(const struct project *project, const char *on_host) {
     if (!path) {
         return NULL;
     }
-    char *inside = shown_at(project, path, project->path, GUEST_WORKSPACE);
+    char *inside = shown_at(project, path, project->path, project->inside);
     for (size_t i = 0; !inside && i < mounts->count; i++) {
         if (*mounts->items[i].source) {
             inside = shown_at(project, path, mounts->items[i].source, mounts->items[i].target);

@@ -13,6 +13,7 @@
 #include "sandbox/running.h"
 #include "session/authorities.h"
 #include "session/copying.h"
+#include "session/lodging.h"
 #include "session/tenancy.h"
 #include "session/terms.h"
 #include "session/volumes.h"
@@ -23,6 +24,7 @@
 
 void project_drop(struct project *project) {
     free(project->path);
+    free(project->inside);
     free(project->git_config);
     strv_drop(&project->chosen);
     strv_drop(&project->configs);
@@ -112,8 +114,8 @@ static int complete_mounts(struct project *project, const struct notifier *notif
     return volumes_hide_own(mounts, e);
 }
 
-static int resolve_env(const struct settings *settings, const struct notifier *notifier,
-                       struct strv *env, struct err *e) {
+int project_resolve_env(const struct settings *settings, const struct notifier *notifier,
+                        struct strv *env, struct err *e) {
     for (size_t i = 0; i < settings->env.count; i++) {
         const char *item = settings->env.items[i];
         SCOPED(mem) char *name = xmemdup(item, strcspn(item, "="));
@@ -224,7 +226,10 @@ static int resolve_workspace(struct project *project, const struct notifier *not
 static int describe(struct project *project, const struct notifier *notifier, struct err *e) {
     const struct settings *settings = &project->settings;
 
-    if (resolve_workspace(project, notifier, e) < 0) {
+    project->inside = xcalloc(PATH_MAX, 1);
+    snprintf(project->inside, PATH_MAX, GUEST_WORKSPACE);
+    if (lodging_check(project->asked, notifier, e) < 0 ||
+        resolve_workspace(project, notifier, e) < 0) {
         return e->code;
     }
     project->mount = choose_mount(settings, project->path, notifier);
@@ -242,6 +247,8 @@ static int describe(struct project *project, const struct notifier *notifier, st
         .gpus = settings->gpus,
         .workspace = project->workspace.folder,
         .kept = project->workspace.kept,
+        .connection = {settings->connect, (uint64_t)settings->connect_timeout_ms,
+                       (uint64_t)settings->lease_ms, settings->leaves_running},
         .gate.folder = project->path,
     };
     project->is_far = project->workspace.exists ? project->workspace.record.is_far
@@ -249,7 +256,7 @@ static int describe(struct project *project, const struct notifier *notifier, st
     copying_choose(project, notifier);
     if (check_engine_options(settings, e) < 0 || check_dockerfile(project, e) < 0 ||
         resolve_limits(settings, &project->spec.limits, e) < 0 ||
-        resolve_env(settings, notifier, &project->env, e) < 0 ||
+        project_resolve_env(settings, notifier, &project->env, e) < 0 ||
         network_resolve(settings, &project->env, &project->network, &project->spec.gate, e) < 0 ||
         resolve_mounts(settings, project, e) < 0 || resolve_exclusions(settings, project, e) < 0 ||
         copying_check_mounts(project, e) < 0 || complete_mounts(project, notifier, e) < 0) {
@@ -327,6 +334,7 @@ int project_start(const struct project *project, const struct notifier *notifier
         authorities_install(sandbox, buf_span(&project->network.company_roots), cancel, e) < 0) {
         return e->code;
     }
+    snprintf(project->inside, PATH_MAX, "%s", sandbox->guest.workspace);
     for (size_t i = 0; i < project->env.count; i++) {
         strv_putenv(&sandbox->guest.env, project->env.items[i]);
     }

@@ -10,10 +10,11 @@
 #include "workspace/workspace.h"
 
 struct project {
-    char *path;          /* real and absolute */
-    const char *mount;   /* "rw", "ro", "copy" or "none" */
-    bool is_far;         /* its engine cannot mount this machine's files */
-    bool is_copied;      /* /workspace starts empty, for snapshot/copy/copy.h to fill */
+    char *path;        /* real and absolute */
+    char *inside;      /* where its latest sandbox has it; PATH_MAX bytes, which each start fills */
+    const char *mount; /* "rw", "ro", "copy" or "none" */
+    bool is_far;       /* its engine cannot mount this machine's files */
+    bool is_copied;    /* /workspace starts empty, for snapshot/copy/copy.h to fill */
     bool applies_itself; /* "rw" that cannot be mounted: the copy is applied after each turn */
     struct exclusions exclusions;
     struct spec spec;    /* borrows from here and from the settings */
@@ -51,6 +52,10 @@ static inline const struct gate_spec *project_network(const struct project *proj
 int project_start(const struct project *project, const struct notifier *notifier,
                   const struct cancel *cancel, struct sandbox **out, struct err *e);
 
-/* The same for a sandbox that runs, whatever its project. Fails as running_join(). */
+/* Adds the variables that --env asks for. Any failure is a usage error. */
+int project_resolve_env(const struct settings *settings, const struct notifier *notifier,
+                        struct strv *env, struct err *e);
+
+/* As project_start(), for a sandbox that runs, whatever its project. Fails as running_join(). */
 int project_attach(const char *id, const struct notifier *notifier, const struct cancel *cancel,
                    struct sandbox **out, struct err *e);

@@ -31,7 +31,12 @@ int replacement_start(const struct project *project, struct checkpoints *checkpo
 }
 
 static void tell_of_losses(const struct project *project, struct buf *news) {
-    if (project->workspace.name) {
+    if (settings_choose_external(&project->settings)) {
+        buf_printf(
+            news, "The connection was lost, and made anew. Lost: jobs, exported variables%s.",
+            project->is_copied ? ", and the project's ignored files, commits and latest changes"
+                               : "");
+    } else if (project->workspace.name) {
         buf_add_text(news, "The sandbox was restarted, and has kept its files and installed "
                            "packages. Lost: jobs and other processes, and exported variables.");
     } else {
@@ -44,8 +49,10 @@ static void tell_of_losses(const struct project *project, struct buf *news) {
             : project->spec.project ? "all files outside the project"
                                     : "all files");
     }
-    buf_add_text(news, " The directory is " GUEST_WORKSPACE " again. What was running may have run "
-                       "in part, and was not repeated.");
+    buf_printf(news,
+               " The directory is %s again. What was running may have run "
+               "in part, and was not repeated.",
+               project->inside);
 }
 
 /* The model has had its say in the project's files by now, so the network is not opened again. */

@@ -79,7 +79,7 @@ static void assemble(struct session *session, const struct settings *settings,
                             .checkpointer = checkpoints_checkpointer(&session->checkpoints),
                             .sink = sink,
                             .max_turns = settings->max_turns};
-    history_init(&agent->history, briefing_system_prompt);
+    history_init(&agent->history, briefing_system_prompt(settings));
 }
 
 /* All that can be found wrong with no model and no sandbox. */

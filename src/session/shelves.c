@@ -171,6 +171,7 @@ int shelves_search_host(const struct settings *settings, struct project *project
 int shelves_search_project(const struct sandbox *sandbox, const struct cancel *cancel,
                            struct skills *skills, struct err *e) {
     struct search search = {skills, &sandbox->notifier, RANK_PROJECT, NULL, sandbox, cancel};
+    SCOPED(mem) char *own = xasprintf("%s/.hutch", sandbox->guest.workspace);
 
-    return search_usual(&search, GUEST_WORKSPACE "/.hutch", GUEST_WORKSPACE, e);
+    return search_usual(&search, own, sandbox->guest.workspace, e);
 }

@@ -3,10 +3,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/removal.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "core/removal.h"
 
 #define HEADING "hutch ledger "
 #define VERSION 1

@@ -122,7 +122,8 @@ static int list_files(const struct tool_context *context, const struct skill *sk
                       struct buf *out, struct err *e) {
     SCOPED(entries) struct entries entries = {0};
     SCOPED(buf) struct buf names = BUF_INIT(tool_output_bytes(context) / 8);
-    struct search_request search = {.path = skill->folder, .entries_max = LISTED_FILES_MAX};
+    SCOPED(mem) char *folder = sandbox_own_path(context->shell->sandbox, skill->folder);
+    struct search_request search = {.path = folder, .entries_max = LISTED_FILES_MAX};
 
     int r = sandbox_search(context->shell->sandbox, OPERATION_GLOB, search, &entries,
                            context->cancel, e);
@@ -132,7 +133,7 @@ static int list_files(const struct tool_context *context, const struct skill *sk
             buf_printf(&names, " %s", entry->path);
         }
     }
-    buf_printf(out, "Paths in this skill start from its folder, %s\n", skill->folder);
+    buf_printf(out, "Paths in this skill start from its folder, %s\n", folder);
     if (names.len > 0) {
         buf_printf(out, "Files there:%s%s\n", buf_text(&names),
                    entries.more || names.overflowed ? " and more" : "");

@@ -29,7 +29,7 @@ enum frame_type {
     FRAME_STDERR,    /* metered, up: a program's second output */
     FRAME_REPLY,     /* metered, up: a piece of the operation's reply */
     FRAME_EOF,       /* down: no more input */
-    FRAME_CONTROL,   /* down: stop or resize a program */
+    FRAME_CONTROL,   /* down: stop or resize a program. Channel 0: a heartbeat, and its echo */
     FRAME_CREDIT,    /* either way: this many bytes were consumed */
     FRAME_END,       /* up: the last frame of its channel, with the error if there was one */
     FRAME_CLOSE,     /* down: nobody is listening any more */

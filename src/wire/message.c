@@ -11,13 +11,17 @@ bool guest_setup_code(struct codec *c, struct guest_setup *m) {
     codec_strv(c, &m->own_folders);
     codec_strv(c, &m->host_folders);
     codec_strv(c, &m->mount_points);
-    return codec_bool(c, &m->writes_to_host);
+    codec_bool(c, &m->writes_to_host);
+    return codec_u64(c, &m->lease_ms);
 }
 
 bool guest_info_code(struct codec *c, struct guest_info *m) {
     codec_u32(c, &m->version);
     codec_text(c, &m->shell);
-    return codec_strv(c, &m->env);
+    codec_strv(c, &m->env);
+    codec_text(c, &m->workspace);
+    codec_text(c, &m->folder);
+    return codec_text(c, &m->spills);
 }
 
 bool opening_code(struct codec *c, struct opening *m) {

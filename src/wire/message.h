@@ -14,12 +14,22 @@
 /* The largest request or reply. Input and output are streams, and have no limit. */
 #define WIRE_MESSAGE_MAX (32 * MIB)
 
-/* What every runtime provides inside. */
+/* What a sandbox of our own has inside. A lodger tells of other places in its guest_info. */
 #define GUEST_NAME "hutch-guest"
 #define GUEST_WORKSPACE "/workspace"
 #define GUEST_FOLDER "/.hutch"
 #define GUEST_SCRATCH GUEST_FOLDER "/run" /* a small tmpfs that anyone may write */
 #define GUEST_SPILLS "/tmp/hutch-output"
+
+/* In a place that is someone else's, the guest is stored in a folder whose name starts with the
+ * prefix, and run as: GUEST_NAME LODGER_COMMAND FOLDER [LODGER_LEAVES]. */
+#define LODGER_PREFIX ".hutch-"
+#define LODGER_COMMAND "lodge"
+#define LODGER_LEAVES "leave-running"
+
+/* The length of that folder's path, and the size of a path for one of hutch's own files. */
+#define GUEST_FOLDER_MAX 200
+#define GUEST_OWN_PATH_SIZE 256
 
 /* A start fails with this if the engine's machine lacks a folder that was to be mounted. */
 #define MOUNT_UNSEEN (-ENOMEDIUM)
@@ -37,6 +47,7 @@ struct guest_setup {
     struct strv
         mount_points;    /* that a link in kept files could have moved; none may lead through one */
     bool writes_to_host; /* some mount is shared and writable */
+    uint64_t lease_ms;   /* the guest exits once it has heard nothing for this long; 0 for never */
 };
 
 /* FRAME_HELLO, up. */
@@ -44,6 +55,9 @@ struct guest_info {
     uint32_t version;
     const char *shell; /* "" if the image has none */
     struct strv env;   /* the image's variables, with HOME, USER and the like */
+
+    /* What stands for GUEST_WORKSPACE, GUEST_FOLDER and GUEST_SPILLS. */
+    const char *workspace, *folder, *spills;
 };
 
 enum operation {

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include "base/paths.h"
-#include "base/removal.h"
 #include "config/option.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "core/removal.h"
 #include "runtime/runtime.h"
 #include "workspace/door.h"
 #include "workspace/post.h"

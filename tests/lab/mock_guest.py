@@ -20,6 +20,7 @@ from lab.wire import Frame, Kind
 
 STDOUT, STDERR = 1, 2
 GREETING = wire.u32(wire.VERSION) + wire.text(b"/bin/sh") + wire.texts(b"HOME=/home/user")
+GREETING += b"".join(map(wire.text, (b"/workspace", b"/.hutch", b"/tmp/hutch-output")))
 
 
 class Guest(wire.Peer):

@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "base/removal.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "core/removal.h"
 #include "fs/walk.h"
 #include "parcel/pack.h"
 #include "parcel/unpack.h"

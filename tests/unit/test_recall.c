@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/removal.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "core/removal.h"
 #include "front/tui/recall.h"
 
 static const struct settings stored = {.store = "on"};

@@ -1,9 +1,9 @@
 /* What only a caller in C can do to a vault. tests/oracle/test_snapshot.py has the rest. */
 #include "unit.h"
 
-#include "base/removal.h"
 #include "core/fd.h"
 #include "core/mem.h"
+#include "core/removal.h"
 #include "snapshot/vault/tree.h"
 #include "snapshot/vault/vault_private.h"
 

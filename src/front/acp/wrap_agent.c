@@ -50,7 +50,8 @@ int wrap_agent_start(struct wrap *wrap, struct err *e) {
         return e->code;
     }
     const struct sandbox *sandbox = wrap->bare.sandbox;
-    struct exec_request request = {*wrap->argv, .cwd = GUEST_WORKSPACE, .env = sandbox->guest.env};
+    struct exec_request request = {*wrap->argv, .cwd = sandbox->guest.workspace,
+                                   .env = sandbox->guest.env};
 
     if (program_start(sandbox, request, (struct output){take_output, wrap}, &wrap->agent, e) < 0) {
         wrap_fail(wrap, PASSTHROUGH_OWN_FAILURE, e);

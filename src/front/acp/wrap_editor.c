@@ -196,7 +196,7 @@ void wrap_editor_take(struct wrap *wrap, const struct jsonrpc_message *message) 
 const char *wrap_editor_folder(const struct wrap *wrap, const json_t *params) {
     const char *folder = json_get_text(wrap->folders, json_get_text(params, "sessionId"));
 
-    return *folder ? folder : GUEST_WORKSPACE;
+    return *folder ? folder : wrap->paths.project->inside;
 }
 
 static void note_folder(struct wrap *wrap, const struct pending *pending, const json_t *result) {
@@ -225,7 +225,7 @@ static json_t *sift_error(const struct wrap *wrap, json_t *id, const json_t *err
 
 static json_t *sift_result(struct wrap *wrap, const struct pending *pending, json_t *given) {
     const struct passage *passage = pending->passage;
-    struct sieve sieve = {&wrap->paths, GUEST_WORKSPACE};
+    struct sieve sieve = {&wrap->paths, wrap->paths.project->inside};
     SCOPED(json) json_t *nothing = json_object();
     SCOPED(json)
     json_t *result = sieve_object(&sieve, passage->result, json_is_null(given) ? nothing : given);

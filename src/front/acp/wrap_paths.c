@@ -77,12 +77,12 @@ char *wrap_path_in(const struct wrap_paths *paths, struct span on_host) {
         return inside;
     }
     return is_left_empty(project) && strcmp(real, project->path) == 0
-               ? xstrdup(GUEST_WORKSPACE)
+               ? xstrdup(project->inside)
                : pathmap_to_inside(project, real);
 }
 
 static char *find_on_host(const struct wrap_paths *paths, const char *inside) {
-    if (is_left_empty(paths->project) && strcmp(inside, GUEST_WORKSPACE) == 0) {
+    if (is_left_empty(paths->project) && strcmp(inside, paths->project->inside) == 0) {
         return xstrdup(paths->project->path);
     }
     SCOPED(mem) char *on_host = pathmap_to_host(paths->project, inside);

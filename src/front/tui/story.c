@@ -129,7 +129,8 @@ static void tell_notice(struct story *story, const struct notice *notice) {
 static char *describe_start(const struct event_start *start, const char *project) {
     bool is_mounted = strcmp(start->mount, "none") != 0;
 
-    return xasprintf(" · %s (%s) · %s%s%s%s · %s", start->runtime, start->image,
+    return xasprintf(" · %s (%s) · %s%s%s%s · %s", start->runtime,
+                     *start->image ? start->image : "--connect",
                      is_mounted ? project : "no project", is_mounted ? " (" : "",
                      is_mounted ? start->mount : "", is_mounted ? ")" : "", start->network);
 }

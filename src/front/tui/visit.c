@@ -44,7 +44,7 @@ static int run_shell(void *context, struct err *e) {
     lend(talk, &narrator);
     int r = loan_run(&loan, shell->sandbox, &(struct strv){0}, &result, e);
     if (r == -ENOTDIR) {
-        loan.cwd = GUEST_WORKSPACE;
+        loan.cwd = shell->sandbox->guest.workspace;
         exec_result_drop(&result);
         result = (struct exec_result){0};
         r = loan_run(&loan, shell->sandbox, &(struct strv){0}, &result, e);

@@ -6,10 +6,10 @@
 
 #include "base/json.h"
 #include "base/paths.h"
-#include "base/removal.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "core/removal.h"
 #include "runtime/native/tenant.h"
 
 #define VERSION 1

@@ -76,11 +76,11 @@ static int describe(const struct box *box, const struct cancel *cancel, json_t *
     const struct sandbox *sandbox = box->bare.sandbox;
 
     /* clang-format off */
-    json_object_update_new(result, json_pack("{s:s, s:s, s:o, s:s, s:o, s:o}",
+    json_object_update_new(result, json_pack("{s:s, s:s, s:o, s:o, s:o, s:o}",
         "sandbox", id_of(box),
         "runtime", sandbox->started.runtime,
-        "image", json_text_of(sandbox->started.image),
-        "cwd", GUEST_WORKSPACE,
+        "image", json_text_of(*sandbox->started.image ? sandbox->started.image : NULL),
+        "cwd", json_text_of(sandbox->guest.workspace),
         "shell", json_text_of(*sandbox->guest.shell ? sandbox->guest.shell : NULL),
         "user", json_text_of(strv_getenv(&sandbox->guest.env, "USER"))));
     /* clang-format on */

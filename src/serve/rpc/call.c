@@ -139,9 +139,9 @@ char *rpc_call_text(const struct rpc_call *call, const char *name) {
 char *rpc_call_path(const struct rpc_call *call, const char *name) {
     SCOPED(mem) char *path = rpc_call_text(call, name);
 
-    return !path          ? xstrdup(GUEST_WORKSPACE)
+    return !path          ? xstrdup(call->sandbox.guest.workspace)
            : *path == '/' ? mem_take(&path)
-                          : xasprintf(GUEST_WORKSPACE "/%s", path);
+                          : xasprintf("%s/%s", call->sandbox.guest.workspace, path);
 }
 
 static const char *name_of(int code) {

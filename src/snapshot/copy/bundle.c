@@ -57,7 +57,7 @@ int bundle_fetch(const struct sandbox *sandbox, const char *path, const struct c
     char *argv[] = {(char *)sandbox->guest.shell, "-c", (char *)script, NULL};
     struct exec exec = {
         .request = {{argv, COUNT(argv) - 1},
-                    .cwd = GUEST_WORKSPACE,
+                    .cwd = sandbox->guest.workspace,
                     .env = sandbox->guest.env,
                     .timeout_ms = TIMEOUT_MS},
         .output = {on_output, &download},

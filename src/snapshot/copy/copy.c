@@ -147,13 +147,14 @@ static int scan(const struct copy *copy, const char *name, struct changes *past,
 
 static void adopt_inventory(struct copy *copy, const char name[NAME_SIZE],
                             const struct cancel *cancel) {
+    SCOPED(mem) char *path = sandbox_own_path(copy->sandbox, LABEL_PATH);
     char label[NAME_SIZE + OID_TEXT_SIZE];
 
     memcpy(copy->obsolete, copy->stock.name, NAME_SIZE);
     memcpy(copy->stock.name, name, NAME_SIZE);
     snprintf(label, sizeof label, "%s ", name);
     oid_format(&copy->stock.tree, label + NAME_SIZE);
-    sandbox_write(copy->sandbox, LABEL_PATH, span_of(label), cancel, &(struct err){0});
+    sandbox_write(copy->sandbox, path, span_of(label), cancel, &(struct err){0});
 }
 
 static int fill(struct copy *copy, const struct oid *tree, const struct cancel *cancel,
@@ -165,7 +166,7 @@ static int fill(struct copy *copy, const struct oid *tree, const struct cancel *
     text_random_id(name, sizeof name);
     if (find_one_way(copy, tree, cancel, &cargo.host_tree, e) < 0 ||
         tree_compare(copy->vault, &copy->empty, tree, &all, e) < 0 ||
-        delivery_put(copy->sandbox, (struct put_request){GUEST_WORKSPACE, ""},
+        delivery_put(copy->sandbox, (struct put_request){copy->sandbox->guest.workspace, ""},
                      (struct delivery){cargo_produce_all, &cargo}, cancel, e) < 0 ||
         scan(copy, name, &all, (struct parcel_sink){0}, cancel, e) < 0 ||
         restock(copy, tree, &all, e) < 0) {
@@ -200,13 +201,13 @@ static int collect(void *text, bool is_stderr, struct span bytes, struct err *e)
 /* The sandbox wrote the label as likely as not. So its snapshot counts only if the vault has it,
  * and if it stores nothing that this client holds back. */
 static void follow_label(struct copy *copy, const struct cancel *cancel) {
+    SCOPED(mem) char *path = sandbox_own_path(copy->sandbox, LABEL_PATH);
     SCOPED(buf) struct buf label = BUF_INIT(NAME_SIZE + OID_TEXT_SIZE);
     SCOPED(changes) struct changes all = {0};
     struct err ignored;
     struct oid tree;
 
-    if (sandbox_read(copy->sandbox, LABEL_PATH, (struct output){collect, &label}, cancel,
-                     &ignored) < 0 ||
+    if (sandbox_read(copy->sandbox, path, (struct output){collect, &label}, cancel, &ignored) < 0 ||
         !oid_parse(span_after(buf_span(&label), NAME_SIZE), &tree) ||
         tree_compare(copy->vault, &copy->empty, &tree, &all, &ignored) < 0) {
         return;
@@ -325,7 +326,7 @@ int copy_update(struct copy *copy, const struct oid *tree, const struct cancel *
 
     if (compare_for_update(copy, tree, &changes, e) < 0 ||
         (changes.count > 0 &&
-         delivery_put(copy->sandbox, (struct put_request){GUEST_WORKSPACE, ""},
+         delivery_put(copy->sandbox, (struct put_request){copy->sandbox->guest.workspace, ""},
                       (struct delivery){cargo_produce_changes, &cargo}, cancel, e) < 0)) {
         return explain("bring the copy up to date", e);
     }

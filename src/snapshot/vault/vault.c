@@ -2,10 +2,10 @@
 #include <time.h>
 
 #include "base/paths.h"
-#include "base/removal.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "core/removal.h"
 #include "snapshot/vault/vault_private.h"
 
 #define VAULT_FORMAT 1

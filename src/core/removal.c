@@ -1,8 +1,9 @@
-#include "base/removal.h"
+#include "core/removal.h"
 
+#include <inttypes.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
 #include "core/fd.h"
 #include "core/file.h"
 
@@ -18,9 +19,11 @@ struct removal {
 static int remove_entry(struct removal *removal, int parent, const char *name, unsigned depth);
 
 static int move_to_top(struct removal *removal, int parent, const char *name) {
+    uint64_t number = 0;
     char unused[24];
 
-    text_random_id(unused, sizeof unused);
+    getrandom(&number, sizeof number, 0);
+    snprintf(unused, sizeof unused, "%" PRIx64, number);
     removal->has_moved = true;
     return renameat(parent, name, removal->top, unused) < 0 ? -errno : 0;
 }
