@@ -22,7 +22,9 @@ static int move_to_top(struct removal *removal, int parent, const char *name) {
     uint64_t number = 0;
     char unused[24];
 
-    getrandom(&number, sizeof number, 0);
+    if (getrandom(&number, sizeof number, 0) < 0) {
+        return -errno;
+    }
     snprintf(unused, sizeof unused, "%" PRIx64, number);
     removal->has_moved = true;
     return renameat(parent, name, removal->top, unused) < 0 ? -errno : 0;

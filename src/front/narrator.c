@@ -1,4 +1,5 @@
 #include "front/narrator.h"
+#include "core/mem.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -98,7 +98,8 @@ int serve_complete(struct call *call, struct codec *request, struct err *e) {
     contest.typed = span_of(search.glob);
     contest.most = MIN(search.entries_max, CANDIDATES_MAX);
     contest.best = xcalloc(contest.most + 1, sizeof *contest.best);
-    if (hold_contest(&contest, search.path, search.glob, e) < 0) {
+    const char *root = *search.path ? search.path : call->place->workspace;
+    if (hold_contest(&contest, root, search.glob, e) < 0) {
         return e->code;
     }
     for (size_t i = 0; i < contest.count; i++) {

@@ -196,7 +196,7 @@ enum search_flag {
 };
 
 struct search_request {
-    const char *path;
+    const char *path;  /* to complete in the workspace, "" will do */
     const char *regex; /* grep only */
     const char *glob;  /* glob and grep; "" for every file */
     uint32_t entries_max;

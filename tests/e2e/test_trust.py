@@ -41,6 +41,9 @@ BOUNDED = {
     "agent.timeout": ("60", "59.5", "61"),
 }
 GUARDED = {
+    "sandbox.connect": '"ssh host.test"',  # it runs on the host
+    "sandbox.connect_timeout": "5",
+    "sandbox.lease": "5",
     "sandbox.volumes": '["/srv:/srv:ro"]',
     "sandbox.env": '["TOKEN"]',
     "sandbox.workspace": '"dev"',  # it would inherit all that the workspace was given
@@ -85,7 +88,12 @@ def test_every_key_is_classified(hutch):
 
 
 def test_a_project_may_choose_among_these_runtimes_and_there_are_no_others(hutch):
-    assert "one of auto|docker|native," in refusal(hutch, "--sandbox", "other")
+    assert "one of auto|docker|native|external," in refusal(hutch, "--sandbox", "other")
+
+
+def test_a_project_may_not_choose_the_external_runtime(hutch):
+    hutch.write(CONFIG, 'sandbox.runtime = "external"\n')
+    assert "sandbox.runtime could widen" in refusal(hutch)
 
 
 @pytest.mark.parametrize("key", FREE)

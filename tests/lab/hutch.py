@@ -127,6 +127,9 @@ class Hutch:
             "UBSAN_OPTIONS": f"{reports}:print_stacktrace=1",
             "TSAN_OPTIONS": f"{reports}:second_deadlock_stack=1",
         }
+        if place.runtime == "external":
+            connect = f"{program} exec --sandbox native --mount rw -- sh"
+            self.env |= {"HUTCH_CONNECT": connect, "HUTCH_MOUNT": "none"}
         self._offspring = Offspring()
         self._started: list[Running] = []
         self._terminals: list[Terminal] = []

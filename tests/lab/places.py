@@ -63,6 +63,11 @@ def _docker(user: User) -> Place:
     return Place("docker", DEBIAN, with_access, engine)
 
 
+def _external(user: User) -> Place:
+    """A native sandbox stands in for the owner's place: see `Hutch`."""
+    return replace(_native(user), runtime="external")
+
+
 @cache
 def find_place(name: str) -> Place:
     """Takes RUNTIME, RUNTIME-root, RUNTIME-user, or `any` for the quickest that works."""
@@ -73,4 +78,4 @@ def find_place(name: str) -> Place:
             return find_place("docker")
     runtime, _, who = name.partition("-")
     user = {"": current_user, "root": root_user, "user": ordinary_user}[who]()
-    return {"docker": _docker, "native": _native}[runtime](user)
+    return {"docker": _docker, "native": _native, "external": _external}[runtime](user)
