@@ -76,7 +76,7 @@ def _metadata() -> bytes:
             condition = f"({marker.strip()}) and " if marker else ""
             fields.append(("Requires-Dist", f'{requirement}; {condition}extra == "{extra}"'))
     head = "".join(f"{name}: {value}\n" for name, value in fields)
-    return f"{head}\n".encode() + (HERE / PROJECT["readme"]).read_bytes()
+    return f"{head}\n".encode() + Path(HERE, PROJECT["readme"]).read_bytes()
 
 
 def _entry_points() -> bytes:

@@ -19,7 +19,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 
 from hutch import _wire
-from hutch._errors import HutchError, StartError
+from hutch._errors import HutchError, StartError, printable
 from hutch._program import program
 from hutch._steps import Bell
 from hutch._wire import Message
@@ -101,19 +101,13 @@ class Connection:
     def feed(self, call: Call, *pieces: memoryview | None) -> None:
         """Sends as much input as there is credit for. The rest follows the next credit."""
         with self._lock:
-            unsent = call.unsent
-            unsent.extend(pieces)
-            while unsent and not call.ending and (call.credit or unsent[0] is None):
-                if (data := unsent[0]) is None:
-                    self._send(call, b',"stream":"input","end":true')
-                    unsent.clear()
-                    break
-                count = min(len(data), call.credit, _wire.PIECE_MAX)
-                call.credit -= count
-                unsent[0] = data[count:]
-                self._send(call, b',"stream":"input"', data[:count])
-                if count == len(data):
-                    unsent.popleft()
+            try:
+                call.unsent.extend(pieces)
+                while call.unsent and not call.ending and (call.credit or call.unsent[0] is None):
+                    self._send_input(call)
+            except BaseException:  # a piece may be lost, so the input must never seem complete
+                self.cancel(call)
+                raise
 
     def grant(self, call: Call, count: int) -> None:
         with self._lock:
@@ -121,7 +115,7 @@ class Connection:
 
     def cancel(self, call: Call) -> None:
         with self._lock:
-            call.credit = 0
+            call.unsent.clear()
             self._send(call, b',"cancel":true')
 
     def hang_up(self) -> None:
@@ -136,6 +130,23 @@ class Connection:
     @property
     def is_lost(self) -> bool:
         return self._loss is not None
+
+    @property
+    def can_be_awaited(self) -> bool:
+        """Not on its own thread, where a __del__ or a log handler may find itself."""
+        return threading.current_thread() is not self._thread
+
+    def _send_input(self, call: Call) -> None:
+        if (data := call.unsent[0]) is None:
+            self._send(call, b',"stream":"input","end":true')
+            call.unsent.clear()
+            return
+        count = min(len(data), call.credit, _wire.PIECE_MAX)
+        call.credit -= count
+        call.unsent[0] = data[count:]
+        self._send(call, b',"stream":"input"', data[:count])
+        if count == len(data):
+            call.unsent.popleft()
 
     def _send(self, call: Call, members: bytes, data: memoryview | None = None) -> None:
         if self._loss or call.ending:
@@ -166,7 +177,7 @@ class Connection:
             reason = str(error)
         except Exception as error:
             action = "make sense of" if self._process else "run"
-            reason = f"cannot {action} hutch: {error or type(error).__name__}"
+            reason = f"cannot {action} hutch: {str(error) or type(error).__name__}"
         finally:
             self._finish(reason)
 
@@ -276,7 +287,7 @@ class Connection:
                 call.bell.ring()
         elif "notice" in message:
             level = logging.INFO if message.get("kind") in ("info", "output") else logging.DEBUG
-            log.log(level, "%s", message["notice"].rstrip("\n"))
+            log.log(level, "%s", printable(message["notice"].rstrip("\r\n")))
         elif "result" in message or "error" in message:
             with self._lock:
                 del self._calls[call.id]

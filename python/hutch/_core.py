@@ -39,7 +39,7 @@ class Core:
     def __init__(self, method: str, params: Mapping[str, object]) -> None:
         self._opening = method, params
         self._attempt: tuple[Connection, Call] | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may call close()
         self.known: Message | None = None  # what hutch said of the sandbox, once it has started
         self._is_left = False
         self.ports: dict[int, int] = {}
@@ -109,15 +109,18 @@ class Core:
 
     def _leave(self, method: str) -> Steps[None]:
         """An interruption ends the wait, and not the leaving."""
-        was_left, self._is_left = self._is_left, True
-        if not (attempt := self._attempt):
-            return
-        connection, call = attempt[0], Call(is_last=True)
-        if self.known is None:
-            connection.hang_up()
-        elif not was_left:
-            connection.begin(call, method, {})
-        yield from until(connection.bell, lambda: connection.is_gone)
+        call = Call(is_last=True)
+        with self._lock:
+            was_left, self._is_left = self._is_left, True
+            if not (attempt := self._attempt):
+                return
+            connection = attempt[0]
+            if was_left or self.known is None:
+                connection.hang_up()
+            else:
+                connection.begin(call, method, {})
+        if connection.can_be_awaited:
+            yield from until(connection.bell, lambda: connection.is_gone)
         if call.ending and call.ending.get("error", {}).get("code") != "lost":
             self.session = result_of(call).get("session")
 

@@ -9,6 +9,12 @@ from typing import Any, Literal
 from hutch._results import Result
 
 _LAST_WORDS_BYTES = 2000
+_CONTROLS = {n: f"\\x{n:02x}" for n in (*range(32), *range(127, 160)) if chr(n) not in "\t\n"}
+
+
+def printable(text: str) -> str:
+    """For a sandbox's words on their way to a log or a traceback, and so perhaps to a terminal."""
+    return text.translate(_CONTROLS)
 
 
 class HutchError(Exception):
@@ -40,7 +46,7 @@ class CommandFailed(HutchError):
         words = (result.stderr or result.stdout)[-_LAST_WORDS_BYTES:].decode(errors="replace")
         refusals = [f"blocked {each.host}:{each.port}: {each.reason}" for each in result.blocked]
         lines = [f"the command {ending}", words.strip(), result.exhausted, *refusals]
-        return "\n".join(filter(None, lines))
+        return printable("\n".join(filter(None, lines)))
 
 
 class EditError(HutchError, ValueError):

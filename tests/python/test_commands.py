@@ -20,9 +20,10 @@ STUBBORN = "trap '' TERM; (setsid sleep 7001 &); sleep 7002"
 
 @in_process
 def test_a_command_gets_its_options_and_gives_its_result(world):
+    options = {"cwd": "/tmp", "env": {"INNER": "你好"}, "input": b"\0\xff"}
     with Sandbox(env={"OUTER": "a=b c"}) as box:
         assert (box.runtime, box.cwd, box.closed) == (world.place.runtime, "/workspace", False)
-        said = box.exec('echo "$OUTER $INNER $PWD"; cat >&2; exit 3', **OPTIONS)
+        said = box.exec('echo "$OUTER $INNER $PWD"; cat >&2; exit 3', **options)
         assert said == Result(3, "a=b c 你好 /tmp\n".encode(), b"\0\xff")
         assert box.exec(["echo", "$HOME;", Path("a b"), "\udcff\U0010ffff"]).stdout == (
             b"$HOME; a b \xff\xf4\x8f\xbf\xbf\n"
@@ -35,12 +36,9 @@ def test_a_command_gets_its_options_and_gives_its_result(world):
     assert not world.containers()
 
 
-OPTIONS = {"cwd": "/tmp", "env": {"INNER": "你好"}, "input": b"\0\xff"}
-
-
 def test_check_raises_with_the_last_words(box):
-    with pytest.raises(CommandFailed, match="exited with 4\nbroken") as caught:
-        box.exec("echo broken >&2; exit 4", check=True)
+    with pytest.raises(CommandFailed, match=r"exited with 4\nbroken\\x1b") as caught:
+        box.exec("echo broken\x1b >&2; exit 4", check=True)
     assert caught.value.result.exit_code == 4
 
 
@@ -188,5 +186,6 @@ def test_published_ports_are_known(world):
 
 def test_notices_go_to_logging(world, caplog):
     with caplog.at_level(logging.INFO, "hutch"), pytest.raises(StartError, match="setup"):
-        Sandbox(setup="echo 100%s sure; false")
-    assert "100%s sure" in caplog.messages
+        Sandbox(setup=r"printf '100%%s \033[2Jsure\n'; false")
+    assert any(each.startswith("100%s ") for each in caplog.messages)
+    assert "\x1b" not in "".join(caplog.messages)

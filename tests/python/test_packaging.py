@@ -20,6 +20,7 @@ from lab.marks import in_process, slow
 
 ROOT = PACKAGE.parent
 VERSION = re.findall(r" version: '(.+)'", (ROOT / "meson.build").read_text())[0]
+PIP = (sys.executable, "-m", "pip")
 OFFLINE = ("--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check")
 
 pytestmark = slow
@@ -29,10 +30,6 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def pip(*arguments):
-    run(sys.executable, "-m", "pip", *arguments)
 
 
 def hook(folder, call, **options):
@@ -48,21 +45,15 @@ def install(folder, *what):
     tomli = Path(pytest.importorskip("tomli").__file__).parents[1]
     env = os.environ | ({"PYTHONPATH": str(tomli)} if sys.version_info < (3, 11) else {})
     python = folder / "bin/python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", *OFFLINE, *what, env=env)
+    run(*PIP, "--python", python, "install", *OFFLINE, *what, env=env)
     return folder
 
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    pip(
-        "wheel",
-        *OFFLINE,
-        f"--config-settings=build-dir={built_program().parent}",
-        "-w",
-        folder,
-        PACKAGE,
-    )
+    setting = f"--config-settings=build-dir={built_program().parent}"
+    run(*PIP, "wheel", *OFFLINE, setting, "-w", folder, PACKAGE)
     (made,) = folder.iterdir()
     return made
 
