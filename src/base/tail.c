@@ -2,7 +2,7 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <sys/socket.h>
+#include <sys/eventfd.h>
 
 #include "core/fd.h"
 #include "core/mem.h"
@@ -11,7 +11,7 @@
 #define READ_BYTES (256 * KIB) /* all that can be waiting */
 
 struct tail {
-    int fd;
+    int fd, stop;
     pthread_t thread;
     pthread_mutex_t lock;
     struct buf text;
@@ -29,32 +29,34 @@ static void *follow(void *context) {
     struct tail *tail = context;
 
     for (bool goes_on = true; goes_on;) {
-        poll(&(struct pollfd){tail->fd, POLLIN, 0}, 1, -1);
+        struct pollfd polled[] = {{tail->fd, POLLIN, 0}, {tail->stop, POLLIN, 0}};
+        poll(polled, COUNT(polled), -1);
         pthread_mutex_lock(&tail->lock);
-        goes_on = catch_up(tail);
+        goes_on = catch_up(tail) && !polled[1].revents;
         pthread_mutex_unlock(&tail->lock);
     }
     return NULL;
 }
 
-/* A socket, since shutting one down wakes its reader, whoever still holds the other end. */
 int tail_start(struct tail **out, struct err *e) {
     int pair[2];
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
-        return err_sys(e, "make a socket pair");
+    if (pipe2(pair, O_CLOEXEC) < 0) {
+        return err_sys(e, "make a pipe");
     }
     SCOPED(fd) int ours = pair[0];
     SCOPED(fd) int theirs = pair[1];
+    SCOPED(fd) int stop = eventfd(0, EFD_CLOEXEC);
     SCOPED(mem) struct tail *tail = xcalloc(1, sizeof *tail);
 
-    *tail = (struct tail){ours, .lock = PTHREAD_MUTEX_INITIALIZER,
+    *tail = (struct tail){ours, stop, .lock = PTHREAD_MUTEX_INITIALIZER,
                           .text = BUF_INIT(KEPT_BYTES + READ_BYTES)};
     fd_set_nonblocking(ours);
-    if ((errno = pthread_create(&tail->thread, NULL, follow, tail)) != 0) {
+    if (stop < 0 || (errno = pthread_create(&tail->thread, NULL, follow, tail)) != 0) {
         return err_sys(e, "start a thread");
     }
     fd_take(&ours);
+    fd_take(&stop);
     *out = mem_take(&tail);
     return fd_take(&theirs);
 }
@@ -69,9 +71,10 @@ char *tail_read(struct tail *tail) {
 
 void tail_drop(struct tail **tail) {
     if (*tail) {
-        shutdown((*tail)->fd, SHUT_RDWR);
+        eventfd_write((*tail)->stop, 1);
         pthread_join((*tail)->thread, NULL);
         fd_drop(&(*tail)->fd);
+        fd_drop(&(*tail)->stop);
         buf_drop(&(*tail)->text);
         free(mem_take(tail));
     }

@@ -15,8 +15,8 @@
 #define BANNER_MAX (256 * KIB)
 #define WORDS_MAX 600
 #define SLOW_MS 5000       /* until the user hears what is being waited for */
-#define CLEARING_MS 15000  /* for a guest to end its processes and remove its files */
-#define LAST_WORDS_MS 1000 /* for a command that has no guest to exit */
+#define CLEARING_MS 10000  /* for a guest to end its processes and remove its files */
+#define LAST_WORDS_MS 1000 /* for a command that has nothing to clear up */
 #define LOOK_MS 2
 
 /*
@@ -49,15 +49,13 @@
 struct talk {
     struct handover *handover;
     const struct handover_plan *plan;
-    int stream;
     char id[13];
     struct buf heard;  /* and not yet looked at */
     struct buf banner; /* all that was no answer */
-    bool has_shell, has_told;
+    bool has_told;
 };
 
 static void talk_drop(struct talk *talk) {
-    fd_drop(&talk->stream);
     buf_drop(&talk->heard);
     buf_drop(&talk->banner);
 }
@@ -88,6 +86,15 @@ static char *last_words(const struct handover *handover, struct span banner) {
     return out.len > 0 ? buf_take(&out) : xstrdup("");
 }
 
+/* A command that could not write would give up, and might take the guest with it half done. */
+static void discard_output(const struct handover *handover) {
+    char bytes[16 * KIB];
+
+    if (read(handover->stream, bytes, sizeof bytes) <= 0) {
+        poll(NULL, 0, LOOK_MS);
+    }
+}
+
 /* What a command that ends by itself leaves is its own affair, as ssh's shared connection is. */
 static void await_exit(struct handover *handover, int64_t patience_ms) {
     int64_t deadline_ms = clock_deadline_ms(patience_ms);
@@ -96,11 +103,12 @@ static void await_exit(struct handover *handover, int64_t patience_ms) {
     if (handover->pid == 0) {
         return;
     }
+    shutdown(handover->stream, SHUT_WR);
     while (waitid(P_PID, (id_t)handover->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
            info.si_pid == 0 && clock_now_ms() < deadline_ms) {
-        poll(NULL, 0, LOOK_MS);
+        discard_output(handover);
     }
-    if (info.si_pid == 0 || !handover->has_guest) {
+    if (info.si_pid == 0 || !handover->has_shell) {
         kill(-handover->pid, SIGKILL);
     }
     int status = process_wait(handover->pid);
@@ -123,9 +131,10 @@ static int describe_end(struct handover *handover, const char *when, struct span
 static int hung_up(struct talk *talk, struct err *e) {
     buf_add(&talk->banner, buf_span(&talk->heard));
     describe_end(talk->handover,
-                 talk->has_shell ? " while it was handed the guest" : " and gave no shell",
+                 talk->handover->has_shell ? " while it was handed the guest"
+                                           : " and gave no shell",
                  buf_span(&talk->banner), e);
-    if (!talk->has_shell && talk->handover->status == 0) {
+    if (!talk->handover->has_shell && talk->handover->status == 0) {
         err_set(e, e->code, "%s. It must pass its stdin on, as `docker exec` does with -i", e->msg);
     }
     return e->code;
@@ -137,7 +146,8 @@ static int await_stream(struct talk *talk, short events, int64_t since_ms, struc
 
     for (;;) {
         int64_t wake_ms = talk->has_told ? deadline_ms : MIN(deadline_ms, since_ms + SLOW_MS);
-        int r = cancel_poll(plan->cancel, &(struct pollfd){talk->stream, events, 0}, 1, wake_ms, e);
+        int r = cancel_poll(plan->cancel, &(struct pollfd){talk->handover->stream, events, 0}, 1,
+                            wake_ms, e);
         if (r < 0 || (r > 0 && clock_now_ms() < deadline_ms)) {
             return MIN(r, 0);
         }
@@ -149,7 +159,7 @@ static int await_stream(struct talk *talk, short events, int64_t since_ms, struc
                            "`%s` %s within %g s%s. It has no terminal to ask for a password on; if "
                            "it is only slow, raise --connect-timeout",
                            plan->title,
-                           talk->has_shell ? "did not take the guest" : "gave no shell",
+                           talk->handover->has_shell ? "did not take the guest" : "gave no shell",
                            (double)plan->patience_ms / 1000, words);
         }
         notify(plan->notifier, NOTICE_INFO, "waiting for `%s`%s", plan->title, words);
@@ -163,7 +173,8 @@ static int say(struct talk *talk, struct span bytes, struct err *e) {
         if (await_stream(talk, POLLOUT, clock_now_ms(), e) < 0) {
             return e->code;
         }
-        ssize_t put = send(talk->stream, bytes.ptr, bytes.len, MSG_NOSIGNAL | MSG_DONTWAIT);
+        ssize_t put =
+            send(talk->handover->stream, bytes.ptr, bytes.len, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (put < 0 && errno != EAGAIN && errno != EINTR) {
             return 0;
         }
@@ -212,7 +223,7 @@ static int expect(struct talk *talk, const char *word, struct span *rest, struct
         if (await_stream(talk, POLLIN, since_ms, e) < 0) {
             return e->code;
         }
-        ssize_t got = fd_read(talk->stream, &talk->heard, 16 * KIB);
+        ssize_t got = fd_read(talk->handover->stream, &talk->heard, 16 * KIB);
         if (got == -EFBIG || talk->banner.overflowed) {
             SCOPED(mem)
             char *words = last_words(talk->handover, span_head(buf_span(&talk->banner), 80));
@@ -223,7 +234,7 @@ static int expect(struct talk *talk, const char *word, struct span *rest, struct
             return hung_up(talk, e);
         }
     }
-    talk->has_shell = true;
+    talk->handover->has_shell = true;
     return span_skip(rest, word) ? 0 : refuse(talk, *rest, e);
 }
 
@@ -256,7 +267,8 @@ static int run_command(struct talk *talk, struct err *e) {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
         return err_sys(e, "make a socket pair");
     }
-    talk->stream = pair[0];
+    handover->stream = pair[0];
+    fd_set_nonblocking(handover->stream);
     SCOPED(fd) int theirs = pair[1];
     SCOPED(fd) int complaints = tail_start(&handover->complaints, e);
     struct process command = {argv[0],
@@ -269,7 +281,7 @@ static int run_command(struct talk *talk, struct err *e) {
 
 int handover_start(struct handover *handover, const struct handover_plan *plan, struct err *e) {
     SCOPED(talk)
-    struct talk talk = {handover, plan, -1, .heard = BUF_INIT(BANNER_MAX),
+    struct talk talk = {handover, plan, .heard = BUF_INIT(BANNER_MAX),
                         .banner = BUF_INIT(BANNER_MAX)};
     struct span guest = runtime_guest_program(), rest;
 
@@ -283,9 +295,8 @@ int handover_start(struct handover *handover, const struct handover_plan *plan, 
         expect(&talk, "stored", &rest, e) < 0 || say(&talk, span_of("\n"), e) < 0) {
         return e->code;
     }
-    handover->has_guest = true;
-    fd_set_nonblocking(talk.stream);
-    return fd_take(&talk.stream);
+    int stream = fcntl(handover->stream, F_DUPFD_CLOEXEC, 0);
+    return stream < 0 ? err_sys(e, "keep the guest's stream") : stream;
 }
 
 void handover_explain(struct handover *handover, struct err *e) {
@@ -294,7 +305,8 @@ void handover_explain(struct handover *handover, struct err *e) {
 }
 
 void handover_end(struct handover *handover) {
-    await_exit(handover, handover->has_guest ? CLEARING_MS : LAST_WORDS_MS);
+    await_exit(handover, handover->has_shell ? CLEARING_MS : LAST_WORDS_MS);
+    fd_drop(&handover->stream);
     tail_drop(&handover->complaints);
     free(mem_take(&handover->title));
 }

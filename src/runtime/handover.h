@@ -24,14 +24,16 @@ struct handover_plan {
     const struct cancel *cancel;
 };
 
-/* Starts zeroed. */
 struct handover {
     char *title;
     pid_t pid;               /* of the command, which leads a process group; 0 once it is reaped */
     int status;              /* it then had; -1 if it had to be killed */
     struct tail *complaints; /* its stderr */
-    bool has_guest;
+    int stream;              /* its stdin and stdout */
+    bool has_shell;
 };
+
+#define HANDOVER_INIT ((struct handover){.stream = -1})
 
 /* Returns the stream, on which the guest waits for its greeting. Needs ending either way. */
 int handover_start(struct handover *handover, const struct handover_plan *plan, struct err *e);
@@ -39,5 +41,5 @@ int handover_start(struct handover *handover, const struct handover_plan *plan, 
 /* The stream has ended by itself: says why, in the command's own words. */
 void handover_explain(struct handover *handover, struct err *e);
 
-/* For after the stream is closed. Gives the guest time to clear up, and then ends the command. */
+/* Ends the stream, gives the guest time to clear up, and then ends the command. */
 void handover_end(struct handover *handover);
