@@ -15,7 +15,7 @@ from hutch import _process
 from hutch._calls import MAX_OUTPUT, Data, Output, build, result_of, stopping_on_error, view_of
 from hutch._connection import Call, Connection
 from hutch._errors import SandboxLost, StartError, UsageError
-from hutch._results import Entry, Found, Lines, Match, NetworkRecord, Result, Stat, Transfer
+from hutch._results import Entry, Found, ImageConfig, Lines, Match, NetworkRecord, Result, Stat, Transfer
 from hutch._steps import Steps, until
 from hutch._wire import Message
 
@@ -140,6 +140,10 @@ class Core:
         yield from stopping_on_error(connection, asked, steps())
         path = params.get("path")
         return result_of(asked, os.fspath(path) if isinstance(path, os.PathLike) else path)
+
+    def image_config(self) -> Steps[ImageConfig]:
+        """What the image says of how it is to be run. A sandbox follows none of it by itself."""
+        return build(ImageConfig, (yield from self._ask("image_config", {})))
 
     # Commands.
 
@@ -352,6 +356,10 @@ class Core:
     def allow(self, host: str) -> Steps[None]:
         """Lets the sandbox reach HOST[:PORT] from now on."""
         yield from self._ask("allow", {"host": host})
+
+    def allow_only(self, hosts: Sequence[str]) -> Steps[None]:
+        """Replaces all that is allowed, and cuts the connections that no longer are."""
+        yield from self._ask("allow_only", {"hosts": hosts})
 
     def network_log(self) -> Steps[builtins.list[NetworkRecord]]:
         """Each host and port that the sandbox has tried to reach."""

@@ -82,6 +82,13 @@ class Match:
 
 
 @dataclass(frozen=True, slots=True)
+class ImageConfig:
+    user: str  # each is empty if the image does not set it
+    workdir: str
+    entrypoint: list[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Transfer:
     count: int
     bytes: int

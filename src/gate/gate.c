@@ -253,6 +253,23 @@ int gate_add_rule(struct gate *gate, const char *text, struct err *e) {
     return 0;
 }
 
+int gate_allow_only(struct gate *gate, const struct strv *rules, struct err *e) {
+    if (gate->house.spec->mode != NETWORK_ASK) {
+        return err_set(e, -EINVAL, "rules decide only with --net ask");
+    }
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rule_parse(span_of(rules->items[i]), &(struct rule){0}, e) < 0) {
+            return e->code;
+        }
+    }
+    policy_revoke(&gate->house.policy);
+    for (size_t i = 0; i < rules->count; i++) {
+        add_rule(gate, rules->items[i], e);
+    }
+    on_rules_changed(gate);
+    return 0;
+}
+
 void gate_end_setup(struct gate *gate) {
     gate->house.policy.mode = gate->house.spec->mode;
     passages_review(&gate->house);

@@ -44,6 +44,7 @@ void gate_unwatch(struct gate *gate, struct watcher *watcher);
 void gate_answer(struct gate *gate, const char *text, enum gate_answer answer);
 bool gate_is_answered(const struct gate *gate, const char *text);
 int gate_add_rule(struct gate *gate, const char *text, struct err *e);
+int gate_allow_only(struct gate *gate, const struct strv *rules, struct err *e);
 int gate_publish(struct gate *gate, struct port_spec spec, struct err *e);
 void gate_end_setup(struct gate *gate);
 const struct journal *gate_journal(const struct gate *gate);

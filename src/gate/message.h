@@ -19,6 +19,7 @@ enum gate_verb {
     GATE_STATUS,    /* answered with a gate_status */
     GATE_AWAIT,     /* ends once any client has answered the question about the target in `text` */
     GATE_PUBLISH, /* `number` is the host's port << 16 | the port inside. Answered as GATE_STATUS */
+    GATE_ALLOW_ONLY, /* `text` has a rule on each line, to replace all those that allow */
 };
 
 enum gate_answer {

@@ -43,6 +43,17 @@ void policy_add(struct policy *policy, const struct rule *rule) {
     policy->rules[policy->count++] = *rule;
 }
 
+void policy_revoke(struct policy *policy) {
+    size_t kept = 0;
+
+    for (size_t i = 0; i < policy->count; i++) {
+        if (policy->rules[i].denies) {
+            policy->rules[kept++] = policy->rules[i];
+        }
+    }
+    policy->count = kept;
+}
+
 static struct address unwrap(const struct address *address) {
     struct address inner = address_of_ipv4(0);
 

@@ -26,6 +26,9 @@ struct policy {
 void policy_drop(struct policy *policy);
 void policy_add(struct policy *policy, const struct rule *rule);
 
+/* Leaves only the rules that deny. */
+void policy_revoke(struct policy *policy);
+
 enum verdict policy_judge(const struct policy *policy, const struct target *target);
 
 /* For an address that an allowed target leads to. `is_own` says that it is one of this machine's,

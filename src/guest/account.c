@@ -14,6 +14,7 @@
 
 #define UID_MAP "/proc/self/uid_map"
 #define GID_MAP "/proc/self/gid_map"
+#define GROUPS_MAX 256
 #define UNMAPPED UINT32_MAX
 
 /* Each line of a map reads "FIRST-INSIDE FIRST-OUTSIDE COUNT". With no map, ids are as they seem.
@@ -171,6 +172,61 @@ int account_create(const struct guest_setup *setup, const char *shell, struct id
     }
     *out = user;
     return 0;
+}
+
+/* As `docker exec` has it: a group that is named takes the place of all the user's own. */
+static void fill_in(struct identity *user, bool has_group) {
+    const struct passwd *known = getpwuid(user->uid);
+    gid_t *groups = xcalloc(GROUPS_MAX, sizeof *groups);
+    int count = GROUPS_MAX;
+
+    user->name = known ? xstrdup(known->pw_name) : xasprintf("%u", user->uid);
+    user->home = known ? xstrdup(known->pw_dir) : "/";
+    user->groups = groups;
+    if (known && !has_group && getgrouplist(user->name, user->gid, groups, &count) >= 0) {
+        user->group_count = (size_t)count;
+    }
+}
+
+int account_switch(const char *text, struct identity *user, struct err *e) {
+    bool has_group = strchr(text, ':') != NULL;
+    struct identity asked;
+
+    if (parse_user(text, &asked, e) < 0) {
+        return err_set(e, -EINVAL, "the sandbox has no user or group \"%s\"; give a number", text);
+    }
+    if (asked.uid == user->uid && !user->plays_root && (!has_group || asked.gid == user->gid)) {
+        return 0;
+    }
+    if (user->uid == 0 && translate(UID_MAP, asked.uid, false) != UNMAPPED &&
+        translate(GID_MAP, asked.gid, false) != UNMAPPED) {
+        fill_in(&asked, has_group);
+        *user = asked;
+    } else if (asked.uid == 0 && asked.gid == 0) {
+        *user = (struct identity){user->uid, user->gid, "root", "/root", .plays_root = true};
+    } else {
+        return err_set(e, -EPERM,
+                       "cannot run as %s: only a sandbox whose user is the real root has other "
+                       "users. Make it with --user root, either as root or on Docker with no "
+                       "writable mount",
+                       text);
+    }
+    return 0;
+}
+
+static void switch_variable(struct strv *env, const char *name, const char *from, const char *to) {
+    const char *value = strv_getenv(env, name);
+
+    if (value && strcmp(value, from) == 0) {
+        strv_setenv(env, name, to);
+    }
+}
+
+void account_switch_variables(const struct identity *from, const struct identity *to,
+                              struct strv *env) {
+    switch_variable(env, "HOME", from->home, to->home);
+    switch_variable(env, "USER", from->name, to->name);
+    switch_variable(env, "LOGNAME", from->name, to->name);
 }
 
 int account_own_folder(const struct identity *user, const char *path, struct err *e) {

@@ -1,5 +1,7 @@
 #include "guest/call.h"
 
+#include "core/mem.h"
+
 static int caller_gone(struct err *e) {
     return err_set(e, -ECONNRESET, "the caller has gone");
 }
@@ -10,6 +12,7 @@ static void take_frame(struct call *call, const struct frame *frame) {
     if (frame->type == FRAME_OPEN) {
         call->opened = true;
         opening_code(DECODE_FROM(frame->body), &call->opening);
+        call->opening.user = xstrdup(call->opening.user); /* the worker's, for good */
     } else if (frame->type == FRAME_DATA) {
         buf_add(&call->input, frame->body);
         channel_release(&call->channel, FRAME_HEADER_SIZE);

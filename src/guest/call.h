@@ -13,7 +13,8 @@ struct call {
     struct channel channel;
     bool opened;
     struct opening opening;
-    struct buf input; /* received, and not yet consumed */
+    struct identity user; /* whom it runs as */
+    struct buf input;     /* received, and not yet consumed */
     bool input_ended;
     struct control stop;   /* the latest such request; its signal is 0 if there is none */
     struct control resize; /* likewise, with no rows */

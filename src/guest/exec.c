@@ -11,6 +11,7 @@
 
 #include "core/clock.h"
 #include "core/fd.h"
+#include "guest/account.h"
 #include "guest/child.h"
 #include "guest/descendants.h"
 #include "guest/operations.h"
@@ -252,6 +253,9 @@ int serve_exec(struct call *call, struct codec *request, struct err *e) {
 
     if (!exec_request_code(request, &asked)) {
         return malformed_request(e);
+    }
+    if (*call->opening.user) {
+        account_switch_variables(&call->place->user, &call->user, &asked.env);
     }
     SCOPED(run)
     struct run run = {

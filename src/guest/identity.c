@@ -42,7 +42,8 @@ bool identity_lend_to_thread(const struct identity *user) {
         return true;
     }
     /* A change of ids resets "dumpable". */
-    return prctl(PR_SET_KEEPCAPS, 1) == 0 && syscall(SYS_setgroups, 0, NULL) == 0 &&
+    return prctl(PR_SET_KEEPCAPS, 1) == 0 &&
+           syscall(SYS_setgroups, user->group_count, user->groups) == 0 &&
            syscall(SYS_setresgid, user->gid, user->gid, user->gid) == 0 &&
            syscall(SYS_setresuid, user->uid, user->uid, user->uid) == 0 &&
            prctl(PR_SET_DUMPABLE, 0) == 0 && set_capabilities(held, 0);

@@ -17,6 +17,8 @@ struct identity {
     gid_t gid;
     const char *name, *home; /* these live as long as the process */
     bool plays_root;         /* as under sudo */
+    const gid_t *groups;     /* besides `gid`; these too live as long as the process */
+    size_t group_count;
 };
 
 /* Becomes the user, for good. */

@@ -154,8 +154,9 @@ static int furnish(struct guest_setup *setup, struct network *network, struct pl
         prepare_git(setup, &place->user, "/root");
     }
     if (prepare_folders(setup, &place->user, e) < 0 ||
-        (place->sudo_listener = sudo_install(setup, e)) < 0 || network_start(network, e) < 0 ||
-        network_open_doors(network, setup, e) < 0 || warden_confine(&place->user, e) < 0) {
+        (place->sudo_listener = sudo_install(setup, &place->user, e)) < 0 ||
+        network_start(network, e) < 0 || network_open_doors(network, setup, e) < 0 ||
+        warden_confine(&place->user, e) < 0) {
         return e->code;
     }
     build_env(place, env);

@@ -1,5 +1,7 @@
 #include "guest/shell.h"
 
+#include <sys/stat.h>
+
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
@@ -51,6 +53,16 @@ static void add_quoted(struct buf *out, const char *text) {
     buf_add_char(out, '\'');
 }
 
+/* Other users share the folder, and may have put something of theirs in the way. */
+static int write_privately(const char *path, struct span text, struct err *e) {
+    mode_t usual = umask(077);
+
+    unlink(path);
+    int r = file_write(AT_FDCWD, path, O_CREAT | O_EXCL, text, e);
+    umask(usual);
+    return r;
+}
+
 int shell_prepare(struct shell *shell, const struct place *place, const char *command, bool is_job,
                   struct err *e) {
     const char *program = place->shell;
@@ -64,7 +76,7 @@ int shell_prepare(struct shell *shell, const struct place *place, const char *co
     buf_add_text(&script, *command == '-' ? "hutch_command=' '" : "hutch_command=");
     add_quoted(&script, command);
     snprintf(shell->path, sizeof shell->path, "%s/%d", place->scratch, getpid());
-    if (file_write(AT_FDCWD, shell->path, O_CREAT | O_TRUNC, buf_span(&script), e) < 0) {
+    if (write_privately(shell->path, buf_span(&script), e) < 0) {
         return err_wrap(e, "hand the command to the shell");
     }
     add_quoted(&path, shell->path);

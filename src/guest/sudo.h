@@ -40,8 +40,9 @@ static inline bool sudo_request_code(struct codec *c, struct sudo_request *m) {
 /* sudo_shim.c. Returns the exit status. */
 int sudo_main(char **argv);
 
-/* sudo_service.c. Puts the shim in place, and returns the socket that it will call. */
-int sudo_install(const struct guest_setup *setup, struct err *e);
+/* sudo_service.c. Puts the shim in place, and returns the socket that it will call. Only this
+ * user can connect to it. */
+int sudo_install(const struct guest_setup *setup, const struct identity *user, struct err *e);
 
 /* Takes a call on that socket, and forks a process to serve it. */
 void sudo_accept(int listener, const struct place *place);

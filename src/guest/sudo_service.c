@@ -24,13 +24,14 @@ static bool place_shim(void) {
            symlink("../" GUEST_NAME, SUDO_FOLDER "/sudo") == 0;
 }
 
-int sudo_install(const struct guest_setup *setup, struct err *e) {
+int sudo_install(const struct guest_setup *setup, const struct identity *user, struct err *e) {
     SCOPED(fd) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     struct sockaddr_un address = {AF_UNIX, SUDO_SOCKET};
     struct err ignored;
 
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        chmod(SUDO_SOCKET, 0666) < 0 || listen(fd, SOMAXCONN) < 0 || !place_shim()) {
+        chmod(SUDO_SOCKET, 0600) < 0 || chown(SUDO_SOCKET, user->uid, user->gid) < 0 ||
+        listen(fd, SOMAXCONN) < 0 || !place_shim()) {
         return err_sys(e, "set up sudo");
     }
     if (bounds_may_replace(setup, USUAL_PLACE)) {

@@ -99,7 +99,8 @@ static int send_request(int fd, struct sudo_request *request, struct err *e) {
     struct sockaddr_un address = {AF_UNIX, SUDO_SOCKET};
     if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
         sendmsg(fd, &message, MSG_NOSIGNAL) < 0 || fd_write_all(fd, buf_span(&bytes)) < 0) {
-        return err_sys(e, "reach the sandbox's first process");
+        return errno == EACCES ? err_set(e, -EACCES, "only the sandbox's own user may use sudo")
+                               : err_sys(e, "reach the sandbox's first process");
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "guest/worker.h"
 
 #include "core/fd.h"
+#include "guest/account.h"
 #include "guest/call.h"
 #include "guest/operations.h"
 
@@ -53,6 +54,21 @@ static int serve(struct call *call, struct err *e) {
     return operations[opening->operation].serve(call, DECODE_FROM(buf_span(&request)), e);
 }
 
+static int become_user(struct call *call, struct err *e) {
+    const struct place *place = call->place;
+    const char *asked = call->opening.user;
+
+    call->user = place->user;
+    if (place->lodging.folder) {
+        return *asked ? err_set(e, -ENOTSUP, "in an external place, only --connect picks the user")
+                      : 0;
+    }
+    if (*asked && account_switch(asked, &call->user, e) < 0) {
+        return e->code;
+    }
+    return identity_assume(&call->user, e);
+}
+
 void worker_main(int fd, const struct place *place) {
     struct call call = CALL_INIT(WORKER_FD, place);
     struct err e;
@@ -60,12 +76,11 @@ void worker_main(int fd, const struct place *place) {
     if (!worker_isolate(fd, place)) {
         _exit(1);
     }
-    int r = place->lodging.folder ? 0 : identity_assume(&place->user, &e);
     while (!call.opened) {
         if (call_receive(&call, &e) < 0) {
             _exit(0);
         }
     }
-    call_end(&call, r < 0 || serve(&call, &e) < 0 ? &e : NULL);
+    call_end(&call, become_user(&call, &e) < 0 || serve(&call, &e) < 0 ? &e : NULL);
     _exit(0);
 }

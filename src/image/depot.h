@@ -4,7 +4,7 @@
  *   store.json        the version of this layout
  *   names/NAME        a symbolic link whose text is an id's hex. "+" stands for "/"
  *   pins/HEX.RANDOM   a symbolic link to the folder that needs that image
- *   images/HEX        a record in JSON: layers, env, size, created
+ *   images/HEX        a record in JSON: layers, env, config, size, created
  *   layers/SHORT/     fs/, the files; note.json, its digest and size; implied, as in plot.h
  *   tmp/SHORT/        a layer on its way in or out
  *

@@ -133,8 +133,15 @@ static int add_mending(struct intake *intake, size_t lowest, const struct cancel
     return r;
 }
 
+static json_t *kept_of(const json_t *config) {
+    return json_pack("{s:O*, s:O*, s:O*}", "User", json_object_get(config, "User"), "WorkingDir",
+                     json_object_get(config, "WorkingDir"), "Entrypoint",
+                     json_object_get(config, "Entrypoint"));
+}
+
 static json_t *describe(const struct intake *intake, size_t lowest) {
-    const json_t *given = json_object_get(json_object_get(intake->config, "config"), "Env");
+    const json_t *config = json_object_get(intake->config, "config");
+    const json_t *given = json_object_get(config, "Env");
     json_t *layers = json_array(), *env = json_array();
     uint64_t bytes = 0;
 
@@ -149,8 +156,9 @@ static json_t *describe(const struct intake *intake, size_t lowest) {
         }
     }
     struct span created = span_head(json_get_span(intake->config, "created"), 64);
-    return json_pack("{s:o, s:o, s:I, s:o}", "layers", layers, "env", env, "size",
-                     (json_int_t)bytes, "created", created.len ? json_text(created) : json_null());
+    return json_pack("{s:o, s:o, s:o, s:I, s:o}", "layers", layers, "env", env, "config",
+                     kept_of(config), "size", (json_int_t)bytes, "created",
+                     created.len ? json_text(created) : json_null());
 }
 
 /* A record that is sound is never replaced, since others hold that very file. */

@@ -14,6 +14,7 @@ void image_drop(struct image *image) {
     free(image->folder);
     strv_drop(&image->layers);
     strv_drop(&image->env);
+    json_decref(image->config);
     fd_drop(&image->hold);
     *image = IMAGE_INIT;
 }
@@ -87,7 +88,7 @@ int image_open(const char *name, struct image *out, struct err *e) {
         return hold;
     }
     *out = (struct image){xasprintf(DIGEST_DEFAULT "%s", hex), xasprintf("%s/layers", depot.path),
-                          .hold = hold};
+                          .config = json_incref(json_object_get(record, "config")), .hold = hold};
     add_texts(&out->layers, json_object_get(record, "layers"), "/" DEPOT_LAYER_FILES);
     add_texts(&out->env, json_object_get(record, "env"), "");
     return 0;

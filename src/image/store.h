@@ -24,7 +24,8 @@ struct image {
     struct strv
         layers; /* their paths in it, 19 bytes each, the lowest first; one may occur twice */
     struct strv env;
-    int hold; /* while this is open, nothing of the image is removed */
+    json_t *config; /* User, WorkingDir and Entrypoint, as the image has them; NULL if not kept */
+    int hold;       /* while this is open, nothing of the image is removed */
 };
 
 #define IMAGE_INIT ((struct image){.hold = -1})

@@ -47,6 +47,23 @@ static bool start_watching(struct desk *desk, bool can_answer) {
     return true;
 }
 
+static int allow_only(struct desk *desk, struct span lines, struct err *e) {
+    SCOPED(strv) struct strv rules = {0};
+
+    for (struct span line; span_split(&lines, '\n', &line);) {
+        strv_push(&rules, xmemdup(line.ptr, line.len));
+    }
+    if (gate_allow_only(desk->gate, &rules, e) < 0) {
+        return e->code;
+    }
+    for (size_t i = 0; i < rules.count; i++) {
+        if (!strv_has(desk->added_rules, rules.items[i])) {
+            strv_add(desk->added_rules, rules.items[i]);
+        }
+    }
+    return 0;
+}
+
 bool desk_serve(struct desk *desk, struct span body) {
     struct gate_command command;
     struct err e;
@@ -69,6 +86,9 @@ bool desk_serve(struct desk *desk, struct span body) {
         if ((r = gate_add_rule(desk->gate, command.text, &e)) == 0) {
             strv_add(desk->added_rules, command.text);
         }
+        break;
+    case GATE_ALLOW_ONLY:
+        r = allow_only(desk, span_of(command.text), &e);
         break;
     case GATE_END_SETUP:
         gate_end_setup(desk->gate);

@@ -31,6 +31,14 @@ static int start(const struct runtime *runtime, const struct launch *launch, str
     return 0;
 }
 
+int runtime_inspect(const struct started *started, const struct cancel *cancel, json_t **out,
+                    struct err *e) {
+    const struct runtime *runtime = find(started->runtime);
+
+    *out = NULL;
+    return runtime && runtime->inspect ? runtime->inspect(started->image, cancel, out, e) : 0;
+}
+
 static bool store_has(const char *name) {
     SCOPED(image) struct image image = IMAGE_INIT;
     return *name && image_open(name, &image, &(struct err){0}) == 0;

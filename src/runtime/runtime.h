@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/cancel.h"
+#include "base/json.h"
 #include "runtime/claim.h"
 #include "runtime/spec.h"
 
@@ -58,6 +59,9 @@ struct runtime {
     /* With spec->kept, destroy() and sweep() only stop the sandbox, and the next start() with that
      * folder finds its files again. This removes them, and leaves the folder. It is not running. */
     int (*discard)(const char *kept, struct err *e);
+
+    /* The "config" of an image that it has, as OCI defines that. NULL if it knows no images. */
+    int (*inspect)(const char *image, const struct cancel *cancel, json_t **out, struct err *e);
 };
 
 extern const struct runtime runtime_docker, runtime_native, runtime_external;
@@ -67,6 +71,10 @@ int runtime_start(const struct launch *launch, struct instance **out, struct err
 
 /* Has each runtime discard what it has in the folder. */
 int runtime_discard(const char *kept, struct err *e);
+
+/* What the image of a running sandbox says of itself, which is not trusted. May be NULL. */
+int runtime_inspect(const struct started *started, const struct cancel *cancel, json_t **out,
+                    struct err *e);
 
 /* Cleans up after keepers that were killed. */
 void runtime_sweep(const struct claim *own);

@@ -28,9 +28,13 @@ void request_tell_gate(struct request *request, struct gate_command command) {
 
 int request_open(struct request *request, enum operation operation, struct err *e) {
     SCOPED(buf) struct buf opening = BUF_INIT(FRAME_BODY_MAX);
+    const char *user = request->sandbox->user;
 
     if (request->message.overflowed) {
         return err_set(e, -E2BIG, "the request is larger than %zu MiB", request->message.max / MIB);
+    }
+    if (user && strlen(user) > OPENING_USER_MAX) {
+        return err_set(e, -EINVAL, "a user's name may have %d bytes", OPENING_USER_MAX);
     }
     int fd = socket_connect_unix(request->sandbox->started.socket_path, e);
     if (fd < 0) {
@@ -43,7 +47,8 @@ int request_open(struct request *request, enum operation operation, struct err *
         request_tell_gate(request, (struct gate_command){GATE_WATCH, .number = can_ask});
     }
     request->unsent = buf_span(&request->message);
-    opening_code(ENCODE_TO(&opening), &(struct opening){operation, (uint32_t)request->unsent.len});
+    opening_code(ENCODE_TO(&opening),
+                 &(struct opening){operation, (uint32_t)request->unsent.len, user});
     channel_hold(&request->channel, FRAME_OPEN, buf_span(&opening));
     return 0;
 }

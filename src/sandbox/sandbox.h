@@ -25,6 +25,7 @@ struct sandbox {
     struct buf greeting; /* what those two point into */
     struct notifier notifier;
     struct observer observer; /* the client's to set; as the notifier, it hears from the stop */
+    const char *user; /* the client's to set, for operations as another user: guest/account.h */
     int lease;
     pid_t keeper; /* 0 unless it is our child */
 

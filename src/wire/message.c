@@ -26,7 +26,8 @@ bool guest_info_code(struct codec *c, struct guest_info *m) {
 
 bool opening_code(struct codec *c, struct opening *m) {
     codec_u32(c, &m->operation);
-    return codec_u32(c, &m->request_size);
+    codec_u32(c, &m->request_size);
+    return codec_text(c, &m->user);
 }
 
 bool exec_request_code(struct codec *c, struct exec_request *m) {

@@ -82,10 +82,13 @@ enum operation {
     OPERATION_LIMIT
 };
 
+#define OPENING_USER_MAX 50
+
 /* FRAME_OPEN. The first `request_size` bytes of FRAME_DATA are the request. */
 struct opening {
     uint32_t operation;
     uint32_t request_size;
+    const char *user; /* as in guest_setup, for this operation alone; "" for the sandbox's own */
 };
 
 struct exec_request {

@@ -337,7 +337,8 @@ def test_version_1_is_written_as_ever_and_a_later_one_is_left_alone(hutch):
     record = (top / "names/example.test+app:1").readlink()
     assert {
         "store.json": '{"version":1}',
-        f"images/{record}": f'{{"layers":["{short}"],"env":["A=b"],"size":10240,"created":null}}',
+        f"images/{record}": f'{{"layers":["{short}"],"env":["A=b"],"config":{{}},"size":10240,'
+        '"created":null}',
         f"layers/{short}/note.json": f'{{"digest":"{digest(layer)}","size":10240}}',
         f"layers/{short}/implied": "d\0",
         f"layers/{short}/fs/d/x": "",

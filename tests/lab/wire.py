@@ -91,6 +91,6 @@ def open_file(runtime_dir: Path, operation: int, path: str) -> Peer:
     connection.connect(str(socket_path))
     options = bytes(8) + b"\xff" * 8 + bytes(17) if operation == READ else bytes(6)
     client, request = Peer(connection), text(path.encode()) + options
-    client.send(Frame(Kind.OPEN, 0, u32(operation) + u32(len(request))))
+    client.send(Frame(Kind.OPEN, 0, u32(operation) + u32(len(request)) + text(b"")))
     client.send(Frame(Kind.DATA, 0, request))
     return client

@@ -345,6 +345,22 @@ static bool docker_destroy(struct instance *instance) {
     return gone;
 }
 
+static int docker_inspect(const char *image, const struct cancel *cancel, json_t **out,
+                          struct err *e) {
+    SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
+    SCOPED(engine) struct engine engine = ENGINE_INIT;
+    SCOPED(mem) char *path = xasprintf("/images/%s/json", image);
+    SCOPED(json) json_t *answer = NULL;
+    struct engine_request request = {"GET", path, .cancel = cancel};
+
+    if (docker_endpoint_find(&endpoint, e) < 0 || engine_open(&engine, &endpoint, cancel, e) < 0 ||
+        engine_call(&engine, &request, &answer, e) < 0) {
+        return err_wrap(e, "inspect the image %s", image);
+    }
+    *out = json_incref(json_object_get(answer, "Config"));
+    return 0;
+}
+
 const struct runtime runtime_docker = {
     .name = "docker",
     .start = docker_start,
@@ -353,4 +369,5 @@ const struct runtime runtime_docker = {
     .destroy = docker_destroy,
     .sweep = sweep_noted,
     .discard = kept_discard,
+    .inspect = docker_inspect,
 };

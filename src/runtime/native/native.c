@@ -216,4 +216,5 @@ const struct runtime runtime_native = {
     .destroy = native_destroy,
     .sweep = native_sweep,
     .discard = storage_discard,
+    .inspect = origin_inspect,
 };

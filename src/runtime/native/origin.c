@@ -71,3 +71,21 @@ int origin_open_kept(struct origin *origin, struct storage *storage, const struc
                ? 0
                : storage_record_image(storage, image ? image->id : ROOT_HOST, origin->name, e);
 }
+
+int origin_inspect(const char *name, const struct cancel *cancel, json_t **out, struct err *e) {
+    SCOPED(image) struct image image = IMAGE_INIT;
+
+    (void)cancel;
+    if (strcmp(name, ROOT_HOST) == 0) {
+        return 0;
+    }
+    if (image_open(name, &image, e) < 0) {
+        return e->code;
+    }
+    *out = json_incref(image.config);
+    return *out ? 0
+                : err_set(e, -ENODATA,
+                          "the store has not kept the config of %s. Remove it with `hutch image "
+                          "rm`, and bring it in again",
+                          name);
+}

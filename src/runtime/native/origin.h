@@ -22,6 +22,9 @@ int origin_open(struct origin *origin, const struct launch *launch, struct err *
 int origin_open_kept(struct origin *origin, struct storage *storage, const struct launch *launch,
                      struct err *e);
 
+/* As a runtime's inspect(). */
+int origin_inspect(const char *name, const struct cancel *cancel, json_t **out, struct err *e);
+
 static inline const struct image *origin_image(const struct origin *origin) {
     return origin->image.id ? &origin->image : NULL;
 }

@@ -115,6 +115,7 @@ static int run(struct rpc_call *call, json_t *result, struct err *e) {
         return e->code;
     }
     json_object_set_new(result, "blocked", json_array());
+    call->sandbox.user = json_get_text(call->params, "user");
     call->sandbox.observer =
         (struct observer){note_blocked, NULL, json_object_get(result, "blocked")};
     int r = sandbox_exec(&call->sandbox, &exec, &ending, &call->cancel, e);
@@ -130,6 +131,7 @@ const struct rpc_method rpc_exec = {"exec",
                                      {"argv", RPC_TEXTS},
                                      {"cwd", RPC_PATH},
                                      {"env", RPC_OBJECT},
+                                     {"user", RPC_TEXT},
                                      {"timeout", RPC_SECONDS},
                                      {"input", RPC_BOOLEAN},
                                      {"merge", RPC_BOOLEAN}}};

@@ -5,6 +5,7 @@ host_sources += files(
     'files.c',
     'files_names.c',
     'framing.c',
+    'image.c',
     'method.c',
     'network.c',
     'options.c',

@@ -7,9 +7,10 @@
 #define SECONDS_MAX 1e9
 
 static const struct rpc_method *const methods[] = {
-    &rpc_create, &rpc_attach, &rpc_detach,   &rpc_destroy, &rpc_exec,  &rpc_read,        &rpc_write,
-    &rpc_edit,   &rpc_stat,   &rpc_realpath, &rpc_list,    &rpc_glob,  &rpc_grep,        &rpc_mkdir,
-    &rpc_remove, &rpc_upload, &rpc_download, &rpc_publish, &rpc_allow, &rpc_network_log,
+    &rpc_create, &rpc_attach,     &rpc_detach,       &rpc_destroy,     &rpc_exec,     &rpc_read,
+    &rpc_write,  &rpc_edit,       &rpc_stat,         &rpc_realpath,    &rpc_list,     &rpc_glob,
+    &rpc_grep,   &rpc_mkdir,      &rpc_remove,       &rpc_upload,      &rpc_download, &rpc_publish,
+    &rpc_allow,  &rpc_allow_only, &rpc_image_config, &rpc_network_log,
 };
 
 static const struct rpc_parameter sandbox_parameter = {"sandbox", RPC_TEXT};

@@ -32,7 +32,8 @@ struct rpc_method {
 
 extern const struct rpc_method rpc_create, rpc_attach, rpc_detach, rpc_destroy, rpc_exec, rpc_read,
     rpc_write, rpc_edit, rpc_stat, rpc_realpath, rpc_list, rpc_glob, rpc_grep, rpc_mkdir,
-    rpc_remove, rpc_upload, rpc_download, rpc_publish, rpc_allow, rpc_network_log;
+    rpc_remove, rpc_upload, rpc_download, rpc_publish, rpc_allow, rpc_allow_only, rpc_image_config,
+    rpc_network_log;
 
 /* Finds the method and checks the parameters, from which it removes those that are null. */
 int rpc_method_find(const char *name, json_t *params, const struct rpc_method **out, struct err *e);

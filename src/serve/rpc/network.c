@@ -2,6 +2,7 @@
 #include "serve/rpc/method.h"
 
 #define PORT_MAX 65535
+#define HOSTS_BYTES_MAX (64 * KIB)
 
 json_t *rpc_describe_record(const struct gate_record *record) {
     return json_pack("{s:o, s:i, s:o, s:o}", "host", json_text_of(record->host), "port",
@@ -73,6 +74,27 @@ static int allow(struct rpc_call *call, json_t *result, struct err *e) {
 }
 
 const struct rpc_method rpc_allow = {"allow", allow, {{"host", RPC_TEXT, true}}};
+
+static int allow_only(struct rpc_call *call, json_t *result, struct err *e) {
+    const json_t *hosts = json_object_get(call->params, "hosts");
+    SCOPED(buf) struct buf lines = BUF_INIT(HOSTS_BYTES_MAX);
+
+    (void)result;
+    for (size_t i = 0; i < json_array_size(hosts); i++) {
+        const char *host = json_string_value(json_array_get(hosts, i));
+        if (*host == '!' || strchr(host, '\n')) {
+            return err_set(e, RPC_USAGE, "allow_only: \"%.60s\" is no host", host);
+        }
+        buf_printf(&lines, "%s\n", host);
+    }
+    if (lines.overflowed) {
+        return err_set(e, RPC_USAGE, "allow_only: the hosts may take %zu KiB", lines.max / KIB);
+    }
+    return command_gate(call, (struct gate_command){GATE_ALLOW_ONLY, buf_text(&lines)},
+                        (struct gate_reader){0}, e);
+}
+
+const struct rpc_method rpc_allow_only = {"allow_only", allow_only, {{"hosts", RPC_TEXTS, true}}};
 
 static void add_record(void *records, const struct gate_record *record) {
     json_t *described = rpc_describe_record(record);
