@@ -265,7 +265,8 @@ int edit_apply(struct span content, const struct edit *edit, struct buf *out,
     struct splicer s = {
         .content = content,
         .new_text = edit->new_text,
-        .verbatim = is_exact || span_equal(buf_span(&plain_old), buf_span(&plain_new)),
+        .verbatim = is_exact || (span_equal(buf_span(&plain_old), buf_span(&plain_new)) &&
+                                 !span_equal(edit->old_text, edit->new_text)),
         .must_change = for_model,
         .out = out,
     };
