@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from lab import anthropic
-from lab.history import Json, Refusal, check_request, require
+from lab.history import Json, Refusal, check_request, parse_body, require
 from lab.replies import USAGE, Reply, data, http_error, plain_json
 
 MODEL_NAME = "scripted-model"
@@ -77,6 +77,7 @@ class ModelServer(ThreadingHTTPServer):
         self.window: int | None = None
         self.overflows: list[Request] = []
         self.faults: list[str] = []
+        self.is_strict = True  # another's client need not suit every server, as hutch must
         self._steps: deque[Step] = deque()
         self._then: Step | None = None
         self._own = threading.local()
@@ -100,7 +101,8 @@ class ModelServer(ThreadingHTTPServer):
     def answer(self, headers: Message, body: bytes, is_anthropic: bool = False) -> Reply:
         try:
             require(headers.get_content_type() == "application/json", "the body's type is not JSON")
-            parsed = anthropic.check_request(headers, body) if is_anthropic else check_request(body)
+            check = check_request if self.is_strict else parse_body
+            parsed = anthropic.check_request(headers, body) if is_anthropic else check(body)
             request = Request(headers, parsed, time.monotonic(), body)
             if self.window and request.tokens >= self.window:
                 self.overflows.append(request)

@@ -14,11 +14,12 @@ from hutch.deepagents._view import FAILURES, View, explain
 
 GLOB_MATCHES_MAX = 10_000
 CANDIDATES_MAX = 100_000
-NOT_SEARCHED = ("/proc/", "/sys/", "/dev/")
+GLOB_SECONDS = 5
+GREP_SECONDS = 30
 
 WORDS = {errno.ENOENT: "path_not_found", errno.ENOTDIR: "not_a_directory"}
 
-# The syntax that means the same to the guest as to deepagents, but for leading dots.
+# The syntax that means the same to the guest as to deepagents.
 COMMON_SYNTAX = re.compile(r"(?:[^][{}\\]|\[!?(?:\w-\w|[\w.])+\]|\{[\w.*-]+(?:,[\w.*-]+)+\})+")
 
 
@@ -53,10 +54,10 @@ def _compile(pattern: str) -> Callable[[str], bool]:
         raise ValueError("pattern_too_broad" if error.__cause__ else "invalid_pattern") from error
 
 
-def _for_guest(pattern: str) -> str:
-    """A pattern that matches at least what this one does."""
+def _for_guest(pattern: str) -> str | None:
+    """The pattern as the guest spells it, or None if the guest must report every file."""
     if pattern.endswith("/") or not COMMON_SYNTAX.fullmatch(pattern):
-        return "*"
+        return None
     return re.sub("/+", "/", "./" + pattern) if "/" in pattern else pattern
 
 
@@ -75,20 +76,26 @@ async def _leads_to_file(view: View, link: str, folder: str) -> bool:
 
 
 async def _glob(view: View, pattern: str, top: str) -> GlobResult:
-    folder, matches = view.inside(top), _compile(pattern)
-    found = await view.box.glob(_for_guest(pattern), folder, ignored=True, limit=CANDIDATES_MAX)
-    paths = []
-    for entry in found:
-        way = _below(folder, entry.path)
-        if (folder == "/" and entry.path.startswith(NOT_SEARCHED)) or not matches(way):
-            continue
-        if entry.kind == "file" or await _leads_to_file(view, entry.path, folder):
-            paths.append(f"{top.rstrip('/')}/{way}")
-    truncated = found.truncated or len(paths) > GLOB_MATCHES_MAX
+    folder, matches, sought = view.inside(top), _compile(pattern), _for_guest(pattern)
+    found = await view.box.glob(
+        sought or "*",
+        folder,
+        ignored=True,
+        hidden=not sought,
+        limit=GLOB_MATCHES_MAX + 1 if sought else CANDIDATES_MAX,
+        timeout=GLOB_SECONDS,
+    )
+    paths = [
+        f"{top.rstrip('/')}/{way}"
+        for entry in found
+        if matches(way := _below(folder, entry.path))
+        and (entry.kind == "file" or await _leads_to_file(view, entry.path, folder))
+    ]
+    is_cut = found.truncated or len(paths) > GLOB_MATCHES_MAX
     return GlobResult(
         matches=[{"path": path, "is_dir": False} for path in sorted(paths)[:GLOB_MATCHES_MAX]],
-        truncated=truncated,
-        truncation_reason="budget" if truncated else None,
+        truncated=is_cut or found.unreadable > 0,
+        truncation_reason="unreadable" if found.unreadable else "budget" if is_cut else None,
     )
 
 
@@ -100,19 +107,13 @@ async def glob(view: View, pattern: str, path: str | None) -> GlobResult:
         return GlobResult(error=f"Path '{top}': {explain(error, WORDS)}")
 
 
-def _wanted(include: str | None, excluded: tuple[str, ...]) -> Callable[[str], bool]:
+def _wanted(include: str) -> Callable[[str], bool]:
+    if "/" in include:
+        return _compile(include)
     # As with grep --include, a wildcard in a bare name matches a leading dot too. A letter in
     # front of both hides that dot from the matcher.
-    is_bare = "/" not in (include or "")
-    matches = _compile("x" * is_bare + (include or "*"))
-
-    def is_wanted(way: str) -> bool:
-        *folders, name = way.split("/")
-        if any(folder in excluded for folder in folders):
-            return False
-        return not way or matches("x" + name if is_bare else way)
-
-    return is_wanted
+    matches = _compile("x" + include)
+    return lambda way: matches("x" + posixpath.basename(way))
 
 
 def _any_line_of(text: str) -> str:
@@ -121,22 +122,24 @@ def _any_line_of(text: str) -> str:
 
 
 async def _grep(
-    view: View, text: str, top: str, include: str | None, most: int, excluded: tuple[str, ...]
+    view: View, text: str, top: str, include: str, most: int, excluded: tuple[str, ...]
 ) -> GrepResult:
-    folder = view.inside(top)
-    is_wanted = _wanted(include, tuple(set(excluded) - {posixpath.basename(top.rstrip("/"))}))
-    # The second search is for when the first was filled by files that are not wanted.
-    for limit in sorted({min(most + 1, CANDIDATES_MAX), CANDIDATES_MAX}):
-        found = await view.box.grep(
-            _any_line_of(text), folder, glob=_for_guest(include or "*"), ignored=True, limit=limit
-        )
-        matches = [
-            GrepMatch(path=posixpath.join(top, way) if way else top, line=hit.line, text=hit.text)
-            for hit in found
-            if is_wanted(way := _below(folder, hit.path))
-        ]
-        if len(matches) > most or not found.truncated:
-            break
+    folder, is_wanted, sought = view.inside(top), _wanted(include), _for_guest(include)
+    found = await view.box.grep(
+        _any_line_of(text),
+        folder,
+        glob=sought,
+        ignored=True,
+        hidden="/" not in (sought or ""),
+        exclude=[name for name in excluded if name != posixpath.basename(top.rstrip("/"))],
+        limit=min(most + 1, CANDIDATES_MAX) if sought else CANDIDATES_MAX,
+        timeout=GREP_SECONDS,
+    )
+    matches = [
+        GrepMatch(path=posixpath.join(top, way) if way else top, line=hit.line, text=hit.text)
+        for hit in found
+        if not (way := _below(folder, hit.path)) or is_wanted(way)
+    ]
     return GrepResult(matches=matches[:most], truncated=found.truncated or len(matches) > most)
 
 
@@ -151,7 +154,7 @@ async def grep(
     top = posixpath.join("/", path or "") if view.root else path or "."
     most = CANDIDATES_MAX if max_count is None else max(max_count, 0)
     try:
-        return await _grep(view, text, top, include, most, excluded)
+        return await _grep(view, text, top, include or "*", most, excluded)
     except (FileNotFoundError, NotADirectoryError):
         return GrepResult(matches=[])
     except FAILURES as error:

@@ -3,9 +3,11 @@
 An option is honoured or refused with its alternative. None is dropped that could matter.
 """
 
+import contextlib
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Mapping
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -52,6 +54,17 @@ class Plan:
 
     def __init__(self, **options: Any) -> None:
         self.options = options
+        self._mounts_project = False
+
+    @contextlib.contextmanager
+    def arguments(self) -> Iterator[dict[str, Any]]:
+        """A volume at /workspace has to be the project, but its config file was not asked for."""
+        if not self._mounts_project:
+            yield self.options
+            return
+        with tempfile.NamedTemporaryFile(suffix=".toml") as empty:
+            flags = {"config": empty.name, **(self.options.get("options") or {})}
+            yield self.options | {"options": flags}
 
     def set(self, name: str, value: Any) -> None:
         self.options[name] = value
@@ -96,9 +109,8 @@ class Plan:
         if not os.path.lexists(host):
             os.makedirs(host)  # as Docker does
         if posixpath.normpath(inside) == "/workspace":
-            # That place is the project's, whose config file was not asked for.
             self.options.update(project=host, mount="ro" if flags else "rw")
-            self.options.setdefault("options", {}).setdefault("config", os.devnull)
+            self._mounts_project = True
         else:
             self.add("volumes", f"{os.path.abspath(host)}:{inside}" + ":ro" * len(flags))
 

@@ -130,13 +130,14 @@ class DockerSandbox(HutchSandbox):
             if folder is not None:
                 self._shared_dir = Path(folder).resolve()
                 plan.volume(str(self._shared_dir), SHARED)
-            super().__init__(**plan.options)
+            with plan.arguments() as arguments:
+                super().__init__(**arguments)
         except BaseException as error:
             if self._remove_folder:
                 self._remove_folder()
             if not isinstance(error, StartError):
                 raise
-            if re.search("cannot pull|no image", str(error)):
+            if re.search(r"\bpull (the image |\S+: )", str(error)):
                 raise DockerImageNotFound(plan.options["image"], str(error)) from error
             raise DockerError(f"failed to start sandbox container: {error}") from error
         if shares:

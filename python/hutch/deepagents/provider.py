@@ -10,7 +10,7 @@ from deepagents_code.integrations.sandbox_provider import (
     SandboxProviderMetadata,
 )
 
-from hutch import HutchError, SandboxLost
+from hutch import HutchError, StartError
 
 if TYPE_CHECKING:
     from hutch.deepagents.backend import HutchSandbox
@@ -43,7 +43,7 @@ class HutchProvider(SandboxProvider):
                 ours = options.keys() & {"timeout", "max_output_bytes", "working_dir"}
                 backend = HutchSandbox.attach(sandbox_id, **{key: options[key] for key in ours})
         except HutchError as error:
-            is_missing = sandbox_id is not None and isinstance(error, SandboxLost)
+            is_missing = sandbox_id is not None and isinstance(error, StartError)
             raise (SandboxNotFoundError if is_missing else SandboxError)(str(error)) from error
         self._held[backend.id] = backend
         return backend
