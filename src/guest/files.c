@@ -81,7 +81,8 @@ static int stage_commit(int staged, const struct write_request *file, struct err
         return e->code;
     }
     bool is_new = linkat(AT_FDCWD, name, AT_FDCWD, file->path, AT_SYMLINK_FOLLOW) == 0;
-    SCOPED(fd) int turn = is_new || !file->takes_turns ? -1 : take_turn(file->path);
+    SCOPED(fd)
+    int turn __attribute__((unused)) = is_new || !file->takes_turns ? -1 : take_turn(file->path);
     return is_new ? 0 : overwrite(staged, file, e);
 }
 
@@ -121,7 +122,8 @@ int serve_edit(struct call *call, struct codec *request, struct err *e) {
         return malformed_request(e);
     }
     struct edit edit = {asked.old_text, asked.new_text, asked.replace_all, asked.manner};
-    SCOPED(fd) int turn = edit.manner == EDIT_FOR_MODEL ? -1 : take_turn(asked.path);
+    SCOPED(fd)
+    int turn __attribute__((unused)) = edit.manner == EDIT_FOR_MODEL ? -1 : take_turn(asked.path);
     if (file_read(AT_FDCWD, asked.path, &before, e) < 0 ||
         edit_apply(buf_span(&before), &edit, &after, &result, e) < 0) {
         return e->code;
