@@ -57,7 +57,7 @@ def explain(error: Exception, words: Mapping[int, str]) -> str:
         raise error
     if not isinstance(error, OSError):
         return str(error)
-    if error.errno in words:
+    if error.errno and error.errno in words:
         return words[error.errno]
     if error.errno in (errno.EACCES, errno.EPERM):
         return "permission_denied"

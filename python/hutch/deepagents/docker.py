@@ -109,6 +109,8 @@ class DockerSandbox(HutchSandbox):
         shares = self._always_shares or bool(limits or others)
         plan = _translate.Plan(user="root", net="open", timeout=execute_timeout, gpus=gpus)
         plan.options |= SHARED_DEFAULTS if shares else WORKSPACE_DEFAULTS
+        if options.get("dockerfile"):
+            plan.set("image", None)
         plan.options |= _given(image=image, working_dir=working_dir) | limits
         plan.options |= _given(max_output_bytes=max_output_bytes)
         plan.merge(options)
@@ -137,7 +139,7 @@ class DockerSandbox(HutchSandbox):
                 self._remove_folder()
             if not isinstance(error, StartError):
                 raise
-            if re.search(r"\bpull (the image |\S+: )", str(error)):
+            if plan.options["image"] and re.search(r"\bpull (the image |\S+: )", str(error)):
                 raise DockerImageNotFound(plan.options["image"], str(error)) from error
             raise DockerError(f"failed to start sandbox container: {error}") from error
         if shares:
