@@ -6,10 +6,10 @@ import signal
 
 import pytest
 
-from lab.marks import everywhere
+from lab.marks import conformance
 from lab.terminal import CTRL_C
 
-pytestmark = everywhere
+pytestmark = conformance
 
 
 def test_streams_and_status_pass_through(hutch):

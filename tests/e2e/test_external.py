@@ -154,6 +154,12 @@ def test_a_port_can_be_published_and_no_rule_is_taken(hutch, owner):
     assert hutch("net", "log", "--json", "--id", lodger).json["mode"] == "external"
 
 
+def test_the_guest_can_be_handed_over_with_no_head_and_to_bash(hutch, owner):
+    owner.sh("echo 'exit 1' >/tmp/head; chmod +x /tmp/head")
+    connect = f"{owner.connect} env PATH=/tmp:/usr/bin:/bin bash"
+    assert hutch.sh("echo hi", *owner.options, f"--connect={connect}").out == "hi\n"
+
+
 def test_banners_and_chatter_are_tolerated(hutch, owner):
     connect = f"printf 'Welcome\\nno newline'; seq 100000 >/dev/stderr; {owner.connect} sh"
     assert hutch.sh("echo hi", *owner.options, f"--connect={connect}").out == "hi\n"

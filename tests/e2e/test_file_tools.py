@@ -2,10 +2,10 @@
 
 import re
 
-from lab.marks import everywhere
+from lab.marks import conformance
 from lab.replies import bash, calls, say, tool
 
-pytestmark = everywhere
+pytestmark = conformance
 
 
 def read(path, **more):

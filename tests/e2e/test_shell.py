@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from lab.marks import everywhere, in_both_builds
+from lab.marks import conformance, in_both_builds
 from lab.replies import bash, calls, say, tool
 
-pytestmark = everywhere
+pytestmark = conformance
 
 
 def wait_for(path):
@@ -141,7 +141,7 @@ def test_the_default_timeout_is_a_setting(hutch):
 
 def test_long_output_keeps_head_and_tail_and_the_whole_is_in_a_file(hutch, model):
     def read_the_whole():
-        path = re.search(r"/tmp/hutch-output/[\w.-]*\w", model.last.texts("tool")[0])[0]
+        path = re.search(r"/tmp/\S*output/[\w.-]*\w", model.last.texts("tool")[0])[0]
         middle = tool("read_file", path=path, offset=50_000, limit=1)
         return calls(bash(f"seq 100000 | cmp - {path} && echo same"), middle)
 
@@ -168,7 +168,7 @@ def test_a_flood_of_output_fills_neither_memory_nor_disk(hutch, model):
 
     model.script(
         measure_then(calls(bash("yes 0123456789 | head -c 200000000; echo; echo last"))),
-        measure_then(calls(bash("cat /tmp/hutch-output/* | wc -c"))),
+        measure_then(calls(bash("cat /tmp/hutch-output/* /tmp/.hutch-*/output/* 2>/dev/null | wc -c"))),
         say("Done."),
     )
     assert hutch.run().code == 0

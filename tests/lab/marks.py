@@ -14,6 +14,7 @@ def class_on(*places: str) -> pytest.MarkDecorator:
 
 
 everywhere = on("docker", "native-root", "native-user")
+conformance = on("docker", "native-root", "native-user", "external-user")
 as_everyone = on("docker-root", "docker-user", "native-root", "native-user")
 on_both = on("docker", "native-user")
 in_process = on("docker", "native")  # for `world`, which cannot be another user

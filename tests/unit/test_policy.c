@@ -167,6 +167,7 @@ TEST(rules_allow_what_they_say_and_no_more) {
 
 TEST(modes_come_before_rules_but_after_denial) {
     assert_int_equal(judge(NETWORK_NONE, "example.com", "example.com"), VERDICT_OFFLINE);
+    assert_int_equal(judge(NETWORK_EXTERNAL, "example.com", "example.com"), VERDICT_OFFLINE);
     assert_int_equal(judge(NETWORK_OPEN, "", "example.com:22"), ALLOWED);
     assert_int_equal(judge(NETWORK_OPEN, "!example.com", "example.com:22"), DENIED);
     assert_int_equal(judge(NETWORK_OPEN, "", "host.hutch.internal:80"), PRIVATE);
