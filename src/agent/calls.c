@@ -51,6 +51,7 @@ static struct slot *begin(struct batch *batch) {
                               .command_timeout_ms = agent->command_timeout_ms,
                               .cancel = run->cancel,
                               .context = slot,
+                              .follows_to_end = agent->sink.follows_to_end,
                               .output_bytes = tool_output_bytes_for(agent->model->window_tokens),
                               .images = json_array(),
                               .epoch = agent->epoch};

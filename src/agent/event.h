@@ -88,7 +88,8 @@ struct event_sink {
     int (*approve)(void *context, const struct tool_call *call, struct approval *out,
                    const struct cancel *cancel, struct err *e);
 
-    bool wants_edits; /* which cost each write two reads */
+    bool wants_edits;    /* which cost each write two reads */
+    bool follows_to_end; /* it keeps only the latest output, so none need be held back */
 
     /* The user can type front/slash.h's commands, so notices name those and not `hutch undo`. */
     bool has_commands;

@@ -225,6 +225,17 @@ int endpoint_next(struct endpoint *endpoint, struct jsonrpc_message *out,
     return cancel_is_cause(r) ? r : 0;
 }
 
+bool endpoint_has_more(const struct endpoint *endpoint) {
+    return span_trim(buf_span(&endpoint->reader.pending)).len > 0 ||
+           poll(&(struct pollfd){endpoint->in_fd, POLLIN, 0}, 1, 0) > 0;
+}
+
+bool endpoint_is_heard(const struct endpoint *endpoint) {
+    struct pollfd fds[] = {{endpoint->closed_fd, POLLIN, 0}, {endpoint->out_fd, 0, 0}};
+
+    return poll(fds, COUNT(fds), 0) <= 0;
+}
+
 static void enlist(struct endpoint *endpoint, struct caller *caller) {
     pthread_mutex_lock(&endpoint->calling);
     caller->id = ++endpoint->last_id;

@@ -31,6 +31,13 @@ void endpoint_drop(struct endpoint **endpoint);
 int endpoint_next(struct endpoint *endpoint, struct jsonrpc_message *out,
                   const struct cancel *cancel, struct err *e);
 
+/* Whether more than the last message has come already, or the input's end. For the reading thread.
+ */
+bool endpoint_has_more(const struct endpoint *endpoint);
+
+/* False once the peer has closed our output, or a message could not be sent. */
+bool endpoint_is_heard(const struct endpoint *endpoint);
+
 /* Takes the message, and writes it as one line. False if it was not sent. It waits while the peer
  * does not read, but for no more than ENDPOINT_PATIENCE_MS once the input has ended or the token of
  * endpoint_next() has fired. So replies can still be sent then, and on any thread. */

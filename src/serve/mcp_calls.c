@@ -133,19 +133,25 @@ static void tick(struct mcp_call *call, int64_t now_ms) {
     }
 }
 
+static void await_change(struct mcp_calls *calls) {
+    int64_t next_ms = clock_deadline_ms(TICK_MS);
+
+    pthread_cond_timedwait(&calls->changed, &calls->lock,
+                           &(struct timespec){next_ms / 1000, next_ms % 1000 * 1000000});
+}
+
 static void *keep_ticking(void *context) {
     struct mcp_calls *calls = context;
 
     pthread_mutex_lock(&calls->lock);
     while (!calls->is_closing) {
-        int64_t now_ms = clock_now_ms(), next_ms = now_ms + TICK_MS;
+        int64_t now_ms = clock_now_ms();
 
         for (struct mcp_call *call = calls->first; call; call = call->next) {
             tick(call, now_ms);
         }
         if (calls->first) {
-            pthread_cond_timedwait(&calls->changed, &calls->lock,
-                                   &(struct timespec){next_ms / 1000, next_ms % 1000 * 1000000});
+            await_change(calls);
         } else {
             pthread_cond_wait(&calls->changed, &calls->lock);
         }
@@ -161,7 +167,7 @@ static json_t *park(struct mcp_call *call, json_t *question) {
     struct mcp_calls *calls = call->calls;
 
     pthread_mutex_lock(&calls->lock);
-    if (!call->is_stopped) {
+    if (!call->is_stopped && !calls->is_finishing) {
         text_random_id(call->state, sizeof call->state);
         call->lapses_ms = clock_now_ms() + PARKED_MS;
         answer(call,
@@ -348,6 +354,20 @@ int mcp_calls_open(struct mcp_calls *calls, struct endpoint *endpoint, struct wo
     pthread_condattr_destroy(&monotonic);
     errno = pthread_create(&calls->ticker, NULL, keep_ticking, calls);
     return errno != 0 ? err_sys(e, "start a thread") : 0;
+}
+
+void mcp_calls_finish(struct mcp_calls *calls, const struct cancel *cancel) {
+    pthread_mutex_lock(&calls->lock);
+    calls->is_finishing = true;
+    for (struct mcp_call *call = calls->first; call; call = call->next) {
+        *call->state = '\0';
+    }
+    pthread_cond_broadcast(&calls->changed);
+    while (calls->first && endpoint_is_heard(calls->endpoint) &&
+           cancel_check(cancel, &(struct err){0}) == 0) {
+        await_change(calls);
+    }
+    pthread_mutex_unlock(&calls->lock);
 }
 
 void mcp_calls_close(struct mcp_calls *calls) {

@@ -31,11 +31,15 @@ struct mcp_calls {
     pthread_cond_t changed;
     struct mcp_call *first;
     size_t count;
-    bool is_closing;
+    bool is_finishing, is_closing;
 };
 
 int mcp_calls_open(struct mcp_calls *calls, struct endpoint *endpoint, struct workshop *workshop,
                    struct err *e);
+
+/* After the input's end: waits for the calls, whose questions are refused, for as long as the host
+ * listens and the token has not fired. */
+void mcp_calls_finish(struct mcp_calls *calls, const struct cancel *cancel);
 
 /* Stops every call, and returns once all have ended. */
 void mcp_calls_close(struct mcp_calls *calls);

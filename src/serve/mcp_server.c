@@ -221,9 +221,17 @@ static int listen_to_host(struct workshop *workshop, const struct cancel *cancel
     if (mcp_calls_open(&server.calls, endpoint, workshop, e) < 0) {
         return e->code;
     }
-    while (endpoint_next(endpoint, &message, cancel, e) > 0) {
+    /* A host ends our input to end us. A script, which never waits for its first answer, ends it
+     * because it has no more to say. */
+    bool is_script = false;
+    size_t count = 0;
+    for (; endpoint_next(endpoint, &message, cancel, e) > 0; count++) {
+        is_script = count == 0 ? endpoint_has_more(endpoint) : is_script;
         take(&server, &message);
         jsonrpc_message_drop(&message);
+    }
+    if (is_script || count == 1) {
+        mcp_calls_finish(&server.calls, cancel);
     }
     eventfd_write(workshop->ending.fd, 1);
     mcp_calls_close(&server.calls);

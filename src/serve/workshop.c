@@ -218,6 +218,7 @@ static int use_tool(struct workshop *workshop, struct chore *chore, const json_t
                                    .cancel = &chore->cancel,
                                    .progress = pass_output,
                                    .context = chore,
+                                   .follows_to_end = true,
                                    .images = chore->images};
 
     int r = tools_call(workshop->tools.offered, chore->tool->name, arguments, &context, &out, e);

@@ -21,7 +21,8 @@ static int on_output(void *context, bool is_stderr, struct span bytes, struct er
 
     (void)is_stderr;
     (void)e;
-    if (watch->context->progress && watch->capture.total < BASH_PROGRESS_MAX) {
+    if (watch->context->progress &&
+        (watch->context->follows_to_end || watch->capture.total < BASH_PROGRESS_MAX)) {
         buf_add(&watch->unshown, bytes);
         struct span whole = buf_span(&watch->unshown);
         whole.len -= utf8_unfinished(whole);

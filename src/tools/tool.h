@@ -31,6 +31,7 @@ struct tool_context {
     const struct cancel *cancel;
     void (*progress)(void *context, struct span output); /* whole characters only */
     void *context;
+    bool follows_to_end;     /* or else `progress` hears only the start of a flood */
     size_t output_bytes;     /* about how much of a result to show; 0 for TOOL_OUTPUT_BYTES */
     json_t *images;          /* an array that the tool may add to, as in a message; or NULL */
     unsigned epoch;          /* grows whenever the model may have lost an earlier result */

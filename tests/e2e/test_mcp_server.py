@@ -74,7 +74,7 @@ def test_the_sdk_lists_calls_follows_and_cancels(hutch, version):
             if message == "half way":
                 hutch.write("go", "")
 
-        await text("bash", release, command=rf"printf 'first\n\033[1mhalf way\n'; {UNTIL_GO}")
+        await text("bash", release, command=rf"seq 90000; printf '\n\033[1mhalf way\n'; {UNTIL_GO}")
 
         sleeper = asyncio.create_task(text("bash", command="sleep 601"))
         assert await asyncio.to_thread(eventually, lambda: runs(hutch, "sleep", "601"))
@@ -139,6 +139,36 @@ def test_the_handshake_settles_on_a_version(hutch):
         hello = {"id": 1, "method": "initialize", "params": {"protocolVersion": wanted}}
         outcome = hutch("mcp", stdin=json.dumps({"jsonrpc": "2.0", **hello}).encode())
         assert outcome.json["result"]["protocolVersion"] == given
+
+
+def script_of(*commands):
+    requests = [("initialize", {"protocolVersion": HANDSHAKE})]
+    requests += [("tools/call", {"name": "bash", "arguments": {"command": c}}) for c in commands]
+    return "".join(
+        json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}) + "\n"
+        for number, (method, params) in enumerate(requests)
+    ).encode()
+
+
+@on("native")
+def test_a_script_gets_its_answers_after_its_input_has_ended(hutch):
+    outcome = hutch("mcp", stdin=script_of("echo one >a", "cat a"))
+    told = {each["id"]: each["result"] for each in outcome.events}
+    assert (outcome.code, text_of(told[2])) == (0, "one\n")
+
+
+@on("native")
+@pytest.mark.parametrize(("number", "code"), [(None, 0), (signal.SIGTERM, 143)])
+def test_a_scripts_calls_end_with_its_reader_or_a_signal(hutch, number, code):
+    running = hutch.start("mcp")
+    running.type(script_of(UNTIL_GO))
+    running.process.stdin.close()
+    hutch.await_file("began")
+    if number:
+        running.signal(number)
+    else:
+        running.process.stdout.close()
+    assert running.wait() == code
 
 
 def test_calls_keep_their_order_and_a_cancelled_one_gets_no_answer(hutch):
