@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "config/settings.h"
 #include "front/acp/switchboard.h"
-#include "front/acp/wrap.h"
+#include "front/acp/wrap/wrap.h"
 #include "front/headless.h"
 #include "front/prompt.h"
 

@@ -4,17 +4,10 @@
 #include "front/console.h"
 #include "serve/mcp_server.h"
 
-/* A host that never reads our stderr must not bring its own calls to a halt. */
-static void log_notice(void *console, const struct notice *notice) {
-    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0) {
-        console_notice(console, notice);
-    }
-}
-
 static int run(const struct settings *settings, const struct strv *operands) {
     struct cancel cancel = {signals_watch_endings(), CLOCK_NEVER};
     struct console console = console_open(settings->verbose);
-    struct notifier log = {log_notice, &console};
+    struct notifier log = {console_notice_if_read, &console};
     struct err e;
 
     (void)operands;

@@ -93,7 +93,7 @@ static int apply_environment(struct settings *settings, struct err *e) {
     return 0;
 }
 
-static bool passes_link_in(const char *project, struct span path) {
+bool settings_passes_link_in(const char *project, struct span path) {
     SCOPED(buf) struct buf walked = BUF_INIT(PATH_MAX);
     SCOPED(mem) char *home = paths_home();
     struct stat st;
@@ -122,7 +122,7 @@ static int check_volumes(const struct settings *settings, struct err *e) {
         while (host.len > 0 && !span_starts(span_of(host.ptr + host.len), ":/")) {
             host.len--;
         }
-        if (passes_link_in(project, host)) {
+        if (settings_passes_link_in(project, host)) {
             return err_set(e, -ELOOP,
                            "the volume %.*s is reached through a link in the project, which anyone "
                            "could have aimed at your files. Name its real path",
@@ -141,7 +141,8 @@ static int check_dockerfile(const struct settings *settings, struct err *e) {
     }
     SCOPED(mem) char *project = realpath(settings->working_dir ? settings->working_dir : ".", NULL);
     const char *slash = strrchr(path, '/');
-    if (project && slash && passes_link_in(project, (struct span){path, (size_t)(slash - path)})) {
+    if (project && slash &&
+        settings_passes_link_in(project, (struct span){path, (size_t)(slash - path)})) {
         return err_set(e, -ELOOP,
                        "the Dockerfile %s is reached through a link in the project, which anyone "
                        "could have aimed at your files. Name its real path",

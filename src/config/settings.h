@@ -29,5 +29,9 @@ struct visit {
 int settings_load_for(const struct flags *flags, const struct visit *visit,
                       struct settings *settings, struct err *e);
 
+/* Whether the way to `path` leads through a link in the project, which a sandbox may have made.
+ * `project` is a real path. */
+bool settings_passes_link_in(const char *project, struct span path);
+
 /* The defaults and the user's file alone: what a project's file is measured against. */
 int settings_load_users(struct settings *settings, struct err *e);

@@ -1,5 +1,6 @@
 #include "front/console.h"
 
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -13,6 +14,7 @@
 #define ERASE_LINE "\r\033[K"
 #define BAR_WIDTH 24
 #define REDRAW_MS 100
+#define READER_PATIENCE_MS 1000
 
 struct console console_open(bool verbose) {
     const char *kind = paths_getenv("TERM");
@@ -145,5 +147,15 @@ void console_notice(void *context, const struct notice *notice) {
         console_line(console, STYLE_DIM, "  %s", notice->text);
     } else if (notice->kind == NOTICE_INFO || console->verbose) {
         console_line(console, STYLE_DIM, "hutch: %s", notice->text);
+    }
+}
+
+void console_notice_if_read(void *context, const struct notice *notice) {
+    struct console *console = context;
+    struct pollfd out = {STDERR_FILENO, POLLOUT, 0};
+
+    console->is_unread = poll(&out, 1, console->is_unread ? 0 : READER_PATIENCE_MS) <= 0;
+    if (!console->is_unread) {
+        console_notice(console, notice);
     }
 }

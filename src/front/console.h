@@ -23,6 +23,7 @@ struct console {
     bool shared;      /* stdout goes to the same terminal */
     bool is_exposed;  /* a program inside writes to it as well */
     bool is_raw;      /* and has been lent the terminal, where a newline now only moves down */
+    bool is_unread;   /* stderr had no room for the last notice */
     bool mid_line[3]; /* by descriptor */
     bool has_status;  /* a line that the next output replaces */
     int64_t status_at_ms;
@@ -49,6 +50,9 @@ void console_status(struct console *console, const char *text);
 
 /* For a struct notifier, whose context is the console. */
 void console_notice(void *context, const struct notice *notice);
+
+/* The same for a server, whose client need not read its stderr: it then drops the notice. */
+void console_notice_if_read(void *context, const struct notice *notice);
 
 /* How many columns a line of stderr has. */
 size_t console_width(const struct console *console);

@@ -1,7 +1,9 @@
 """`hutch acp`, driven by the official SDK's client. Every line is checked against its schema."""
 
 import base64
+import fcntl
 import json
+import os
 import shutil
 import signal
 import sqlite3
@@ -110,11 +112,58 @@ def test_calls_have_kinds_locations_and_diffs_in_the_editors_paths(hutch, model,
 
 
 @native
+def test_no_path_of_the_models_leads_the_editor_outside(hutch, model, open_editor):
+    outside = hutch.write(hutch.root / "outside", "old")
+    editor = open_editor("--ask", "edit_file")
+    session = editor.new(hutch.project)
+    model.script(
+        calls(bash(f"ln -s {outside} link; mkfifo fifo; mkdir .git; ln -s .git innocent")),
+        calls(*(tool("read_file", path=path) for path in ("link", "fifo"))),
+        *(
+            calls(tool("edit_file", path=path, old_string="old", new_string="new"))
+            for path in ("link", "innocent/config")
+        ),
+        say("Done."),
+    )
+    editor.prompt(session, "Work.")
+    assert [call.get("locations") for call in editor.calls(session)[1:4]] == [None] * 3
+    assert [each["toolCall"]["content"][0]["type"] for each in editor.permissions] == [
+        "content"
+    ] * 2
+
+
+@native
+def test_a_further_folder_is_not_reached_by_a_link_in_the_project(hutch, model, open_editor):
+    secret = hutch.write(hutch.root / "private/key", "host words")
+    (hutch.project / "vendor").symlink_to(secret.parent)
+    (alias := hutch.root / "alias").symlink_to(hutch.project)
+    editor = open_editor()
+    session = editor.new(alias, additional_directories=[str(hutch.project / "vendor")])
+    model.script(calls(bash("cat /folders/*/key")), say("Done."))
+    editor.prompt(session, "Look.")
+    assert "No such file" in model.last.texts("tool")[0]
+
+
+@native
+def test_a_mode_that_is_sent_behind_a_load_holds_for_the_next_prompt(hutch, model, open_editor):
+    editor = open_editor()
+    session = editor.new(hutch.project)
+    model.script(say("Hello."), calls(bash("touch ran")), say("Done."))
+    editor.prompt(session, "Hello.")
+    editor.call("close_session", session_id=session)
+    editor.post("session/load", {"sessionId": session, "cwd": str(hutch.project)})
+    editor.post("session/set_mode", {"sessionId": session, "modeId": "read-only"})
+    editor.prompt(session, "Work.")
+    assert "read-only" in model.last.texts("tool")[0]
+
+
+@native
 def test_output_is_live_up_to_its_last_line_but_throttled(hutch, model, open_editor):
     editor = open_editor()
     session = editor.new(hutch.project)
     model.script(
-        calls(bash(f"for n in $(seq 9000); do echo $n; done; echo last; {AWAIT_GO}")), say("Done.")
+        calls(bash(f"seq 90000; for n in $(seq 9000); do echo $n; done; echo last; {AWAIT_GO}")),
+        say("Done."),
     )
     began = time.monotonic()
     pending = editor.begin_prompt(session, "Count.")
@@ -509,6 +558,21 @@ def test_an_editor_that_stops_reading_does_not_hold_up_the_end(hutch, model, num
         running.process.stdin.close()
     assert running.wait() == code
     assert eventually(lambda: not hutch.processes())
+
+
+@native
+def test_an_editor_need_not_read_stderr(hutch):
+    unread, stderr = os.pipe()
+    with open(unread, "rb"), open(stderr, "wb", buffering=0) as pipe:
+        pipe.write(bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))
+        running = hutch.start("acp", stderr=pipe)
+        wishes = {"cwd": str(hutch.project), "mcpServers": [{"name": "far", "type": "http"}]}
+        for method, params in ("initialize", {"protocolVersion": 1}), ("session/new", wishes):
+            message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            running.type(json.dumps(message).encode() + b"\n")
+        running.expect("sessionId")
+        running.process.stdin.close()
+        assert running.wait() == 0
 
 
 @on_both

@@ -1,5 +1,5 @@
 #include "core/mem.h"
-#include "front/acp/wrap_sieve.h"
+#include "front/acp/wrap/sieve.h"
 #include "unit.h"
 
 /* In the rows, ' stands for ", and the project is a folder that does not exist. */
@@ -30,7 +30,7 @@ static json_t *parse(const char *quoted) {
 static void expect_rows(json_t *(*take)(struct sieve *, const void *, json_t *), const void *detail,
                         const struct row *rows, size_t count) {
     SCOPED(project) struct project project = {.path = xstrdup(PROJECT), .spec.project = PROJECT};
-    struct wrap_paths paths = {&project};
+    struct places places = {&project};
 
     mounts_add(&project.spec.mounts, MOUNT_SHARED, PROJECT, "/workspace");
     mounts_add(&project.spec.mounts, MOUNT_PROTECTED, "/no-such-folder/data", "/data");
@@ -38,7 +38,7 @@ static void expect_rows(json_t *(*take)(struct sieve *, const void *, json_t *),
         SCOPED(json) json_t *given = parse(row->given);
         SCOPED(json)
         json_t *wanted = row->wanted ? parse(*row->wanted ? row->wanted : row->given) : NULL;
-        SCOPED(json) json_t *got = take(&(struct sieve){&paths, "/workspace/sub"}, detail, given);
+        SCOPED(json) json_t *got = take(&(struct sieve){&places, "/workspace/sub"}, detail, given);
         if (got != wanted && !json_equal(got, wanted)) {
             fail_msg("%s: got %s", row->given, got ? json_dumps(got, 0) : "nothing");
         }

@@ -1,13 +1,10 @@
 #include "front/acp/content.h"
 
 #include "base/base64.h"
-#include "base/url.h"
-#include "core/file.h"
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "front/acp/params.h"
 #include "session/aside.h"
-#include "session/pathmap.h"
 
 #define NAME_BYTES 1000
 
@@ -19,29 +16,6 @@ struct gathering {
     unsigned images;
 };
 
-/* The host's path in a file: URI, or NULL. `selection` is what follows it, such as "#L3:9". */
-static char *path_of(struct span uri, struct span *selection) {
-    SCOPED(buf) struct buf path = BUF_INIT(PATH_MAX);
-
-    if (!span_skip(&uri, "file://")) {
-        return NULL;
-    }
-    span_skip(&uri, "localhost");
-    url_decode(&path, span_shift(&uri, strcspn(uri.ptr, "?#")));
-    *selection = uri;
-    bool is_whole = !path.overflowed && strlen(buf_text(&path)) == path.len;
-    return is_whole ? pathmap_normal(buf_text(&path)) : NULL;
-}
-
-/* NULL if the sandbox does not have it. */
-static char *find_inside(const struct gathering *gathering, const char *path) {
-    const struct project *project = &gathering->session->project;
-    const char *rest = path ? path_within(path, gathering->herald->calls.cwd) : NULL;
-    SCOPED(mem) char *real = rest ? xasprintf("%s%s", project->path, rest) : NULL;
-
-    return path ? pathmap_to_inside(project, real ? real : path) : NULL;
-}
-
 static void add_word(struct buf *prompt, const char *word) {
     bool is_apart = prompt->len == 0 || strchr(" \t\n(", prompt->ptr[prompt->len - 1]);
 
@@ -50,11 +24,10 @@ static void add_word(struct buf *prompt, const char *word) {
 
 /* Puts what the model would call it into the prompt, and returns that. */
 static char *add_name(struct gathering *gathering, struct span uri, char **inside) {
-    struct span selection = span_of("");
-    SCOPED(mem) char *path = path_of(uri, &selection);
+    struct span selection;
     SCOPED(buf) struct buf name = BUF_INIT(SIZE_MAX / 2);
 
-    *inside = find_inside(gathering, path);
+    *inside = places_in_by_uri(&gathering->herald->calls.places, uri, &selection);
     utf8_repair(&name, span_of(*inside ? *inside : ""));
     utf8_repair(&name, utf8_head(*inside ? selection : uri, NAME_BYTES));
     add_word(gathering->prompt, buf_text(&name));

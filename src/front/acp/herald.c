@@ -11,7 +11,7 @@
 
 void herald_init(struct herald *herald, const struct link *link, const struct session *session,
                  bool has_banners, bool is_verbose) {
-    *herald = (struct herald){{link, session},
+    *herald = (struct herald){{link, session, {&session->project}},
                               has_banners,
                               .refusals.has_commands = true,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -19,6 +19,7 @@ void herald_init(struct herald *herald, const struct link *link, const struct se
 }
 
 void herald_drop(struct herald *herald) {
+    places_drop(&herald->calls.places);
     json_decref(herald->message_id);
     strv_drop(&herald->waiting);
 }
@@ -58,7 +59,7 @@ static void take_notice(struct herald *herald, const struct notice *notice) {
     bool matters = text.len > 0 && !span_starts(text, "resuming ");
 
     pthread_mutex_lock(&herald->lock);
-    console_notice(&herald->log, notice);
+    console_notice_if_read(&herald->log, notice);
     if (matters && herald->is_in_turn) {
         show_notice(herald, text);
     } else if (matters && herald->waiting.count < WAITING_MAX) {
@@ -191,8 +192,13 @@ static int approve(void *herald, const struct tool_call *call, struct approval *
 }
 
 struct event_sink herald_sink(struct herald *herald) {
-    return (struct event_sink){
-        tell, herald, ask, approve, .wants_edits = true, .has_commands = true};
+    return (struct event_sink){tell,
+                               herald,
+                               ask,
+                               approve,
+                               .wants_edits = true,
+                               .follows_to_end = true,
+                               .has_commands = true};
 }
 
 int herald_replay(struct herald *herald, const char *id, struct err *e) {

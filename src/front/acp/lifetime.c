@@ -136,7 +136,7 @@ static int admit(struct chat *chat, struct wishes *wishes, const struct cancel *
     wishes_drop(&chat->wishes);
     chat->wishes = *wishes;
     *wishes = (struct wishes){0};
-    chat->herald.calls.cwd = chat->wishes.cwd;
+    places_follow_spelling(&chat->herald.calls.places, chat->wishes.cwd);
 
     int r = open_session(chat, false, cancel, e);
     chat->is_known = r == 0 || r == PROJECT_FILE_UNTRUSTED;

@@ -4,21 +4,9 @@ host_sources += files(
     'herald.c',
     'lifetime.c',
     'link.c',
-    'wrap.c',
-    'wrap_agent.c',
-    'wrap_content.c',
-    'wrap_editor.c',
-    'wrap_errand.c',
-    'wrap_inbox.c',
-    'wrap_inward.c',
-    'wrap_paths.c',
-    'wrap_serve.c',
-    'wrap_shapes.c',
-    'wrap_sieve.c',
-    'wrap_terminals.c',
-    'wrap_turn.c',
     'params.c',
     'picker.c',
+    'places.c',
     'roster.c',
     'switchboard.c',
     'ticker.c',
@@ -26,3 +14,5 @@ host_sources += files(
     'turn.c',
     'wishes.c',
 )
+
+subdir('wrap')

@@ -35,8 +35,8 @@ json_t *params_reply(json_t *id, int r, json_t *result, const struct err *e) {
         return jsonrpc_result(id, result ? result : json_object());
     }
     json_decref(result);
-    int code = r == CANCEL_INTERRUPTED ? ACP_CANCELLED
-               : r <= ACP_NOT_FOUND    ? r
-                                       : JSONRPC_INTERNAL_ERROR;
+    int code = r == CANCEL_INTERRUPTED  ? ACP_CANCELLED
+               : r <= ACP_AUTH_REQUIRED ? r
+                                        : JSONRPC_INTERNAL_ERROR;
     return jsonrpc_error(id, code, e->msg);
 }

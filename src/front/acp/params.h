@@ -6,6 +6,7 @@
 #include "base/jsonrpc.h"
 
 /* These and JSON-RPC's own may be the code of a struct err. Any other is an internal error. */
+#define ACP_AUTH_REQUIRED (-32000)
 #define ACP_NOT_FOUND (-32002)
 #define ACP_CANCELLED (-32800)
 

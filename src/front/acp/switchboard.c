@@ -124,46 +124,39 @@ static int hand_on(struct call *call, struct err *e) {
     return call->duty.bearing == BEARING_ENDING ? 0 : params_no_session(id, e);
 }
 
-static int find_known(const struct call *call, struct chat **out, struct err *e) {
-    const char *id;
+/* A mode cannot wait for the end of a turn. It does wait for a load, so that it holds for a prompt
+ * that was sent behind it. */
+static int run_if_known(struct call *call, struct err *e) {
+    struct errand errand = {
+        find_chat(call->board, params_string(json_object_get(call->params, "sessionId"))),
+        call->params};
 
-    if (params_text(call->params, "sessionId", &id, e) < 0) {
-        return e->code;
+    if (!errand.chat || !errand.chat->is_known) {
+        return hand_on(call, e);
     }
-    *out = find_chat(call->board, id);
-    return *out && (*out)->is_known ? 0 : params_no_session(id, e);
+    int r = call->duty.run(&errand, e);
+    call->result = errand.result;
+    return r;
 }
 
-static int set_mode(struct call *call, struct err *e) {
-    struct chat *chat;
-    const char *mode;
-
-    if (params_text(call->params, "modeId", &mode, e) < 0 || find_known(call, &chat, e) < 0) {
-        return e->code;
-    }
-    return picker_set_mode(&chat->picker, mode, &chat->link, e);
-}
-
-/* A mode cannot wait for the end of the turn, and a model must. */
 static int set_option(struct call *call, struct err *e) {
     const char *option, *value;
-    struct chat *chat;
 
     if (params_text(call->params, "configId", &option, e) < 0 ||
-        params_text(call->params, "value", &value, e) < 0 || find_known(call, &chat, e) < 0) {
+        params_text(call->params, "value", &value, e) < 0) {
         return e->code;
     }
     if (strcmp(option, PICKER_MODEL) == 0) {
+        call->duty.run = turn_switch_model;
         return hand_on(call, e);
     }
-    if (strcmp(option, PICKER_MODE) != 0) {
-        return err_set(e, JSONRPC_INVALID_PARAMS,
-                       "there is no option \"%.60s\". There are " PICKER_MODE " and " PICKER_MODEL,
-                       option);
+    if (strcmp(option, PICKER_MODE) == 0) {
+        call->duty.run = turn_pick_mode;
+        return run_if_known(call, e);
     }
-    int r = picker_set_mode(&chat->picker, value, &chat->link, e);
-    call->result = picker_describe(&chat->picker, false);
-    return r;
+    return err_set(e, JSONRPC_INVALID_PARAMS,
+                   "there is no option \"%.60s\". There are " PICKER_MODE " and " PICKER_MODEL,
+                   option);
 }
 
 static int list(struct call *call, struct err *e) {
@@ -183,8 +176,8 @@ static const struct {
     {"session/close", hand_on, {lifetime_close, BEARING_ENDING}},
     {"session/delete", hand_on, {lifetime_delete, BEARING_ENDING}},
     {"session/prompt", hand_on, {turn_prompt, BEARING_TURN}},
-    {"session/set_mode", set_mode},
-    {"session/set_config_option", set_option, {turn_switch_model}},
+    {"session/set_mode", run_if_known, {turn_set_mode}},
+    {"session/set_config_option", set_option},
     {"session/list", list},
 };
 

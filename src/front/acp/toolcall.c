@@ -1,11 +1,9 @@
 #include "front/acp/toolcall.h"
 
 #include "base/text.h"
-#include "core/file.h"
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "front/gist.h"
-#include "session/pathmap.h"
 
 #define TITLE_BYTES 300
 
@@ -17,9 +15,14 @@ static char *editors_path(const struct toolcalls *calls, const char *given) {
         return NULL;
     }
     SCOPED(mem) char *inside = shell_resolve(&session->shell, given);
-    SCOPED(mem) char *on_host = pathmap_to_host(&session->project, inside);
-    const char *rest = on_host ? path_within(on_host, session->project.path) : NULL;
-    return rest ? xasprintf("%s%s", calls->cwd, rest) : mem_take(&on_host);
+    return places_out(&calls->places, "/", span_of(inside));
+}
+
+/* The same for a diff, which some editors apply themselves. */
+static char *editors_path_to_change(const struct toolcalls *calls, const char *given) {
+    SCOPED(mem) char *path = editors_path(calls, given);
+
+    return path && !places_is_guarded(&calls->places, path) ? mem_take(&path) : NULL;
 }
 
 static json_t *locations_of(const char *path, uint64_t line) {
@@ -38,7 +41,8 @@ static json_t *diff_of(const char *path, json_t *before, struct span after) {
 static json_t *diff_asked_for(const struct toolcalls *calls, const struct tool_call *call) {
     SCOPED(gist) struct gist gist = gist_of(call);
     struct span before = json_get_span(call->arguments, "old_string");
-    SCOPED(mem) char *path = gist.kind == GIST_EDIT ? editors_path(calls, gist.path) : NULL;
+    SCOPED(mem)
+    char *path = gist.kind == GIST_EDIT ? editors_path_to_change(calls, gist.path) : NULL;
 
     return path && before.len > 0
                ? diff_of(path, json_text(before), json_get_span(call->arguments, "new_string"))
@@ -143,7 +147,7 @@ void toolcalls_add_output(struct toolcalls *calls, struct span output) {
 
 void toolcalls_end(struct toolcalls *calls, const struct event *result) {
     const struct event_edit *edit = result->edit;
-    SCOPED(mem) char *path = edit ? editors_path(calls, edit->path) : NULL;
+    SCOPED(mem) char *path = edit ? editors_path_to_change(calls, edit->path) : NULL;
     SCOPED(mem) char *id = mem_take(&calls->id);
     json_t *diff = path ? diff_of(path, edit->is_new ? NULL : json_text(edit->before), edit->after)
                    : result->is_error ? NULL

@@ -5,14 +5,15 @@
  */
 #pragma once
 
+#include "front/acp/places.h"
 #include "front/acp/ticker.h"
 #include "session/session.h"
 
 struct toolcalls {
     const struct link *link;
     const struct session *session; /* if it is not open, no path is known */
-    const char *cwd;               /* the project as the editor spells it, perhaps through links */
-    char *id;                      /* of the call that is under way, or NULL */
+    struct places places;
+    char *id; /* of the call that is under way, or NULL */
     struct ticker *ticker;
 };
 

@@ -170,3 +170,26 @@ int turn_switch_model(struct errand *errand, struct err *e) {
     errand->result = picker_describe(&chat->picker, false);
     return 0;
 }
+
+static int set_mode_by(const struct errand *errand, const char *key, struct err *e) {
+    struct chat *chat = errand->chat;
+    const char *mode;
+
+    if (params_text(errand->params, key, &mode, e) < 0) {
+        return e->code;
+    }
+    return chat->is_known ? picker_set_mode(&chat->picker, mode, &chat->link, e)
+                          : params_no_session(chat->id, e);
+}
+
+int turn_set_mode(struct errand *errand, struct err *e) {
+    return set_mode_by(errand, "modeId", e);
+}
+
+int turn_pick_mode(struct errand *errand, struct err *e) {
+    if (set_mode_by(errand, "value", e) < 0) {
+        return e->code;
+    }
+    errand->result = picker_describe(&errand->chat->picker, false);
+    return 0;
+}

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/paths.h"
+#include "config/settings.h"
 #include "core/file.h"
 #include "core/mem.h"
 #include "front/acp/params.h"
@@ -169,11 +170,15 @@ static void grant_folder(const char *folder, size_t number, struct settings *set
 
 void wishes_grant(const struct wishes *wishes, struct settings *settings,
                   const struct notifier *notifier, struct buf *news) {
+    SCOPED(mem) char *project = realpath(wishes->cwd, NULL);
+
     grant_servers(wishes->servers, settings, notifier);
-    for (size_t i = 0; i < wishes->folders.count; i++) {
+    for (size_t i = 0; project && i < wishes->folders.count; i++) {
+        const char *folder = wishes->folders.items[i];
         /* One in the project is seen already, or is a link that a sandbox may have made. */
-        if (!path_within(wishes->folders.items[i], wishes->cwd)) {
-            grant_folder(wishes->folders.items[i], i + 1, settings, notifier, news);
+        if (!path_within(folder, wishes->cwd) &&
+            !settings_passes_link_in(project, span_of(folder))) {
+            grant_folder(folder, i + 1, settings, notifier, news);
         }
     }
 }

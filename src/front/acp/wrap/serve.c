@@ -3,7 +3,7 @@
  * and permission requests go through the sieve to the editor, and nothing else goes there at all.
  */
 #include "core/mem.h"
-#include "front/acp/wrap_private.h"
+#include "front/acp/wrap/private.h"
 #include "sandbox/files.h"
 
 #define ID_BYTES_MAX 256
@@ -29,7 +29,7 @@ static void reply(struct wrap *wrap, json_t *id, json_t *result) {
 }
 
 static json_t *sift(struct wrap *wrap, const struct field *shape, json_t *params, struct err *e) {
-    struct sieve sieve = {&wrap->paths, wrap_editor_folder(wrap, params), &wrap->terminals};
+    struct sieve sieve = {&wrap->places, wrap_editor_folder(wrap, params), &wrap->terminals};
     json_t *sifted = sieve_object(&sieve, shape, params);
 
     if (!sifted) {
@@ -76,8 +76,8 @@ static int add_lines(void *context, bool is_stderr, struct span bytes, struct er
 }
 
 static char *path_of(const struct service *service, struct err *e) {
-    char *path = wrap_path_absolute(wrap_editor_folder(service->wrap, service->params),
-                                    json_get_span(service->params, "path"));
+    char *path = places_absolute(wrap_editor_folder(service->wrap, service->params),
+                                 json_get_span(service->params, "path"));
 
     if (!path) {
         err_set(e, -EINVAL, "\"path\" must be a path");
@@ -230,7 +230,7 @@ void wrap_serve_answer(struct wrap *wrap, struct wrap_errand *question) {
     json_t *chosen = json_object_get(outcome, "optionId");
 
     if (question->answer == CANCEL_INTERRUPTED) {
-        wrap_agent_send(wrap, jsonrpc_error(question->id, WRAP_CANCELLED, "it was withdrawn"));
+        wrap_agent_send(wrap, jsonrpc_error(question->id, ACP_CANCELLED, "it was withdrawn"));
     } else if (span_is(json_get_span(outcome, "outcome"), "selected") && json_is_string(chosen)) {
         reply(wrap, question->id,
               json_pack("{s:{s:s, s:O}}", "outcome", "outcome", "selected", "optionId", chosen));
@@ -288,7 +288,7 @@ static void take_request(struct wrap *wrap, const struct jsonrpc_message *reques
     } else if (serve(&service, request->method, &e) < 0) {
         int code = e.code == -ENOSYS   ? JSONRPC_NO_METHOD
                    : e.code == -EINVAL ? JSONRPC_INVALID_PARAMS
-                   : e.code == -ENOENT ? WRAP_NOT_FOUND
+                   : e.code == -ENOENT ? ACP_NOT_FOUND
                                        : JSONRPC_INTERNAL_ERROR;
         wrap_agent_send(wrap, jsonrpc_error(service.id, code, e.msg));
     } else if (service.result) {

@@ -1,4 +1,4 @@
-#include "front/acp/wrap_paths.h"
+#include "front/acp/places.h"
 
 #include <sys/stat.h>
 
@@ -10,23 +10,23 @@
 
 #define LINE_MARK_CHARACTERS "#L0123456789:,-"
 
-void wrap_paths_drop(struct wrap_paths *paths) {
-    free(mem_take(&paths->spelled));
-    free(mem_take(&paths->real));
+void places_drop(struct places *places) {
+    free(mem_take(&places->spelled));
+    free(mem_take(&places->real));
 }
 
-void wrap_paths_follow_spelling(struct wrap_paths *paths, const char *folder) {
+void places_follow_spelling(struct places *places, const char *folder) {
     SCOPED(mem) char *spelled = pathmap_normal(folder);
     SCOPED(mem) char *real = spelled ? realpath(spelled, NULL) : NULL;
 
-    wrap_paths_drop(paths);
+    places_drop(places);
     if (real && strcmp(real, spelled) != 0) {
-        paths->spelled = mem_take(&spelled);
-        paths->real = mem_take(&real);
+        places->spelled = mem_take(&spelled);
+        places->real = mem_take(&real);
     }
 }
 
-char *wrap_path_absolute(const char *cwd, struct span path) {
+char *places_absolute(const char *cwd, struct span path) {
     if (path.len == 0 || path.len >= PATH_MAX || memchr(path.ptr, '\0', path.len)) {
         return NULL;
     }
@@ -53,10 +53,10 @@ static char *destination(const char *path) {
     return xasprintf("%s%s", real, path + strlen(known));
 }
 
-static char *destination_inside(const struct wrap_paths *paths, const char *on_host) {
+static char *destination_inside(const struct places *places, const char *on_host) {
     SCOPED(mem) char *real = destination(on_host);
 
-    return real ? pathmap_to_inside(paths->project, real) : NULL;
+    return real ? pathmap_to_inside(places->project, real) : NULL;
 }
 
 /* By --mount none, which asks for an empty /workspace in the project's place. */
@@ -64,9 +64,9 @@ static bool is_left_empty(const struct project *project) {
     return !project->spec.project && project->settings.mount;
 }
 
-char *wrap_path_in(const struct wrap_paths *paths, struct span on_host) {
-    const struct project *project = paths->project;
-    SCOPED(mem) char *path = span_starts(on_host, "/") ? wrap_path_absolute("/", on_host) : NULL;
+char *places_in(const struct places *places, struct span on_host) {
+    const struct project *project = places->project;
+    SCOPED(mem) char *path = span_starts(on_host, "/") ? places_absolute("/", on_host) : NULL;
 
     if (!path) {
         return NULL;
@@ -81,25 +81,25 @@ char *wrap_path_in(const struct wrap_paths *paths, struct span on_host) {
                : pathmap_to_inside(project, real);
 }
 
-static char *find_on_host(const struct wrap_paths *paths, const char *inside) {
-    if (is_left_empty(paths->project) && strcmp(inside, paths->project->inside) == 0) {
-        return xstrdup(paths->project->path);
+static char *find_on_host(const struct places *places, const char *inside) {
+    if (is_left_empty(places->project) && strcmp(inside, places->project->inside) == 0) {
+        return xstrdup(places->project->path);
     }
-    SCOPED(mem) char *on_host = pathmap_to_host(paths->project, inside);
-    SCOPED(mem) char *seen = on_host ? destination_inside(paths, on_host) : NULL;
+    SCOPED(mem) char *on_host = pathmap_to_host(places->project, inside);
+    SCOPED(mem) char *seen = on_host ? destination_inside(places, on_host) : NULL;
     return seen ? mem_take(&on_host) : NULL;
 }
 
-char *wrap_path_out(const struct wrap_paths *paths, const char *cwd, struct span inside) {
-    SCOPED(mem) char *path = wrap_path_absolute(cwd, inside);
-    SCOPED(mem) char *on_host = path ? find_on_host(paths, path) : NULL;
-    const char *rest = on_host && paths->real ? path_within(on_host, paths->real) : NULL;
+char *places_out(const struct places *places, const char *cwd, struct span inside) {
+    SCOPED(mem) char *path = places_absolute(cwd, inside);
+    SCOPED(mem) char *on_host = path ? find_on_host(places, path) : NULL;
+    const char *rest = on_host && places->real ? path_within(on_host, places->real) : NULL;
 
-    return rest ? xasprintf("%s%s", paths->spelled, rest) : mem_take(&on_host);
+    return rest ? xasprintf("%s%s", places->spelled, rest) : mem_take(&on_host);
 }
 
-bool wrap_path_is_guarded(const struct wrap_paths *paths, const char *on_host) {
-    SCOPED(mem) char *inside = destination_inside(paths, on_host);
+bool places_is_guarded(const struct places *places, const char *on_host) {
+    SCOPED(mem) char *inside = destination_inside(places, on_host);
 
     if (!inside) {
         return true;
@@ -109,7 +109,7 @@ bool wrap_path_is_guarded(const struct wrap_paths *paths, const char *on_host) {
             return true;
         }
     }
-    const struct mount *mount = mounts_find(&paths->project->spec.mounts, inside);
+    const struct mount *mount = mounts_find(&places->project->spec.mounts, inside);
     return mount && mount->kind != MOUNT_SHARED;
 }
 
@@ -141,18 +141,25 @@ static char *uri_of(const char *path, struct span ending) {
     return buf_take(&uri);
 }
 
-char *wrap_uri_in(const struct wrap_paths *paths, struct span uri) {
+char *places_in_by_uri(const struct places *places, struct span uri, struct span *selection) {
     SCOPED(buf) struct buf path = BUF_INIT(PATH_MAX);
-    SCOPED(mem) char *inside = take_path(&uri, &path) ? wrap_path_in(paths, buf_span(&path)) : NULL;
 
-    return inside ? uri_of(inside, uri) : NULL;
+    *selection = uri;
+    return take_path(selection, &path) ? places_in(places, buf_span(&path)) : NULL;
+}
+
+char *places_uri_in(const struct places *places, struct span uri) {
+    struct span selection;
+    SCOPED(mem) char *inside = places_in_by_uri(places, uri, &selection);
+
+    return inside ? uri_of(inside, selection) : NULL;
 }
 
 /* An editor that took the ending for more of the path could be led anywhere by "#/../..". */
-char *wrap_uri_out(const struct wrap_paths *paths, struct span uri) {
+char *places_uri_out(const struct places *places, struct span uri) {
     SCOPED(buf) struct buf path = BUF_INIT(PATH_MAX);
     SCOPED(mem)
-    char *on_host = take_path(&uri, &path) ? wrap_path_out(paths, "/", buf_span(&path)) : NULL;
+    char *on_host = take_path(&uri, &path) ? places_out(places, "/", buf_span(&path)) : NULL;
     bool marks_lines = true;
 
     for (size_t i = 0; i < uri.len; i++) {

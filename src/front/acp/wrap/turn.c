@@ -5,22 +5,11 @@
 #include "core/fd.h"
 #include "core/mem.h"
 #include "front/acp/link.h"
-#include "front/acp/wrap_private.h"
+#include "front/acp/wrap/private.h"
 #include "front/passthrough.h"
 
 #define NOTES_MAX 10
 #define NOTE_BYTES_MAX (4 * KIB)
-#define STDERR_PATIENCE_MS 1000
-
-/* An editor need not read our stderr, and the agent can fill it. */
-static void log_notice(struct wrap *wrap, const struct notice *notice) {
-    struct pollfd out = {STDERR_FILENO, POLLOUT, 0};
-
-    wrap->is_stderr_stuck = poll(&out, 1, wrap->is_stderr_stuck ? 0 : STDERR_PATIENCE_MS) == 0;
-    if (!wrap->is_stderr_stuck) {
-        console_notice(&wrap->console, notice);
-    }
-}
 
 /* As a tool call, whose id and title the agent cannot take. */
 static void show_notes(struct wrap *wrap) {
@@ -38,7 +27,7 @@ static void show_notes(struct wrap *wrap) {
 static void take_notice(void *context, const struct notice *notice) {
     struct wrap *wrap = context;
 
-    log_notice(wrap, notice);
+    console_notice_if_read(&wrap->console, notice);
     if (notice->kind != NOTICE_INFO || !(wrap->agent || wrap->turn.session)) {
         return;
     }

@@ -3,7 +3,7 @@
  */
 #include "core/mem.h"
 #include "core/utf8.h"
-#include "front/acp/wrap_private.h"
+#include "front/acp/wrap/private.h"
 
 #define STOP_PATIENCE_S 5
 #define ERROR_BYTES_MAX (16 * KIB)
@@ -67,7 +67,7 @@ static json_t *error_of(const struct wrap *wrap, json_t *id, int code, const cha
     for (size_t i = 0; i < wrap->turn.notes.count; i++) {
         buf_printf(&message, "\n%s", wrap->turn.notes.items[i]);
     }
-    if (code == WRAP_AUTH_REQUIRED) {
+    if (code == ACP_AUTH_REQUIRED) {
         buf_add_text(&message, "\nhutch: the agent is in a sandbox. Give it a key with --secret, "
                                "or log in there with `hutch exec --workspace NAME`");
     }
@@ -196,7 +196,7 @@ void wrap_editor_take(struct wrap *wrap, const struct jsonrpc_message *message) 
 const char *wrap_editor_folder(const struct wrap *wrap, const json_t *params) {
     const char *folder = json_get_text(wrap->folders, json_get_text(params, "sessionId"));
 
-    return *folder ? folder : wrap->paths.project->inside;
+    return *folder ? folder : wrap->places.project->inside;
 }
 
 static void note_folder(struct wrap *wrap, const struct pending *pending, const json_t *result) {
@@ -225,7 +225,7 @@ static json_t *sift_error(const struct wrap *wrap, json_t *id, const json_t *err
 
 static json_t *sift_result(struct wrap *wrap, const struct pending *pending, json_t *given) {
     const struct passage *passage = pending->passage;
-    struct sieve sieve = {&wrap->paths, wrap->paths.project->inside};
+    struct sieve sieve = {&wrap->places, wrap->places.project->inside};
     SCOPED(json) json_t *nothing = json_object();
     SCOPED(json)
     json_t *result = sieve_object(&sieve, passage->result, json_is_null(given) ? nothing : given);

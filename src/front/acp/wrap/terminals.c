@@ -1,4 +1,4 @@
-#include "front/acp/wrap_terminals.h"
+#include "front/acp/wrap/terminals.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "core/mem.h"
 #include "core/utf8.h"
-#include "front/acp/wrap_paths.h"
+#include "front/acp/params.h"
+#include "front/acp/places.h"
 #include "front/passthrough.h"
 
 #define KILL_GRACE_MS 1000
@@ -41,15 +42,9 @@ static int keep_output(void *context, bool is_stderr, struct span bytes, struct 
     return 0;
 }
 
-static const char *c_string(const json_t *value) {
-    const char *text = json_string_value(value);
-
-    return text && strlen(text) == json_string_length(value) ? text : NULL;
-}
-
 /* Editors give the command to a shell, so many agents send a whole line with no arguments. */
 static int read_argv(const json_t *params, const char *shell, struct strv *argv, struct err *e) {
-    const char *command = c_string(json_object_get(params, "command"));
+    const char *command = params_string(json_object_get(params, "command"));
     const json_t *args = json_object_get(params, "args");
 
     if (!command || !*command || (args && !json_is_null(args) && !json_is_array(args))) {
@@ -61,7 +56,7 @@ static int read_argv(const json_t *params, const char *shell, struct strv *argv,
     }
     strv_add(argv, command);
     for (size_t i = 0; i < json_array_size(args); i++) {
-        const char *arg = c_string(json_array_get(args, i));
+        const char *arg = params_string(json_array_get(args, i));
         if (!arg) {
             return err_set(e, -EINVAL, "each of \"args\" must be text with no NUL");
         }
@@ -75,8 +70,8 @@ static int read_env(const json_t *variables, struct strv *env, struct err *e) {
         return err_set(e, -EINVAL, "\"env\" may have %d variables at most", VARIABLES_MAX);
     }
     for (size_t i = 0; i < json_array_size(variables); i++) {
-        const char *name = c_string(json_object_get(json_array_get(variables, i), "name"));
-        const char *value = c_string(json_object_get(json_array_get(variables, i), "value"));
+        const char *name = params_string(json_object_get(json_array_get(variables, i), "name"));
+        const char *value = params_string(json_object_get(json_array_get(variables, i), "value"));
         if (!name || !value || !*name || strchr(name, '=')) {
             return err_set(e, -EINVAL, "each of \"env\" must have a variable's name and value");
         }
@@ -115,7 +110,7 @@ int wrap_terminals_create(struct wrap_terminals *terminals, const struct sandbox
                           struct err *e) {
     struct wrap_terminal *terminal = find_place(terminals);
     struct span given = json_get_span(params, "cwd");
-    SCOPED(mem) char *folder = wrap_path_absolute(cwd, given.len > 0 ? given : span_of("."));
+    SCOPED(mem) char *folder = places_absolute(cwd, given.len > 0 ? given : span_of("."));
     SCOPED(strv) struct strv argv = {0};
     SCOPED(strv) struct strv env = {0};
 

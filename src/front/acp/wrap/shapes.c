@@ -3,7 +3,7 @@
  */
 #include <ctype.h>
 
-#include "front/acp/wrap_sieve.h"
+#include "front/acp/wrap/sieve.h"
 
 #define REQUIRED_LIST (FIELD_REQUIRED | FIELD_LIST)
 

@@ -1,5 +1,5 @@
 /*
- * wrap_errand.h - a question for the user, which waits on a thread while the relay goes on.
+ * errand.h - a question for the user, which waits on a thread while the relay goes on.
  */
 #pragma once
 

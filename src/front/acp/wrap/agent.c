@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "core/utf8.h"
-#include "front/acp/wrap_private.h"
+#include "front/acp/wrap/private.h"
 #include "front/passthrough.h"
 #include "session/setup.h"
 

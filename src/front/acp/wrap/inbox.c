@@ -1,4 +1,4 @@
-#include "front/acp/wrap_inbox.h"
+#include "front/acp/wrap/inbox.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

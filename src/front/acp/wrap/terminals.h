@@ -1,5 +1,5 @@
 /*
- * wrap_terminals.h - the commands that a wrapped agent has its client run. They run inside.
+ * terminals.h - the commands that a wrapped agent has its client run. They run inside.
  */
 #pragma once
 

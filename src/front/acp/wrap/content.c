@@ -4,8 +4,8 @@
  */
 #include "core/mem.h"
 #include "front/acp/link.h"
-#include "front/acp/wrap_sieve.h"
-#include "front/acp/wrap_terminals.h"
+#include "front/acp/wrap/sieve.h"
+#include "front/acp/wrap/terminals.h"
 
 /* A few bytes that name a terminal come to many. */
 #define TERMINALS_SHOWN_MAX 8
@@ -13,7 +13,7 @@
 static json_t *take_uri(struct sieve *sieve, const void *detail, json_t *value) {
     SCOPED(json) json_t *text = sieve_text(sieve, detail, value);
     SCOPED(mem)
-    char *uri = text ? wrap_uri_out(sieve->paths, span_of(json_string_value(text))) : NULL;
+    char *uri = text ? places_uri_out(sieve->places, span_of(json_string_value(text))) : NULL;
 
     return uri ? json_string(uri) : NULL;
 }
@@ -115,7 +115,7 @@ json_t *sieve_call_content(struct sieve *sieve, const void *detail, json_t *valu
     }
     SCOPED(json) json_t *item = sieve_variant(sieve, "type", items, value);
     if (!span_is(type, "diff") ||
-        (item && !wrap_path_is_guarded(sieve->paths, json_get_text(item, "path")))) {
+        (item && !places_is_guarded(sieve->places, json_get_text(item, "path")))) {
         return json_take(&item);
     }
     return json_pack("{s:s, s:o}", "type", "content", "content",

@@ -4,7 +4,7 @@
  */
 #include "core/mem.h"
 #include "front/acp/link.h"
-#include "front/acp/wrap_private.h"
+#include "front/acp/wrap/private.h"
 
 #define NEWS_BYTES_MAX (8 * KIB)
 
@@ -35,7 +35,7 @@ static int move_folder(const struct wrap *wrap, json_t *folder, const char *cure
         return err_set(e, -EINVAL, "a session's folders must be absolute paths");
     }
     SCOPED(mem)
-    char *inside = wrap_path_in(&wrap->paths, (struct span){path, json_string_length(folder)});
+    char *inside = places_in(&wrap->places, (struct span){path, json_string_length(folder)});
     if (!inside && !project->spec.project) {
         return err_set(e, -EINVAL,
                        "the agent's sandbox has no project, and cannot see %.300s. Name one with "
@@ -80,7 +80,7 @@ int wrap_inward_session(struct wrap *wrap, json_t *params, struct err *e) {
             return e->code;
         }
     }
-    wrap_paths_follow_spelling(&wrap->paths, spelled);
+    places_follow_spelling(&wrap->places, spelled);
     withhold_servers(wrap, params);
     return 0;
 }
@@ -96,7 +96,7 @@ int wrap_inward_list(struct wrap *wrap, json_t *params, struct err *e) {
 
 /* One that leads outside stays as it is: a name that the agent can read, and cannot open. */
 static void move_uri(const struct wrap *wrap, json_t *holder) {
-    SCOPED(mem) char *inside = wrap_uri_in(&wrap->paths, json_get_span(holder, "uri"));
+    SCOPED(mem) char *inside = places_uri_in(&wrap->places, json_get_span(holder, "uri"));
 
     if (inside) {
         json_object_set_new(holder, "uri", json_text_of(inside));

@@ -1,5 +1,5 @@
 /*
- * wrap_private.h - the relay between an editor and a wrapped agent, for its own files.
+ * private.h - the relay between an editor and a wrapped agent, for its own files.
  *
  * One thread does the relaying. Requests get new ids in both directions, so neither side can answer
  * what it was not asked.
@@ -7,20 +7,17 @@
 #pragma once
 
 #include "base/echo.h"
-#include "front/acp/wrap_errand.h"
-#include "front/acp/wrap_inbox.h"
-#include "front/acp/wrap_sieve.h"
-#include "front/acp/wrap_terminals.h"
+#include "front/acp/params.h"
+#include "front/acp/wrap/errand.h"
+#include "front/acp/wrap/inbox.h"
+#include "front/acp/wrap/sieve.h"
+#include "front/acp/wrap/terminals.h"
 #include "front/refusals.h"
 #include "sandbox/vigil.h"
 #include "session/bare.h"
 
 #define WRAP_PENDING_MAX 64
 #define WRAP_QUESTIONS_MAX 16
-
-#define WRAP_CANCELLED (-32800)
-#define WRAP_AUTH_REQUIRED (-32000)
-#define WRAP_NOT_FOUND (-32002)
 
 /* A request of the editor's, which the agent is to answer. Zeroed while its place is free. */
 struct pending {
@@ -51,10 +48,9 @@ struct wrap {
     const struct settings *settings;
     const struct strv *argv;
     struct console console;
-    bool is_stderr_stuck;
     struct refusals refusals;
     struct bare bare;
-    struct wrap_paths paths;
+    struct places places;
     struct wrap_inbox inbox;
 
     struct program *agent; /* NULL until `initialize` */
@@ -79,7 +75,7 @@ struct wrap {
 /* wrap.c. Only the first failure counts. */
 void wrap_fail(struct wrap *wrap, int exit_code, const struct err *why);
 
-/* wrap_agent.c: the process, and its lines. */
+/* agent.c: the process, and its lines. */
 int wrap_agent_start(struct wrap *wrap, struct err *e);
 void wrap_agent_stop(struct wrap *wrap);
 
@@ -90,7 +86,7 @@ bool wrap_agent_send(struct wrap *wrap, json_t *message);
 bool wrap_agent_is_ready(const struct wrap *wrap);
 void wrap_agent_step(struct wrap *wrap);
 
-/* wrap_editor.c: the editor's requests, and the way of their answers. */
+/* editor.c: the editor's requests, and the way of their answers. */
 void wrap_editor_take(struct wrap *wrap, const struct jsonrpc_message *message);
 void wrap_editor_answer(struct wrap *wrap, const struct jsonrpc_message *reply);
 
@@ -103,20 +99,20 @@ void wrap_editor_abandon(struct wrap *wrap);
 /* The folder inside of the session that `params` name. */
 const char *wrap_editor_folder(const struct wrap *wrap, const json_t *params);
 
-/* wrap_inward.c: each changes `params` to what the agent is to get, or fails. */
+/* inward.c: each changes `params` to what the agent is to get, or fails. */
 int wrap_inward_initialize(struct wrap *wrap, json_t *params, struct err *e);
 int wrap_inward_session(struct wrap *wrap, json_t *params, struct err *e);
 int wrap_inward_list(struct wrap *wrap, json_t *params, struct err *e);
 int wrap_inward_prompt(struct wrap *wrap, json_t *params, struct err *e);
 
-/* wrap_serve.c: the agent's requests and notifications. */
+/* serve.c: the agent's requests and notifications. */
 void wrap_serve(struct wrap *wrap, const struct jsonrpc_message *message);
 void wrap_serve_answer(struct wrap *wrap, struct wrap_errand *question);
 
 /* Answers and shows what the terminals have come to, and returns when to call it again. */
 int64_t wrap_serve_terminals(struct wrap *wrap);
 
-/* wrap_turn.c: snapshots, the gate, and what hutch itself has to say. */
+/* turn.c: snapshots, the gate, and what hutch itself has to say. */
 struct notifier wrap_turn_notifier(struct wrap *wrap);
 struct observer wrap_turn_observer(struct wrap *wrap);
 

@@ -1,7 +1,7 @@
-#include "front/acp/wrap.h"
+#include "front/acp/wrap/wrap.h"
 
 #include "base/signals.h"
-#include "front/acp/wrap_private.h"
+#include "front/acp/wrap/private.h"
 #include "front/passthrough.h"
 
 /* What the loop waits for. */
@@ -41,7 +41,7 @@ void wrap_fail(struct wrap *wrap, int exit_code, const struct err *why) {
 static void wrap_drop(struct wrap *wrap) {
     wrap_inbox_drop(&wrap->inbox);
     bare_drop(&wrap->bare);
-    wrap_paths_drop(&wrap->paths);
+    places_drop(&wrap->places);
     jsonrpc_reader_drop(&wrap->lines);
     echo_drop(&wrap->stderr_echo);
     json_decref(wrap->folders);
@@ -163,7 +163,7 @@ int wrap_run(const struct settings *settings, const struct strv *argv) {
         settings,
         argv,
         console_open(settings->verbose),
-        .paths.project = &wrap.bare.project,
+        .places.project = &wrap.bare.project,
         .lines = JSONRPC_READER_INIT(ENDPOINT_LINE_MAX),
         .stderr_echo = echo_begin(&wrap.bare.notifier),
         .folders = json_object(),

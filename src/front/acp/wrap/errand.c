@@ -1,4 +1,4 @@
-#include "front/acp/wrap_errand.h"
+#include "front/acp/wrap/errand.h"
 
 #include <sys/eventfd.h>
 

@@ -1,5 +1,5 @@
 /*
- * wrap_inbox.h - the editor's messages, read on a thread of their own.
+ * inbox.h - the editor's messages, read on a thread of their own.
  *
  * So a signal, or the editor's leaving, ends whatever the relay is waiting for: a pull, a snapshot,
  * or the editor itself.

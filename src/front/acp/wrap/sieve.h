@@ -1,5 +1,5 @@
 /*
- * wrap_sieve.h - all that a wrapped agent may say to the editor, as tables of fields.
+ * sieve.h - all that a wrapped agent may say to the editor, as tables of fields.
  *
  * Nothing passes because it was not recognised. A message is built anew from the fields that are
  * listed and have the right type, so `_meta`, extensions and whatever the protocol gains later stay
@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "front/acp/wrap_paths.h"
+#include "front/acp/places.h"
 
 /* Starts the id of each of the agent's tool calls, so that it cannot rewrite one of ours. */
 #define SIEVE_CALL_PREFIX "agent:"
@@ -18,7 +18,7 @@
 
 /* For one message. */
 struct sieve {
-    const struct wrap_paths *paths;
+    const struct places *places;
     const char *cwd;                  /* inside, for relative paths */
     struct wrap_terminals *terminals; /* whose output stands in for them; may be NULL */
     unsigned terminals_shown;
@@ -61,10 +61,10 @@ json_t *sieve_path(struct sieve *sieve, const void *detail, json_t *value);
 json_t *sieve_variant(struct sieve *sieve, const char *key, const struct variant *variants,
                       json_t *value);
 
-/* A content block, and an item of a tool call's content: wrap_content.c. */
+/* A content block, and an item of a tool call's content: content.c. */
 json_t *sieve_block(struct sieve *sieve, const void *detail, json_t *value);
 json_t *sieve_call_content(struct sieve *sieve, const void *detail, json_t *value);
 
-/* For sieve_object(), the params and results themselves: wrap_shapes.c. */
+/* For sieve_object(), the params and results themselves: shapes.c. */
 extern const struct field shape_update[], shape_permission[], shape_empty[], shape_initialized[],
     shape_new_session[], shape_old_session[], shape_sessions[], shape_options[], shape_stop[];

@@ -1,4 +1,4 @@
-#include "front/acp/wrap_sieve.h"
+#include "front/acp/wrap/sieve.h"
 
 #include "config/option.h"
 #include "core/mem.h"
@@ -95,7 +95,7 @@ json_t *sieve_data(struct sieve *sieve, const void *detail, json_t *value) {
 }
 
 json_t *sieve_path(struct sieve *sieve, const void *detail, json_t *value) {
-    SCOPED(mem) char *path = wrap_path_out(sieve->paths, sieve->cwd, text_of(value));
+    SCOPED(mem) char *path = places_out(sieve->places, sieve->cwd, text_of(value));
 
     (void)detail;
     return path ? json_string(path) : NULL;
