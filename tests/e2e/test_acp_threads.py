@@ -31,7 +31,6 @@ def play(request):
 @on("native")
 def test_ten_sessions_work_at_once(hutch, model, open_editor):
     hutch.env["HUTCH_API_KEY"] = "sk-0123456789abcdef"
-    hutch.env["TSAN_OPTIONS"] = f"log_path={hutch.root}/sanitizer"
     folders = [hutch.project] * 4 + [hutch.mkdir(hutch.root / f"p{n}") for n in range(4, SESSIONS)]
     hutch.write(folders[4] / ".hutch/config.toml", '[sandbox]\nenv = ["TERM"]\n')
     hutch.write(folders[5] / ".hutch/config.toml", '[sandbox]\nmount = "copy"\n')
