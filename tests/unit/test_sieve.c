@@ -29,7 +29,9 @@ static json_t *parse(const char *quoted) {
 
 static void expect_rows(json_t *(*take)(struct sieve *, const void *, json_t *), const void *detail,
                         const struct row *rows, size_t count) {
-    SCOPED(project) struct project project = {.path = xstrdup(PROJECT), .spec.project = PROJECT};
+    SCOPED(project)
+    struct project project = {
+        .path = xstrdup(PROJECT), .inside = xstrdup("/workspace"), .spec.project = PROJECT};
     struct places places = {&project};
 
     mounts_add(&project.spec.mounts, MOUNT_SHARED, PROJECT, "/workspace");
