@@ -94,7 +94,7 @@ class Plan:
                 self.options.setdefault("env", {})[name] = value if has_value else os.environ[name]
 
     def variables_file(self, path: str) -> None:
-        lines = [line.lstrip() for line in Path(path).read_text("utf-8-sig").splitlines()]
+        lines = [line.lstrip() for line in Path(path).read_text("utf-8-sig").split("\n")]
         self.variables(line for line in lines if line and not line.startswith("#"))
 
     def volume(self, host: str, inside: str = "", mode: str = "rw") -> None:
