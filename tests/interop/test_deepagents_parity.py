@@ -37,6 +37,8 @@ class Pair:
             getattr(self.ours, method)(*arguments, **options),
             asyncio.run(getattr(self.ours, f"a{method}")(*arguments, **options)),
         ]
+        if method == "grep":  # theirs repeats what it also reaches through a link
+            results[0].matches = list({str(each): each for each in results[0].matches}.values())
         if method in ("ls", "grep"):  # theirs come in the disk's order
             for result in results:
                 found = result.entries if method == "ls" else result.matches

@@ -26,8 +26,8 @@ CONTRADICTIONS = {
 }
 
 # The suite counts on asyncio_mode=auto, which would take over the other frameworks' suites too.
-for _, test in inspect.getmembers(SandboxIntegrationTests, inspect.iscoroutinefunction):
-    pytest.mark.asyncio(test)
+for _, method in inspect.getmembers(SandboxIntegrationTests, inspect.iscoroutinefunction):
+    pytest.mark.asyncio(method)
 
 
 @marks.class_on("docker", "native")
