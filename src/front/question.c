@@ -17,8 +17,9 @@ static const struct {
     const char *word;
     enum gate_answer answer;
 } answers[] = {
-    {"o", GATE_ONCE},  {"once", GATE_ONCE},   {"a", GATE_ALWAYS},   {"always", GATE_ALWAYS},
-    {"n", GATE_NEVER}, {"never", GATE_NEVER}, {"no", GATE_NOT_NOW}, {"", GATE_NOT_NOW},
+    {"o", GATE_ONCE},        {"once", GATE_ONCE},  {"a", GATE_ALWAYS},
+    {"always", GATE_ALWAYS}, {"v", GATE_NEVER},    {"never", GATE_NEVER},
+    {"n", GATE_NOT_NOW},     {"no", GATE_NOT_NOW}, {"", GATE_NOT_NOW},
 };
 
 bool question_is_possible(void) {
@@ -111,7 +112,7 @@ int question_ask(struct console *console, const char *target, const struct cance
                  struct err *e) {
     SCOPED(mem)
     char *question =
-        xasprintf("hutch: allow %s? [o]nce, [a]lways, [n]ever; Enter refuses: ", target);
+        xasprintf("hutch: allow %s? [o]nce, [a]lways, [n]o, ne[v]er; Enter refuses: ", target);
     struct termios found;
     int answer = -EAGAIN;
 

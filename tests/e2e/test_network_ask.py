@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.usefixtures("internet"), on("native")]
 
 GET = f"curl -s http://{WWW}/hello"
 HELLO = f"hello from {WWW}"
-QUESTION = f"allow {WWW}:80? [o]nce, [a]lways, [n]ever; Enter refuses: "
+QUESTION = f"allow {WWW}:80? [o]nce, [a]lways, [n]o, ne[v]er; Enter refuses: "
 
 
 def test_a_refusal_reaches_the_model_the_user_and_the_result(hutch, model):
@@ -119,7 +119,8 @@ def test_both_are_told_what_network_there_is(hutch, model, options, for_user, fo
     [
         ("o\r", True, True),
         ("Always \r", True, False),
-        ("n\r", False, False),
+        ("v\r", False, False),
+        ("n\r", False, True),
         ("\r", False, True),
         (CTRL_D, False, True),
     ],

@@ -92,7 +92,7 @@ def test_a_replacement_keeps_the_lasting_answers(hutch, model):
     both = bash(f"{GET}; curl -s http://{API}/hello")
     model.script(calls(both), killing(hutch, calls(bash("true"))), calls(both), say("Finished."))
     running, terminal = hutch.on_terminal("run", "Work.")
-    for host, keys in (WWW, "a\r"), (API, "n\r"):
+    for host, keys in (WWW, "a\r"), (API, "v\r"):
         terminal.expect(f"allow {host}:80?")
         terminal.type(keys)
     assert running.wait() == 0
