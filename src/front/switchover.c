@@ -1,6 +1,7 @@
 #include "front/switchover.h"
 
 #include "core/mem.h"
+#include "session/copying.h"
 #include "session/past.h"
 #include "session/steering.h"
 #include "store/catalog.h"
@@ -42,6 +43,9 @@ int switchover_find(struct session *session, const char *typed, char **id, struc
     if (span_is(json_get_span(summary, "status"), "running")) {
         return err_set(e, -EBUSY, "conversation %s is open in another hutch; leave it there first",
                        found);
+    }
+    if (copying_check_past(&session->project, found, e) < 0) {
+        return e->code;
     }
     *id = xstrdup(found);
     return 0;
