@@ -58,7 +58,7 @@ def test_text_typed_in_a_turn_is_sent_after_it(hutch, model, tmux):
     model.script(calls(bash(f"echo live-$((6*7)); {WAIT}")), say("One."), say("Two."))
     tmux.start()
     tmux.send("First.")
-    tmux.expect("live-42", "Esc stops")
+    tmux.expect("○ Run", "live-42", "Esc stops")
     tmux.send("Second.")
     tmux.expect("next: Second.")
     tmux.type("half a thou")
@@ -85,9 +85,7 @@ def test_stopping_keeps_the_conversation_and_gives_back_what_was_queued(hutch, m
     assert len(model.requests) == 1
     tmux.send("")
     hutch.await_file("started")
-    tmux.press("C-c")
-    tmux.expect(IDLE)
-    tmux.send("Last.")
+    tmux.type("\x03Last.\r")
     tmux.expect("Still here.")
     assert all(each in "".join(model.last.texts("user")) for each in ("First.", "Queued."))
 
@@ -262,6 +260,15 @@ def test_clear_starts_afresh_and_resume_replays(hutch, model, tmux):
     tmux.type("\x15More.\r")
     tmux.expect("Again.")
     assert "Old answer." in model.last.texts("assistant")
+
+
+def test_a_conversation_that_cannot_be_resumed_costs_no_sandbox(hutch, model, tmux):
+    model.script(calls(bash("touch made")), say("Done."))
+    veiled = hutch.run("--hide=.env").json["session"]
+    tmux.start()
+    tmux.take_turn("!echo still-$((6*7)) >/tmp/mark")
+    tmux.take_turn(f"/resume {veiled}", "had paths hidden")
+    assert "still-42" in tmux.take_turn("!cat /tmp/mark")
 
 
 def test_a_shell_has_the_terminal_and_what_it_makes_that_type_is_dropped(model, tmux):

@@ -16,16 +16,18 @@
 #define UNDO "\037"
 #define SEARCH "\022"
 
-static void complete(void *context, const char *word, struct strv *words, struct strv *hints) {
+/* With a context, it gives up wherever it may. */
+static bool complete(void *context, const char *word, bool is_waiting, struct strv *words,
+                     struct strv *hints) {
     static const char *const all[] = {"/network", "/net", "/help", "@a b/", "@a b/c", "@main.c"};
 
-    (void)context;
     for (size_t i = 0; i < COUNT(all); i++) {
         if (span_starts(span_of(all[i]), word) && (strcmp(word, "@a b/") != 0 || i != 3)) {
             strv_add(words, all[i]);
             strv_add(hints, i == 2 ? "what there is" : "");
         }
     }
+    return is_waiting || !context;
 }
 
 static struct editor *open_editor(void) {
@@ -38,6 +40,7 @@ static struct editor *open_editor(void) {
 /* The rows, with a bar at the caret. */
 static struct buf look(struct editor *editor, size_t columns, size_t rows_max) {
     SCOPED(rows) struct rows rows = rows_new(columns, false);
+    editor_complete(editor);
     struct caret caret = editor_draw(editor, "> ", "ask", rows_max, &rows);
     struct span rest = buf_span(&rows.bytes), row;
     struct buf out = BUF_INIT(MIB);
@@ -63,6 +66,7 @@ static enum editor_outcome type(struct editor *editor, const char *bytes) {
         keys_feed(keys, span_shift(&rest, 1));
         for (struct key key; keys_next(keys, false, &key);) {
             outcome = editor_press(editor, &key);
+            editor_complete(editor);
         }
     }
     return outcome;
@@ -165,6 +169,17 @@ TEST(a_menu_completes_commands_and_paths) {
     play(rows, COUNT(rows), 40);
 }
 
+TEST(only_a_key_that_uses_the_menu_waits_for_it) {
+    SCOPED(editor) struct editor *editor = editor_new(NULL, (struct completer){complete, &editor});
+
+    assert_int_equal(type(editor, "@m" ESC), EDITOR_UNUSED);
+    type(editor, "a");
+    SCOPED(buf) struct buf unfinished = look(editor, 40, 5);
+    assert_null(strstr(buf_text(&unfinished), "main"));
+    type(editor, "\t");
+    assert_true(span_is(editor_text(editor), "@main.c "));
+}
+
 static enum editor_outcome paste(struct editor *editor, struct span text) {
     return editor_press(editor, &(struct key){KEY_PASTE, .text = text});
 }
@@ -227,6 +242,7 @@ int main(void) {
         cmocka_unit_test(rows_wrap_and_scroll),
         cmocka_unit_test(history_is_browsed_and_searched),
         cmocka_unit_test(a_menu_completes_commands_and_paths),
+        cmocka_unit_test(only_a_key_that_uses_the_menu_waits_for_it),
         cmocka_unit_test(the_text_is_kept_whole_up_to_the_limit),
         cmocka_unit_test(random_keys_keep_the_caret_between_cells_and_rows_within_the_screen),
     };

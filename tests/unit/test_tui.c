@@ -79,7 +79,9 @@ TEST(the_way_up_follows_the_terminals_reflow) {
         plan.caret = (struct caret){0};
         SCOPED(buf) struct buf after = paint(&canvas, "x", cases[i].columns, plan);
 
-        if (!strstr(buf_text(&after), cases[i].want)) {
+        bool deletes_lines = strstr(buf_text(&after), "\033[24M") != NULL;
+        if (!strstr(buf_text(&after), cases[i].want) ||
+            deletes_lines != (cases[i].reflows && cases[i].columns < 20)) {
             fail_msg("%s", cases[i].name);
         }
     }
@@ -152,6 +154,36 @@ TEST(a_download_is_named_once_and_its_bar_passes) {
     expect_rows("passing", &passing, "  ━━━━━━────────────────── 25% of 100 B\n");
 }
 
+TEST(the_opening_line_breaks_between_its_parts) {
+    static const struct {
+        size_t columns;
+        const char *want;
+    } cases[] = {
+        {57, "\nhutch m · native (host) · /srv/app (rw) · no network\n"},
+        {47, "\nhutch m · native (host) · app (rw) · no network\n"},
+        {30, "\nhutch m · native (host)\n  app (rw) · no network\n"},
+    };
+    const struct event_start start = {"id", "m", "native", "host", "/srv/app", "rw", "no network"};
+
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        SCOPED(story) struct story story = {rows_new(cases[i].columns, false)};
+        story_tell(&story, &(struct event){EVENT_START, .start = &start});
+        expect_rows("the opening line", &story.finished, cases[i].want);
+    }
+}
+
+TEST(finished_code_keeps_its_tabs_and_its_preview_looks_the_same) {
+    SCOPED(story) struct story story = {rows_new(20, false)};
+    SCOPED(rows) struct rows passing = rows_new(20, false);
+
+    story.finished.keeps_tabs = true;
+    rows_drop(&story.finished); /* as after each frame */
+    story_tell(&story, &(struct event){EVENT_TEXT, span_of("```make\n\tcc\t-o\tx\n\tld")});
+    story_draw(&story, &passing);
+    assert_non_null(strstr(buf_text(&story.finished.bytes), "\n\tcc\t-o      x\n"));
+    expect_rows("passing", &passing, "        ld\n╰─\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_has_changed_is_drawn),
@@ -159,6 +191,8 @@ int main(void) {
         cmocka_unit_test(the_way_up_follows_the_terminals_reflow),
         cmocka_unit_test(a_dialog_takes_enter_after_an_exact_answer),
         cmocka_unit_test(a_download_is_named_once_and_its_bar_passes),
+        cmocka_unit_test(the_opening_line_breaks_between_its_parts),
+        cmocka_unit_test(finished_code_keeps_its_tabs_and_its_preview_looks_the_same),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

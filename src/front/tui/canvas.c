@@ -55,6 +55,15 @@ static size_t lines_above_caret(const struct canvas *canvas, const struct frame_
     return lines;
 }
 
+/* GNU screen remembers that a line has wrapped until it is deleted. In a wider window it would join
+ * the rows that are drawn there next, and the way up would end among the finished ones. */
+static void forget_wraps(const struct canvas *canvas, const struct frame_plan *plan,
+                         struct buf *out) {
+    if (plan->reflows && plan->passing->columns < canvas->columns) {
+        move(out, plan->height, 'M');
+    }
+}
+
 static struct canvas crop(const struct frame_plan *plan) {
     const struct rows *passing = plan->passing;
     size_t first = MIN(passing->count - MIN(passing->count, plan->height), plan->caret.row);
@@ -135,6 +144,7 @@ void canvas_paint(struct canvas *canvas, const struct frame_plan *plan, struct b
         move(out, lines_above_caret(canvas, plan), 'A');
         if (plan->finished->count > 0 || next.columns != canvas->columns || next.shown.count == 0) {
             buf_add_text(out, ERASE_BELOW);
+            forget_wraps(canvas, plan, out);
             buf_add(out, buf_span(&plan->finished->bytes));
             canvas_drop(canvas);
         }

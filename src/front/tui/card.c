@@ -288,7 +288,7 @@ static void draw_whole(struct span text, struct rows *rows) {
     struct span line;
 
     while (span_split(&text, '\n', &line)) {
-        rows_add(rows, INK_PLAIN, line);
+        rows_add_code(rows, INK_PLAIN, line);
         rows_end(rows);
     }
 }

@@ -15,7 +15,7 @@ void card_drop(struct card **card);
 /* Keeps only the last few lines, so memory is fixed. */
 void card_add_output(struct card *card, struct span output);
 
-/* Its heading, behind the spinner's `glyph`, and those lines. No row is wider than the terminal. */
+/* Its heading, behind `glyph`, and those lines. No row is wider than the terminal. */
 void card_draw_running(const struct card *card, const char *glyph, struct rows *passing);
 
 /* `result` is its EVENT_TOOL_RESULT. An edit is shown as a diff. Output is folded, unless the user

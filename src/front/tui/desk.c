@@ -26,6 +26,7 @@ int desk_init(struct desk *desk, bool verbose, struct err *e) {
         .story = {.verbose = verbose, .activity = "Starting"},
     };
     desk->story.finished = rows_new(desk->terminal.columns, desk->terminal.has_colours);
+    desk->story.finished.keeps_tabs = true;
     if (desk->wake_fd < 0 || desk->answer_fd < 0 || !terminal_take(&desk->terminal)) {
         return err_sys(e, "take the terminal");
     }
@@ -146,11 +147,13 @@ static const char *spinner_glyph(void) {
 
 static void draw_spinner(const struct desk *desk, struct rows *passing) {
     bool holds_question = desk->dialog && !editor_is_empty(desk->outbox.editor);
-    const char *activity = desk->is_stopping ? "Stopping"
-                           : holds_question  ? "A question waits for a pause in your typing"
-                                             : desk->story.activity;
+    const char *activity = desk->has_stopped   ? "Stopped; noting what has changed"
+                           : desk->is_stopping ? "Stopping"
+                           : holds_question    ? "A question waits for a pause in your typing"
+                                               : desk->story.activity;
     SCOPED(mem)
-    char *rest = xasprintf(" %s · Esc stops", DESK_DURATION(clock_now_ms() - desk->busy_since_ms));
+    char *rest = xasprintf(" %s%s", DESK_DURATION(clock_now_ms() - desk->busy_since_ms),
+                           desk->has_stopped ? "" : " · Esc stops");
 
     rows_printf(passing, INK_ACCENT, "%s ", spinner_glyph());
     rows_add_fitted(passing, INK_PLAIN, span_of(activity));

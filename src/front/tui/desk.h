@@ -33,6 +33,7 @@ struct desk {
 
     int64_t busy_since_ms; /* 0 between turns */
     bool is_stopping;
+    bool has_stopped; /* its call has ended, and only the snapshot is left */
 
     struct dialog *dialog; /* or NULL */
     enum dialog_outcome outcome;

@@ -10,9 +10,11 @@
 #define EDITOR_TEXT_MAX (4 * MIB)
 
 /* Adds to `words` what could stand in place of `word`: "/NAME" at the very start of the text, or
- * "@PATH" anywhere, each with its mark. `hints` gets a few words on each, or stays empty. */
+ * "@PATH" anywhere, each with its mark. `hints` gets a few words on each, or stays empty. Unless
+ * a key `is_waiting` for them, it may give up and return false. The editor may be set meanwhile. */
 struct completer {
-    void (*complete)(void *context, const char *word, struct strv *words, struct strv *hints);
+    bool (*complete)(void *context, const char *word, bool is_waiting, struct strv *words,
+                     struct strv *hints);
     void *context;
 };
 
@@ -31,6 +33,10 @@ struct editor *editor_new(const struct strv *history, struct completer completer
 void editor_drop(struct editor **editor);
 
 enum editor_outcome editor_press(struct editor *editor, const struct key *key);
+
+/* Brings the menu up to date with the text, which drawing does not wait for. Returns whether it
+ * needs drawing again. */
+bool editor_complete(struct editor *editor);
 
 bool editor_is_empty(const struct editor *editor);
 

@@ -56,26 +56,47 @@ static char *find_word(const struct typed *typed, size_t *from, size_t *to) {
                : NULL;
 }
 
-size_t editor_menu_count(struct editor *editor) {
+/* The caller frees it. With none, the menu is emptied. */
+static char *follow_word(struct editor *editor) {
     struct completions *menu = &editor->menu;
-    size_t from = 0, to = 0;
-    SCOPED(mem)
-    char *word =
-        menu->is_wanted && menu->completer.complete ? find_word(&editor->typed, &from, &to) : NULL;
+    char *word = menu->is_wanted && menu->completer.complete
+                     ? find_word(&editor->typed, &menu->from, &menu->to)
+                     : NULL;
 
     if (!word) {
         clear(menu);
-    } else if (!menu->word || strcmp(word, menu->word) != 0) {
-        clear(menu);
-        menu->word = mem_take(&word);
-        menu->completer.complete(menu->completer.context, menu->word, &menu->words, &menu->hints);
-        for (size_t i = 0; i < menu->words.count; i++) {
-            menu->chosen = strcmp(menu->words.items[i], menu->word) == 0 ? i : menu->chosen;
-        }
     }
-    menu->from = from;
-    menu->to = to;
-    return menu->words.count;
+    return word;
+}
+
+size_t editor_menu_count(struct editor *editor) {
+    free(follow_word(editor));
+    return editor->menu.words.count;
+}
+
+/* Returns whether there are new words. */
+static bool update(struct editor *editor, bool is_waiting) {
+    struct completions *menu = &editor->menu;
+    SCOPED(mem) char *word = follow_word(editor);
+    SCOPED(strv) struct strv words = {0};
+    SCOPED(strv) struct strv hints = {0};
+
+    if (!word || (menu->word && strcmp(word, menu->word) == 0) ||
+        !menu->completer.complete(menu->completer.context, word, is_waiting, &words, &hints)) {
+        return false;
+    }
+    clear(menu);
+    menu->word = mem_take(&word);
+    strv_add_all(&menu->words, &words);
+    strv_add_all(&menu->hints, &hints);
+    for (size_t i = 0; i < words.count; i++) {
+        menu->chosen = strcmp(words.items[i], menu->word) == 0 ? i : menu->chosen;
+    }
+    return true;
+}
+
+bool editor_complete(struct editor *editor) {
+    return update(editor, false);
 }
 
 /* A folder is left open, with the caret inside any quotes, so that its files are offered next. */
@@ -112,6 +133,9 @@ bool editor_menu_press(struct editor *editor, const struct key *key) {
         return false;
     }
     menu->is_wanted |= is_tab;
+    if (key->kind != KEY_ESCAPE) { /* which closes what can be seen, or else stops the turn */
+        update(editor, true);
+    }
     size_t count = editor_menu_count(editor);
     if (count == 0 || (is_enter && strcmp(menu->words.items[menu->chosen], menu->word) == 0)) {
         return false;

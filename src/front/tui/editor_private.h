@@ -62,6 +62,6 @@ size_t editor_search_draw(const struct editor *editor, struct rows *rows); /* th
 
 /* editor_menu.c */
 void editor_menu_close(struct editor *editor);
-size_t editor_menu_count(struct editor *editor); /* asks the completer if the word has changed */
+size_t editor_menu_count(struct editor *editor); /* perhaps of an earlier form of the word */
 bool editor_menu_press(struct editor *editor, const struct key *key);
 void editor_menu_draw(const struct editor *editor, size_t indent, size_t count, struct rows *rows);

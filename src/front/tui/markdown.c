@@ -266,7 +266,7 @@ static void begin_line(struct markdown *markdown, struct span *line, bool is_who
     markdown->has_begun = true;
     markdown->wants_gap = false;
     if (is_whole && is_indented_code(markdown, *line)) {
-        rows_add(rows, margin->ink, *line);
+        rows_add_code(rows, margin->ink, *line);
         rows_end(rows);
         return;
     }

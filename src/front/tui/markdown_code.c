@@ -138,10 +138,10 @@ void highlighter_add(struct highlighter *highlighter, unsigned ink, struct span 
         unsigned token_ink;
         end = read_token(highlighter, line, at, &token_ink);
         if (token_ink != INK_PLAIN) {
-            rows_add(rows, ink, (struct span){line.ptr + drawn, at - drawn});
-            rows_add(rows, ink_within(ink, token_ink), (struct span){line.ptr + at, end - at});
+            rows_add_code(rows, ink, (struct span){line.ptr + drawn, at - drawn});
+            rows_add_code(rows, ink_within(ink, token_ink), (struct span){line.ptr + at, end - at});
             drawn = end;
         }
     }
-    rows_add(rows, ink, span_after(line, drawn));
+    rows_add_code(rows, ink, span_after(line, drawn));
 }

@@ -6,6 +6,7 @@
 #include "front/tui/width.h"
 
 #define TAB_COLUMNS 4
+#define TERMINAL_TAB_COLUMNS 8
 #define ELLIPSIS "…"
 
 struct rows rows_new(size_t columns, bool has_colours) {
@@ -16,7 +17,9 @@ struct rows rows_new(size_t columns, bool has_colours) {
 void rows_drop(struct rows *rows) {
     buf_drop(&rows->bytes);
     free(rows->widths);
-    *rows = rows_new(rows->columns, rows->has_colours);
+    rows->bytes = ROWS_BUF_INIT;
+    rows->widths = NULL;
+    rows_clear(rows);
 }
 
 void rows_clear(struct rows *rows) {
@@ -74,6 +77,23 @@ void rows_add(struct rows *rows, unsigned ink, struct span text) {
         set_ink(rows, ink);
         rows->width = rows_spell(&rows->bytes, text, rows->width);
     }
+}
+
+void rows_add_code(struct rows *rows, unsigned ink, struct span text) {
+    for (const char *tab; text.len > 0 && (tab = memchr(text.ptr, '\t', text.len));) {
+        rows_add(rows, ink, span_shift(&text, (size_t)(tab - text.ptr)));
+        span_shift(&text, 1);
+        size_t count = TERMINAL_TAB_COLUMNS - rows->width % TERMINAL_TAB_COLUMNS;
+
+        /* A terminal's tab never wraps, so at the margin it would leave no gap. */
+        if (rows->keeps_tabs && rows->width + count < rows->columns) {
+            buf_add_char(&rows->bytes, '\t');
+        } else {
+            add_spaces(&rows->bytes, count);
+        }
+        rows->width += count;
+    }
+    rows_add(rows, ink, text);
 }
 
 void rows_printf(struct rows *rows, unsigned ink, const char *format, ...) {

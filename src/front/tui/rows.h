@@ -3,7 +3,7 @@
  *
  * This is the only way to the interactive screen. Whatever goes in is text: a control character, an
  * escape, a bidirectional override or an invalid byte is spelled out. The only sequences that come
- * out are our own colours, and none stays on past the end of its row.
+ * out are our own colours, and none stays on past the end of its row. Code may keep its tabs.
  */
 #pragma once
 
@@ -33,8 +33,9 @@ struct rows {
     struct buf bytes; /* each finished row ends with "\n" */
     size_t *widths;   /* of each finished row */
     size_t count;
-    size_t width; /* of the row that is being written */
-    unsigned ink; /* that is on */
+    size_t width;    /* of the row that is being written */
+    unsigned ink;    /* that is on */
+    bool keeps_tabs; /* of code, for rows that are written once and never measured again */
 };
 
 /* For what is made of text that is in memory already. */
@@ -47,6 +48,9 @@ void rows_clear(struct rows *rows);
 /* Adds to the current row, however wide that makes it. A tab becomes spaces, and a newline ^J. */
 void rows_add(struct rows *rows, unsigned ink, struct span text);
 void rows_printf(struct rows *rows, unsigned ink, const char *format, ...) PRINTF(3);
+
+/* As rows_add(), for text that may be copied: tabs go to the terminal's own stops. */
+void rows_add_code(struct rows *rows, unsigned ink, struct span text);
 
 /* As rows_add(), but what would pass the last column gives way to an ellipsis. */
 void rows_add_fitted(struct rows *rows, unsigned ink, struct span text);

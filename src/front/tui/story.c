@@ -11,6 +11,7 @@
 #define PROMPT_BYTES_MAX (4 * KIB)
 #define BAR_COLUMNS 24
 #define INDENT 2
+#define DOT_COLUMNS 3
 
 void story_drop(struct story *story) {
     rows_drop(&story->finished);
@@ -126,27 +127,49 @@ static void tell_notice(struct story *story, const struct notice *notice) {
     }
 }
 
-static char *describe_start(const struct event_start *start, const char *project) {
-    bool is_mounted = strcmp(start->mount, "none") != 0;
+static struct strv describe_start(const struct event_start *start, const char *project) {
+    struct strv parts = {0};
 
-    return xasprintf(" · %s (%s) · %s%s%s%s · %s", start->runtime,
-                     *start->image ? start->image : "--connect",
-                     is_mounted ? project : "no project", is_mounted ? " (" : "",
-                     is_mounted ? start->mount : "", is_mounted ? ")" : "", start->network);
+    strv_push(&parts,
+              xasprintf("%s (%s)", start->runtime, *start->image ? start->image : "--connect"));
+    strv_push(&parts, strcmp(start->mount, "none") == 0
+                          ? xstrdup("no project")
+                          : xasprintf("%s (%s)", project, start->mount));
+    strv_add(&parts, start->network);
+    return parts;
 }
 
-/* The project goes by its last name alone where its path would not fit. */
+/* Whether they fit on the current row, each behind its dot. */
+static bool has_room_for(const struct rows *rows, char *const *parts, size_t count) {
+    SCOPED(buf) struct buf unused = ROWS_BUF_INIT;
+    size_t column = rows->width;
+
+    for (size_t i = 0; i < count; i++) {
+        column = rows_spell(&unused, span_of(parts[i]), column + DOT_COLUMNS);
+    }
+    return column <= rows->columns;
+}
+
+/* The project goes by its last name alone where its path would not fit. If that is not enough, the
+ * line breaks between two parts. */
 static void tell_start(struct story *story, const struct event_start *start) {
     struct rows *rows = story_begin_block(story);
     const char *path = start->project ? start->project : "", *name = strrchr(path, '/');
-    SCOPED(buf) struct buf unused = ROWS_BUF_INIT;
-    SCOPED(mem) char *whole = describe_start(start, path);
-    SCOPED(mem) char *brief = describe_start(start, name && name[1] ? name + 1 : path);
+    SCOPED(strv) struct strv whole = describe_start(start, path);
+    SCOPED(strv) struct strv brief = describe_start(start, name && name[1] ? name + 1 : path);
 
     rows_add(rows, INK_ACCENT | INK_BOLD, span_of("hutch "));
     rows_add(rows, INK_BOLD, span_of(start->model));
-    bool fits = rows_spell(&unused, span_of(whole), rows->width) <= rows->columns;
-    rows_add(rows, INK_DIM, span_of(fits ? whole : brief));
+    const struct strv *parts = has_room_for(rows, whole.items, whole.count) ? &whole : &brief;
+    for (size_t i = 0; i < parts->count; i++) {
+        if (has_room_for(rows, &parts->items[i], 1)) {
+            rows_add(rows, INK_DIM, span_of(" · "));
+        } else {
+            rows_end(rows);
+            rows_pad(rows, INDENT);
+        }
+        rows_add(rows, INK_DIM, span_of(parts->items[i]));
+    }
     rows_end(rows);
     story->refusals = (struct refusals){.has_commands = true};
 }
@@ -244,7 +267,7 @@ void story_draw(const struct story *story, struct rows *passing) {
     }
     if (story->card) {
         rows_end(passing);
-        card_draw_running(story->card, "●", passing);
+        card_draw_running(story->card, "○", passing);
     }
     if (story->is_downloading && story->total_bytes > 0) {
         draw_download(story, passing);

@@ -36,6 +36,7 @@ static void hear(void *context, const struct event *event) {
         show_standing(talk);
     }
     SCOPED(seat) struct desk *desk = desk_sit(talk->desk);
+    desk->has_stopped |= desk->is_stopping && event->type == EVENT_TOOL_RESULT;
     if (talk->narrator) {
         narrator_tell(talk->narrator, event);
     } else {

@@ -6,15 +6,12 @@
 #include "base/signals.h"
 #include "core/fd.h"
 #include "core/mem.h"
-#include "front/tui/commands.h"
+#include "front/tui/completion.h"
 #include "front/tui/errand.h"
 #include "front/tui/recall.h"
-#include "session/aside.h"
 
 #define FRAME_MS 16
-#define ESCAPE_MS 25      /* that the rest of a sequence may take */
-#define COMPLETION_MS 600 /* for which the keys may wait */
-#define COMPLETIONS_MAX 50
+#define ESCAPE_MS 25 /* that the rest of a sequence may take */
 #define FAREWELL "/exit"
 #define CLEAR_SCREEN "\033[H\033[2J"
 
@@ -31,9 +28,12 @@ struct tui {
     int signal_number; /* that ends it, or 0 */
 };
 
+/* What was queued counted on this turn. What is sent from now on does not, so it need not wait for
+ * the turn's last snapshot. */
 static void stop_errand(struct tui *tui, int signal_number) {
     if (tui->errand.is_running) {
         errand_stop(&tui->errand, signal_number);
+        outbox_take_back(&tui->desk.outbox);
         tui->desk.is_stopping = true;
     }
 }
@@ -46,39 +46,6 @@ static void end_by(struct tui *tui, int signal_number) {
     }
     tui->desk.terminal.is_ending = true;
     tui->signal_number = tui->signal_number ? tui->signal_number : signal_number;
-}
-
-static void tell_notice(void *context, const struct notice *notice) {
-    SCOPED(seat) struct desk *desk = desk_sit(context);
-
-    story_tell(&desk->story, &(struct event){EVENT_NOTICE, .notice = notice});
-}
-
-/* A turn may replace the session's sandbox at any moment, so this goes by the keeper's socket. The
- * keeper may have something to tell meanwhile, so the desk is left free. */
-static void complete_path(struct desk *desk, const char *typed, struct strv *words) {
-    SCOPED(mem) char *socket_path = xstrdup(desk->socket_path);
-    const struct sandbox sandbox = {
-        .started.socket_path = socket_path, .notifier = {tell_notice, desk}, .lease = -1};
-    SCOPED(strv) struct strv paths = {0};
-
-    pthread_mutex_unlock(&desk->seat);
-    aside_complete(&sandbox, typed, COMPLETIONS_MAX, &paths,
-                   &(struct cancel){-1, clock_deadline_ms(COMPLETION_MS)}, &(struct err){0});
-    pthread_mutex_lock(&desk->seat);
-    for (size_t i = 0; i < paths.count; i++) {
-        strv_push(words, xasprintf("@%s", paths.items[i]));
-    }
-}
-
-static void complete(void *context, const char *word, struct strv *words, struct strv *hints) {
-    struct desk *desk = context;
-
-    if (*word == '/') {
-        commands_complete(word, words, hints);
-    } else if (*desk->socket_path) {
-        complete_path(desk, word + 1, words);
-    }
 }
 
 static void submit(struct tui *tui) {
@@ -219,7 +186,7 @@ static void finish_errand(struct tui *tui) {
     struct desk *desk = &tui->desk;
 
     errand_join(errand);
-    if (errand->has_failed || desk->is_stopping) {
+    if (errand->has_failed && !desk->is_stopping) {
         outbox_take_back(&desk->outbox);
     }
     if (errand->kind == ERRAND_OPEN && !tui->talk.is_over) {
@@ -227,7 +194,7 @@ static void finish_errand(struct tui *tui) {
     }
     tui->is_closed = errand->kind == ERRAND_CLOSE;
     desk->busy_since_ms = 0;
-    desk->is_stopping = false;
+    desk->is_stopping = desk->has_stopped = false;
     desk->is_stale = true;
 }
 
@@ -338,6 +305,9 @@ static void take_one_step(struct tui *tui) {
         clock_now_ms() >= MIN(paint_ms, next_paint_ms(tui))) {
         desk_paint(desk);
         tui->painted_at_ms = clock_now_ms();
+        if (!keys_are_undecided(tui->keys) && editor_complete(desk->outbox.editor)) {
+            desk->is_stale = true;
+        }
     }
 }
 
@@ -370,8 +340,7 @@ int tui_run(const struct settings *settings) {
         console_error(&console, e.msg);
         return status_exit_code(STATUS_USAGE_ERROR, 0);
     }
-    tui.desk.outbox.editor =
-        editor_new(&tui.recall.prompts, (struct completer){complete, &tui.desk});
+    tui.desk.outbox.editor = editor_new(&tui.recall.prompts, completion_at(&tui.desk));
     pthread_mutex_lock(&tui.desk.seat);
     start_errand(&tui, ERRAND_OPEN, NULL);
     while (!tui.is_closed) {
