@@ -7,9 +7,8 @@ cli_sources = []
 foreach folder : [
     'core', 'wire', 'fs', 'parcel', 'base', 'gate', 'config', 'image', 'image/registry', 'runtime',
     'runtime/docker', 'runtime/native', 'runtime/external', 'git', 'workspace', 'keeper', 'sandbox',
-    'model', 'store',
-    'mcp', 'snapshot', 'snapshot/vault', 'snapshot/merge', 'snapshot/copy', 'tools', 'agent',
-    'session', 'serve', 'serve/rpc', 'front', 'front/tui', 'front/acp', 'cli',
+    'model', 'store', 'mcp', 'snapshot', 'snapshot/vault', 'snapshot/merge', 'snapshot/copy',
+    'tools', 'agent', 'session', 'serve', 'serve/rpc', 'front', 'front/tui', 'front/acp', 'cli',
 ]
     subdir(folder)
 endforeach

@@ -25,8 +25,8 @@ static int check_proc(struct err *e) {
     char self[16] = "";
     uint64_t pid = 0;
 
-    readlink("/proc/self", self, sizeof self - 1);
-    if (!span_number(span_of(self), 10, &pid) || pid != (uint64_t)getpid()) {
+    if (readlink("/proc/self", self, sizeof self - 1) < 0 ||
+        !span_number(span_of(self), 10, &pid) || pid != (uint64_t)getpid()) {
         return err_set(e, -ENOENT, "the guest needs a /proc that shows its processes; mount one");
     }
     return 0;

@@ -283,7 +283,7 @@ int handover_start(struct handover *handover, const struct handover_plan *plan, 
     SCOPED(talk)
     struct talk talk = {handover, plan, .heard = BUF_INIT(BANNER_MAX),
                         .banner = BUF_INIT(BANNER_MAX)};
-    struct span guest = runtime_guest_program(), rest;
+    struct span guest = runtime_guest_program(), rest = span_of("");
 
     handover->title = xstrdup(plan->title);
     text_random_id(talk.id, sizeof talk.id);

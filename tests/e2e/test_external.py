@@ -170,6 +170,8 @@ def test_banners_and_chatter_are_tolerated(hutch, owner):
     [
         ("sh -c 'echo no route to it >&2; exit 7'", "status 7 and gave no shell: no route to it"),
         ("sh -c 'echo on stdout'", "gave no shell: on stdout"),
+        ("sh </dev/null", "It must pass its stdin on"),
+        ("script -qc sh /dev/null", "gives a terminal"),
         ("no-such-program", "no-such-program: not found"),
         ("sh -c yes", "gave no shell: y"),
     ],
@@ -205,9 +207,25 @@ def test_a_command_that_leads_back_to_itself_is_refused(hutch):
 
 @pytest.mark.parametrize(
     "option",
-    "--net=none --net=ask --allow=a.test --deny=a.test --secret=A@a.test --memory=1g --cpus=1 "
-    "--pids=99 --disk=1g --volume=/usr:/u:ro --private=.venv --image=a --dockerfile=a "
-    "--workspace=a --user=root --gpus=all --oci-runtime=runsc".split(),
+    [
+        "--net=none",
+        "--net=ask",
+        "--allow=a.test",
+        "--deny=a.test",
+        "--secret=A@a.test",
+        "--memory=1g",
+        "--cpus=1",
+        "--pids=99",
+        "--disk=1g",
+        "--volume=/usr:/u:ro",
+        "--private=.venv",
+        "--image=a",
+        "--dockerfile=a",
+        "--workspace=a",
+        "--user=root",
+        "--gpus=all",
+        "--oci-runtime=runsc",
+    ],
 )
 def test_what_cannot_be_honoured_is_a_usage_error(hutch, option):
     outcome = hutch.run("--sandbox=external", "--connect=touch ran; sh", option)

@@ -168,7 +168,9 @@ def test_a_flood_of_output_fills_neither_memory_nor_disk(hutch, model):
 
     model.script(
         measure_then(calls(bash("yes 0123456789 | head -c 200000000; echo; echo last"))),
-        measure_then(calls(bash("cat /tmp/hutch-output/* /tmp/.hutch-*/output/* 2>/dev/null | wc -c"))),
+        measure_then(
+            calls(bash("cat /tmp/hutch-output/* /tmp/.hutch-*/output/* 2>/dev/null | wc -c"))
+        ),
         say("Done."),
     )
     assert hutch.run().code == 0
