@@ -1,5 +1,7 @@
 #include "front/acp/content.h"
 
+#include <assert.h>
+
 #include "base/base64.h"
 #include "core/mem.h"
 #include "core/utf8.h"
@@ -133,6 +135,7 @@ int content_gather(const json_t *blocks, struct session *session, struct herald 
     for (size_t i = 0; i < json_array_size(blocks); i++) {
         const json_t *block = json_array_get(blocks, i);
         const struct block_kind *kind = kind_of(block);
+        assert(kind); /* by content_check() */
         /* Editors split a sentence at each mention, so only two texts are two paragraphs. */
         buf_add_text(prompt, kind == last && kind->add == add_text ? "\n\n" : "");
         if (kind->add(&gathering, block, e) < 0) {
