@@ -1,5 +1,6 @@
 #include "keeper/hub.h"
 
+#include <poll.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
@@ -38,7 +39,7 @@ struct hub {
     unsigned unanswered_beats; /* counted, and not timed, since this machine may have slept */
     uv_prepare_t turn;
     struct link *guest;
-    bool greeted, stopping, stream_ended;
+    bool greeted, stopping, stream_ended, has_been_full;
     LIST_HEAD(, route) routes;
     size_t route_count;
     uint32_t last_channel;
@@ -158,6 +159,11 @@ static void on_connection(uv_poll_t *listener, int status, int events) {
     if (fd < 0) {
         return;
     }
+    /* What a client sent from the backlog must not be done once it has given up. */
+    if (hub->has_been_full && poll(&(struct pollfd){fd, 0, 0}, 1, 0) > 0) {
+        close(fd);
+        return;
+    }
     /* Numbers are not reused for a long time, so a late frame of an old operation finds none. */
     do {
         hub->last_channel = hub->last_channel % (TRUNK_CHANNEL - 1) + 1;
@@ -172,6 +178,7 @@ static void on_connection(uv_poll_t *listener, int status, int events) {
     LIST_INSERT_HEAD(&hub->routes, route, siblings);
     if (++hub->route_count == OPERATIONS_MAX) {
         uv_poll_stop(listener);
+        hub->has_been_full = true;
     }
 }
 

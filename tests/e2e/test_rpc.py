@@ -80,6 +80,35 @@ def test_a_stalled_stream_holds_up_no_other_call_and_can_be_cancelled(hutch):
     assert rpc.close() == 0
 
 
+def test_commands_past_the_limit_wait_and_hold_up_nothing_else(hutch):
+    rpc = Rpc(hutch)
+    name = rpc.call("create").result["sandbox"]
+    running = [rpc.begin("exec", command="echo up; read _", input=True) for _ in range(100)]
+    for number in running:
+        rpc.expect(number, b"up")
+    waiting = [rpc.begin("exec", command=f"echo >{n}", timeout=600) for n in range(40)]
+    while not all(rpc.calls[number].notices for number in waiting):
+        rpc.receive()
+    for number in waiting[1:]:
+        rpc.send(id=number, cancel=True)
+        assert rpc.finish(number).error["code"] == "ECANCELED"
+    assert rpc.call("list").result["entries"] == []
+
+    # Another client takes the keeper's last places, and then gives up on a call.
+    other = Rpc(hutch)
+    other.call("attach", sandbox=name)
+    for _ in range(28):
+        other.expect(other.begin("exec", command="echo up; read _", input=True), b"up")
+    late = other.begin("mkdir", path="late")
+    other.send(id=late, cancel=True)
+    assert other.finish(late).error["code"] == "ECANCELED"
+
+    rpc.feed(running[0], b"")
+    assert rpc.finish(waiting[0]).result["exit_code"] == 0
+    assert [each["name"] for each in rpc.call("list").result["entries"]] == ["0"]
+    assert (other.close(), rpc.close()) == (0, 0)
+
+
 def test_hundreds_of_calls_run_at_once(hutch):
     rpc = rpc_with_sandbox(hutch)
     rpc.call("write", b"x", path="a")

@@ -2,8 +2,8 @@
 
 #include "core/mem.h"
 #include "sandbox/shell.h"
-#include "serve/rpc/method.h"
 #include "serve/rpc/options.h"
+#include "serve/rpc/seats.h"
 #include "session/bare.h"
 #include "session/setup.h"
 
@@ -11,6 +11,7 @@ struct box {
     struct box *next;
     struct settings settings;
     struct bare bare;
+    struct seats seats;
     struct rpc_call *listener; /* that is making or leaving it, and gets its notices */
     bool is_left;
 };
@@ -36,6 +37,7 @@ static struct box *box_new(struct rpc_call *listener) {
 
     box->settings = SETTINGS_INIT;
     box->listener = listener;
+    seats_init(&box->seats);
     return box;
 }
 
@@ -183,10 +185,10 @@ static bool vacate(struct box_user *user) {
     return is_left;
 }
 
-int boxes_visit(struct rpc_call *call,
-                int (*work)(struct rpc_call *call, json_t *result, struct err *e), json_t *result,
+int boxes_visit(struct rpc_call *call, const struct rpc_method *method, json_t *result,
                 struct err *e) {
     struct box_user user = {.call = call};
+    struct seat seat = {.is_for_command = method == &rpc_exec};
 
     if (enter(&user, e) < 0) {
         return e->code;
@@ -194,7 +196,9 @@ int boxes_visit(struct rpc_call *call,
     call->sandbox = *user.box->bare.sandbox;
     call->sandbox.notifier = rpc_call_notifier(call);
     call->sandbox.observer = (struct observer){0};
-    int r = work(call, result, e);
+    int r = seats_take(&user.box->seats, &seat, &call->sandbox.notifier, &call->cancel, e);
+    r = r < 0 ? r : method->run(call, result, e);
+    seats_give_back(&user.box->seats, &seat);
     return vacate(&user) && r < 0 ? err_set(e, SANDBOX_LOST, "the sandbox was closed") : r;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "config/flags.h"
-#include "serve/rpc/call.h"
+#include "serve/rpc/method.h"
 
 struct boxes {
     const struct flags *flags; /* of this process */
@@ -21,8 +21,7 @@ struct boxes {
 /* Leaves them all, once no call runs. Returns false if a copy's work could not be saved. */
 bool boxes_leave_all(struct boxes *boxes, struct err *e);
 
-/* Runs `work` once the call has a view of the sandbox that it names. If that is left meanwhile, the
- * call is cancelled, and fails with SANDBOX_LOST. */
-int boxes_visit(struct rpc_call *call,
-                int (*work)(struct rpc_call *call, json_t *result, struct err *e), json_t *result,
+/* Runs the method once the call has a view of the sandbox that it names, and its turn. If that is
+ * left meanwhile, the call is cancelled, and fails with SANDBOX_LOST. */
+int boxes_visit(struct rpc_call *call, const struct rpc_method *method, json_t *result,
                 struct err *e);

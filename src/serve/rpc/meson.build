@@ -10,5 +10,6 @@ host_sources += files(
     'network.c',
     'options.c',
     'outlet.c',
+    'seats.c',
     'server.c',
 )

@@ -58,7 +58,7 @@ static void *run_task(void *context) {
     struct err e;
 
     int r = task->method->needs_no_sandbox ? task->method->run(call, result, &e)
-                                           : boxes_visit(call, task->method->run, result, &e);
+                                           : boxes_visit(call, task->method, result, &e);
     pthread_mutex_lock(&server->lock);
     *find_task(server, call->id) = task->next;
     pthread_mutex_unlock(&server->lock);
