@@ -340,9 +340,14 @@ class Core:
         params = {"from": _on_host(source), "to": target}
         return build(Transfer, (yield from self._ask("upload", params)))
 
-    def download(self, source: Path, target: Path) -> Steps[Transfer]:
-        """Copies a file or folder of the sandbox to the host."""
-        params = {"from": source, "to": _on_host(target)}
+    def download(
+        self, source: Path, target: Path, *, max_size: int | None = None, trusted: bool = False
+    ) -> Steps[Transfer]:
+        """Copies a file or folder of the sandbox to the host. Past `max_size` is OSError(EFBIG).
+
+        Unless it is `trusted`, a link that may lead out of the copy is left out.
+        """
+        params = {"from": source, "to": _on_host(target), "max_size": max_size, "trusted": trusted}
         return build(Transfer, (yield from self._ask("download", params)))
 
     # The network.

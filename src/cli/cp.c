@@ -77,7 +77,8 @@ static int transfer(struct errand *errand, const struct sandbox *sandbox) {
 
     int r = errand->goes_in
                 ? transfer_put(sandbox, errand->outside, inside, &report, &errand->cancel, &e)
-                : transfer_get(sandbox, inside, errand->outside, &report, &errand->cancel, &e);
+                : transfer_get(sandbox, inside, errand->outside,
+                               (struct transfer_terms){UINT64_MAX}, &report, &errand->cancel, &e);
     for (size_t i = 0; i < report.left_out.count; i++) {
         console_line(&errand->console, STYLE_ERROR, "hutch: left out %s", report.left_out.items[i]);
     }

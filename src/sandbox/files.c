@@ -57,6 +57,22 @@ int sandbox_edit(const struct sandbox *sandbox, struct edit_request edit, struct
                                                                        : request_malformed_reply(e);
 }
 
+int sandbox_resolve(const struct sandbox *sandbox, const char *path, char **out,
+                    const struct cancel *cancel, struct err *e) {
+    SCOPED(request) struct request request = REQUEST_INIT(sandbox);
+    struct file_request real;
+
+    file_request_code(ENCODE_TO(&request.message), &(struct file_request){path});
+    if (request_run(&request, OPERATION_RESOLVE, cancel, e) < 0) {
+        return e->code;
+    }
+    if (!file_request_code(DECODE_FROM(buf_span(&request.reply)), &real) || *real.path != '/') {
+        return request_malformed_reply(e);
+    }
+    *out = xstrdup(real.path);
+    return 0;
+}
+
 void entries_drop(struct entries *entries) {
     free(entries->items);
     buf_drop(&entries->storage);

@@ -37,3 +37,7 @@ void entries_drop(struct entries *entries);
 int sandbox_search(const struct sandbox *sandbox, enum operation operation,
                    struct search_request search, struct entries *out, const struct cancel *cancel,
                    struct err *e);
+
+/* As `realpath -m`. The caller frees it. */
+int sandbox_resolve(const struct sandbox *sandbox, const char *path, char **out,
+                    const struct cancel *cancel, struct err *e);

@@ -29,7 +29,17 @@ void transfer_report_drop(struct transfer_report *report);
 int transfer_put(const struct sandbox *sandbox, const char *from, const char *to,
                  struct transfer_report *report, const struct cancel *cancel, struct err *e);
 
+struct transfer_terms {
+    uint64_t bytes_max; /* of content; more is -EFBIG */
+
+    /* For a program, which will open what it gets unseen, or copy more into it. A link that may
+     * lead out of the copy is left out, nobody else gets to write, and `from` is followed inside.
+     */
+    bool is_wary;
+};
+
 /* Makes nothing on the way to `to`. Fails with -ENOSPC rather than fill the disk: it leaves a tenth
  * of the room that there was, or 1 GiB if that is less. */
 int transfer_get(const struct sandbox *sandbox, const char *from, const char *to,
-                 struct transfer_report *report, const struct cancel *cancel, struct err *e);
+                 struct transfer_terms terms, struct transfer_report *report,
+                 const struct cancel *cancel, struct err *e);

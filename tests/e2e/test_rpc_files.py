@@ -205,3 +205,28 @@ def test_folders_go_in_and_come_out(hutch, rpc):
     assert got["left_out"] == ["fifo: Not a file, link or folder"]
     assert hutch.read("place/sub/run") == b"12345"
     assert rpc.call("upload", **{"from": "absent", "to": "."}).error["code"] == "ENOENT"
+
+
+def test_a_download_brings_no_way_to_the_hosts_files(hutch, rpc):
+    def download(source, **params):
+        return rpc.call("download", **{"from": source, "to": str(hutch.project)}, **params)
+
+    inward = {"in/top": "..", "in/file": "./../file", "deep": "in/top/file"}
+    outward = {"absolute": "/etc", "up": "..", "in/up": "../..", "chain": "in/top/.."}
+    rpc.sh("mkdir -pm 777 out out/in; echo 12345 >out/file; ln -s /workspace/out/file report")
+    rpc.sh(" && ".join(f"ln -s {to} out/{name}" for name, to in (inward | outward).items()))
+    left_out = download("out").result["left_out"]
+    assert sorted(left_out) == [
+        f"{n}: A link that may lead out of the copy" for n in sorted(outward)
+    ]
+    out = hutch.project / "out"
+    assert {name for name in inward | outward if (out / name).is_symlink()} == set(inward)
+    assert out.stat().st_mode & 0o777 == 0o755
+
+    assert download("report", max_size=5).error["code"] == "EFBIG"
+    assert not (hutch.project / "report").exists()
+    assert download("report", max_size=6).result["bytes"] == 6
+    assert hutch.read("report") == b"12345\n"
+
+    assert download("out", trusted=True).result["left_out"] == []
+    assert (out / "absolute").is_symlink() and out.stat().st_mode & 0o777 == 0o777

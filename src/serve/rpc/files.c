@@ -150,10 +150,13 @@ static int transfer(struct rpc_call *call, bool is_upload, json_t *result, struc
     SCOPED(mem) char *from = (is_upload ? rpc_call_text : rpc_call_path)(call, "from");
     SCOPED(mem) char *to = (is_upload ? rpc_call_path : rpc_call_text)(call, "to");
     SCOPED(transfer_report) struct transfer_report report = {0};
+    struct transfer_terms terms = {rpc_call_count(call, "max_size", UINT64_MAX),
+                                   !rpc_call_is_set(call, "trusted")};
 
-    if ((is_upload ? transfer_put : transfer_get)(&call->sandbox, from, to, &report, &call->cancel,
-                                                  e) < 0) {
-        return e->code;
+    int r = is_upload ? transfer_put(&call->sandbox, from, to, &report, &call->cancel, e)
+                      : transfer_get(&call->sandbox, from, to, terms, &report, &call->cancel, e);
+    if (r < 0) {
+        return r;
     }
     json_t *left_out = json_array();
     for (size_t i = 0; i < report.left_out.count; i++) {
@@ -178,4 +181,12 @@ const struct rpc_method rpc_upload = {
     "upload", upload, {{"from", RPC_PATH, true}, {"to", RPC_PATH, true}}};
 
 const struct rpc_method rpc_download = {
-    "download", download, {{"from", RPC_PATH, true}, {"to", RPC_PATH, true}}};
+    "download",
+    download,
+    {
+        {"from", RPC_PATH, true},
+        {"to", RPC_PATH, true},
+        {"max_size", RPC_COUNT},
+        {"trusted", RPC_BOOLEAN},
+    },
+};

@@ -55,17 +55,12 @@ const struct rpc_method rpc_stat = {
 
 static int resolve_path(struct rpc_call *call, json_t *result, struct err *e) {
     SCOPED(mem) char *path = rpc_call_path(call, "path");
-    SCOPED(request) struct request request = REQUEST_INIT(&call->sandbox);
-    struct file_request real;
+    SCOPED(mem) char *real = NULL;
 
-    file_request_code(ENCODE_TO(&request.message), &(struct file_request){path});
-    if (request_run(&request, OPERATION_RESOLVE, &call->cancel, e) < 0) {
+    if (sandbox_resolve(&call->sandbox, path, &real, &call->cancel, e) < 0) {
         return e->code;
     }
-    if (!file_request_code(DECODE_FROM(buf_span(&request.reply)), &real) || *real.path != '/') {
-        return request_malformed_reply(e);
-    }
-    return json_object_set_new(result, "path", rpc_name_to_json(span_of(real.path)));
+    return json_object_set_new(result, "path", rpc_name_to_json(span_of(real)));
 }
 
 const struct rpc_method rpc_realpath = {"realpath", resolve_path, {{"path", RPC_PATH, true}}};
