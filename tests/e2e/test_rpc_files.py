@@ -230,3 +230,11 @@ def test_a_download_brings_no_way_to_the_hosts_files(hutch, rpc):
 
     assert download("out", trusted=True).result["left_out"] == []
     assert (out / "absolute").is_symlink() and out.stat().st_mode & 0o777 == 0o777
+
+
+def test_what_a_search_finds_fits_in_one_line(rpc):
+    line = b"x" + b"\1" * 999_999  # JSON takes six bytes for each of these
+    rpc.call("write", (line + b"\n") * 6, path="file")
+    result = rpc.call("grep", pattern="x").result
+    assert [each["text"].encode() for each in result["matches"]] == [line] * 5
+    assert result["truncated"]

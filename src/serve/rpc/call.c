@@ -6,6 +6,8 @@
 #include "core/mem.h"
 #include "serve/rpc/framing.h"
 
+#define AFTER_LIST_MAX KIB
+
 static int new_signal(void) {
     return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 }
@@ -28,6 +30,7 @@ void rpc_call_drop(struct rpc_call *call) {
     fd_drop(&call->input_fd);
     fd_drop(&call->credit_fd);
     buf_drop(&call->input);
+    buf_drop(&call->listing);
     pthread_mutex_destroy(&call->lock);
 }
 
@@ -142,6 +145,38 @@ char *rpc_call_path(const struct rpc_call *call, const char *name) {
     return !path          ? xstrdup(call->sandbox.guest.workspace)
            : *path == '/' ? mem_take(&path)
                           : xasprintf("%s/%s", call->sandbox.guest.workspace, path);
+}
+
+void rpc_call_begin_list(struct rpc_call *call, const char *name) {
+    call->listing = BUF_INIT(RPC_LINE_MAX - AFTER_LIST_MAX);
+    buf_printf(&call->listing, "{\"id\":%lld,\"result\":{\"%s\":[", call->id, name);
+}
+
+bool rpc_call_add_item(struct rpc_call *call, json_t *item) {
+    struct buf *listing = &call->listing;
+    size_t len = listing->len;
+
+    bool fits =
+        (listing->ptr[len - 1] == '[' || buf_add_char(listing, ',')) && json_write(listing, item);
+    json_decref(item);
+    if (!fits) {
+        buf_truncate(listing, len);
+    }
+    return fits;
+}
+
+void rpc_call_send_result(struct rpc_call *call, json_t *result) {
+    if (call->listing.len == 0) {
+        outlet_send(call->outlet, json_pack("{s:I, s:O}", "id", call->id, "result", result),
+                    span_of(""));
+        return;
+    }
+    SCOPED(buf) struct buf rest = BUF_INIT(AFTER_LIST_MAX);
+    buf_add_char(&rest, ']');
+    json_write(&rest, result);
+    rest.ptr[1] = ','; /* in place of its opening brace */
+    buf_add_text(&rest, "}\n");
+    outlet_send_raw(call->outlet, buf_span(&call->listing), buf_span(&rest));
 }
 
 static const char *name_of(int code) {

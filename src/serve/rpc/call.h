@@ -26,6 +26,10 @@ struct rpc_call {
     /* For a method that works in one: a view of the sandbox, whose notices go to this call. */
     struct sandbox sandbox;
 
+    /* The start of the result's line, if it has a list: as a tree, that would be many times larger.
+     */
+    struct buf listing;
+
     pthread_mutex_t lock; /* of the rest */
     int input_fd;         /* readable while there is input to take, or it has ended */
     struct buf input;
@@ -75,6 +79,14 @@ static inline uint64_t rpc_call_count(const struct rpc_call *call, const char *n
 
     return value ? (uint64_t)json_integer_value(value) : otherwise;
 }
+
+/* Gives the result a list, before its other members. It must have at least one of those. */
+void rpc_call_begin_list(struct rpc_call *call, const char *name);
+
+/* Takes the item. False, with nothing added, if the line would be too long. */
+bool rpc_call_add_item(struct rpc_call *call, json_t *item);
+
+void rpc_call_send_result(struct rpc_call *call, json_t *result);
 
 /* The message that ends a call with a failure. A NULL id is null. */
 json_t *rpc_failure(json_t *id, const struct err *e);

@@ -122,7 +122,8 @@ static json_t *show(enum operation operation, const char *prefix, const struct e
     return operation == OPERATION_GLOB
                ? describe(json_pack("{s:o}", "path", name), entry)
                : json_pack("{s:o, s:o, s:o}", "path", name, "line",
-                           rpc_count_to_json(entry->number), "text", json_text(entry->text));
+                           rpc_count_to_json(entry->number), "text",
+                           json_text(span_head(entry->text, LINE_BYTES_MAX)));
 }
 
 /* Takes a pattern, and returns it as fs/glob.h spells it. */
@@ -165,15 +166,15 @@ static int search(struct rpc_call *call, enum operation operation, struct search
     if (sandbox_search(&call->sandbox, operation, asked, &found, &call->cancel, e) < 0) {
         return e->code;
     }
-    json_t *items = json_array();
-    json_object_set_new(result, operation == OPERATION_GREP ? "matches" : "entries", items);
-    for (size_t i = 0; i < found.count; i++) {
+    rpc_call_begin_list(call, operation == OPERATION_GREP ? "matches" : "entries");
+    bool fits = true;
+    for (size_t i = 0; fits && i < found.count; i++) {
         if (!is_beneath(operation, found.items[i].path)) {
             return request_malformed_reply(e);
         }
-        json_array_append_new(items, show(operation, prefix, &found.items[i]));
+        fits = rpc_call_add_item(call, show(operation, prefix, &found.items[i]));
     }
-    json_object_set_new(result, "truncated", json_boolean(found.more));
+    json_object_set_new(result, "truncated", json_boolean(found.more || !fits));
     return json_object_set_new(result, "unreadable", rpc_count_to_json(found.unreadable));
 }
 

@@ -38,6 +38,14 @@ static bool write_both(const struct outlet *outlet, struct span line, struct spa
     return true;
 }
 
+bool outlet_send_raw(struct outlet *outlet, struct span first, struct span second) {
+    pthread_mutex_lock(&outlet->writing);
+    bool is_sent = !outlet->is_broken && write_both(outlet, first, second);
+    outlet->is_broken = !is_sent;
+    pthread_mutex_unlock(&outlet->writing);
+    return is_sent;
+}
+
 bool outlet_send(struct outlet *outlet, json_t *head, struct span bytes) {
     SCOPED(buf) struct buf line = BUF_INIT(SIZE_MAX / 2); /* each part has had its own limit */
 
@@ -47,10 +55,5 @@ bool outlet_send(struct outlet *outlet, json_t *head, struct span bytes) {
     json_write(&line, head);
     json_decref(head);
     buf_add_char(&line, '\n');
-
-    pthread_mutex_lock(&outlet->writing);
-    bool is_sent = !outlet->is_broken && write_both(outlet, buf_span(&line), bytes);
-    outlet->is_broken = !is_sent;
-    pthread_mutex_unlock(&outlet->writing);
-    return is_sent;
+    return outlet_send_raw(outlet, buf_span(&line), bytes);
 }

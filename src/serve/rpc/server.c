@@ -63,9 +63,11 @@ static void *run_task(void *context) {
     *find_task(server, call->id) = task->next;
     pthread_mutex_unlock(&server->lock);
 
-    outlet_send(&server->outlet,
-                r < 0 ? rpc_failure(id, &e) : json_pack("{s:O, s:O}", "id", id, "result", result),
-                span_of(""));
+    if (r < 0) {
+        outlet_send(&server->outlet, rpc_failure(id, &e), span_of(""));
+    } else {
+        rpc_call_send_result(call, result);
+    }
     task_drop(&task);
     json_decref(json_take(&id));
     json_decref(json_take(&result));
