@@ -15,7 +15,17 @@ from hutch import _process
 from hutch._calls import MAX_OUTPUT, Data, Output, build, result_of, stopping_on_error, view_of
 from hutch._connection import Call, Connection
 from hutch._errors import SandboxLost, StartError, UsageError
-from hutch._results import Entry, Found, ImageConfig, Lines, Match, NetworkRecord, Result, Stat, Transfer
+from hutch._results import (
+    Entry,
+    Found,
+    ImageConfig,
+    Lines,
+    Match,
+    NetworkRecord,
+    Result,
+    Stat,
+    Transfer,
+)
 from hutch._steps import Steps, until
 from hutch._wire import Message
 
@@ -43,7 +53,12 @@ class Core:
         self.known: Message | None = None  # what hutch said of the sandbox, once it has started
         self._is_left = False
         self.ports: dict[int, int] = {}
-        self.session: str | None = None
+        self._leaving = Call(is_last=True)
+
+    @property
+    def session(self) -> str | None:
+        session: str | None = (self._leaving.ending or {}).get("result", {}).get("session")
+        return session
 
     @property
     def facts(self) -> Message:
@@ -108,8 +123,9 @@ class Core:
         return self._leave("destroy")
 
     def _leave(self, method: str) -> Steps[None]:
-        """An interruption ends the wait, and not the leaving."""
-        call = Call(is_last=True)
+        """An interruption ends the wait, and not the leaving. All who wait share its outcome."""
+        call = self._leaving
+        was_over = call.has_ended()
         with self._lock:
             was_left, self._is_left = self._is_left, True
             if not (attempt := self._attempt):
@@ -121,8 +137,8 @@ class Core:
                 connection.begin(call, method, {})
         if connection.can_be_awaited:
             yield from until(connection.bell, lambda: connection.is_gone)
-        if call.ending and call.ending.get("error", {}).get("code") != "lost":
-            self.session = result_of(call).get("session")
+        if call.ending and not was_over and call.ending.get("error", {}).get("code") != "lost":
+            result_of(call)
 
     def _ask(
         self,

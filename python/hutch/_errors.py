@@ -64,7 +64,7 @@ _OWN = {"usage": UsageError, "start": StartError, "lost": SandboxLost}
 
 
 def from_wire(error: dict[str, Any], filename: object = None) -> Exception:
-    code, message, number = error["code"], error["message"], error.get("errno")
+    code, message, number = error["code"], printable(error["message"]), error.get("errno")
     if number is None:
         return _OWN.get(code, HutchError)(message)
     if number in (errno.ENOMSG, errno.ENOTUNIQ):

@@ -22,7 +22,13 @@ class Blocked:
 
 
 @dataclass(frozen=True, slots=True)
-class NetworkRecord(Blocked):
+class NetworkRecord:
+    """A host and port that the sandbox tried. `reason` and `allow` are as in Blocked."""
+
+    host: str
+    port: int
+    reason: str | None
+    allow: str | None
     outcome: Literal["allowed", "blocked", "failed"]
     count: int
     sent_bytes: int

@@ -93,3 +93,10 @@ def test_folders_move_by_paths_from_where_python_is_now(world, box):
     assert box.read("inside/a/b") == b"content"
     box.download("inside", Path("back"))
     assert world.read("elsewhere/back/a/b") == b"content"
+
+
+def test_a_name_from_the_sandbox_puts_no_escape_in_a_traceback(world, box):
+    box.write("tree/\x1b[2J", "")
+    world.mkdir(world.project / "tree/\x1b[2J")
+    with pytest.raises(IsADirectoryError, match=r"tree/\\x1b\[2J"):
+        box.download("tree", world.project)

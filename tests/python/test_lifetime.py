@@ -84,8 +84,10 @@ def test_a_sandbox_lives_while_any_client_holds_it(world):
 
 def test_the_work_on_a_copy_is_saved(world):
     world.write("file", "before")
-    with Sandbox(project=world.project, mount="copy") as box:
-        box.write("file", "after")
+    box = Sandbox(project=world.project, mount="copy")
+    box.write("file", "after")
+    with ThreadPoolExecutor(8) as closers:
+        assert set(closers.map(lambda _: box.close() or box.session, range(8))) == {box.session}
     assert world.read("file") == b"before"
     assert world("apply", box.session).code == 0
     assert world.read("file") == b"after"
