@@ -9,7 +9,8 @@ struct row {
 };
 
 static struct project project_with(const char *mount) {
-    struct project project = {.path = xstrdup("/home/u/p"), .mount = mount};
+    struct project project = {
+        .path = xstrdup("/home/u/p"), .inside = xstrdup("/workspace"), .mount = mount};
     struct mounts *mounts = &project.spec.mounts;
 
     project.spec.project = strcmp(mount, "none") == 0 ? NULL : project.path;
