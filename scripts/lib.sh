@@ -18,6 +18,11 @@ have() {
     command -v "$1" >/dev/null 2>&1
 }
 
+is_running() {
+    local state
+    state=$(cut -d' ' -f3 "/proc/$1/stat" 2>/dev/null) && [ "$state" != Z ]
+}
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then
         "$@"
@@ -54,6 +59,19 @@ is_present() {
     esac
 }
 
+# from_conda_forge NAME PACKAGE...
+# For what Debian 12 lacks. Sets FORGED to the folder, and installs only once.
+from_conda_forge() {
+    FORGED=$CACHE/conda/$1
+    [ ! -e "$FORGED/complete" ] || return 0
+    have micromamba || die "this needs ${*:2}; install that, or micromamba to fetch it"
+    say "Installing ${*:2} in $FORGED"
+    rm -rf "$FORGED"
+    micromamba create --quiet --yes --root-prefix "$CACHE/conda/root" \
+        --prefix "$FORGED" --channel conda-forge "${@:2}" >&2
+    touch "$FORGED/complete"
+}
+
 need_build_tools() {
     need gcc=cc libc6-dev=/usr/include/stdio.h meson=meson ninja-build=ninja pkg-config=pkg-config \
         musl-tools=musl-gcc libcurl4-openssl-dev=pkg:libcurl libjansson-dev=pkg:jansson \
@@ -65,6 +83,13 @@ need_build_tools() {
 need_test_tools() {
     need pkg-config=pkg-config libcmocka-dev=pkg:cmocka git=git tmux=tmux \
         python3=python3 python3-venv=py:ensurepip
+}
+
+# Sets FORGED to the folder that holds Kubernetes.
+need_cluster_tools() {
+    need containerd=containerd runc=runc containernetworking-plugins=/usr/lib/cni/ptp \
+        nftables=nft iproute2=ip openssl=openssl curl=/usr/bin/curl python3=python3
+    from_conda_forge kubernetes etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
 }
 
 need_linters() {

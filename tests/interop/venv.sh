@@ -4,19 +4,6 @@
 # shellcheck source=tests/lab/venv.sh
 . "$ROOT/tests/lab/venv.sh"
 
-# from_conda_forge NAME PACKAGE...
-# For what Debian 12 lacks. Sets FORGED to the folder, and installs only once.
-from_conda_forge() {
-    FORGED=$CACHE/conda/$1
-    [ ! -e "$FORGED/complete" ] || return 0
-    have micromamba || die "this needs ${*:2}; install that, or micromamba to fetch it"
-    say "Installing ${*:2} in $FORGED"
-    rm -rf "$FORGED"
-    micromamba create --quiet --yes --root-prefix "$CACHE/conda/root" \
-        --prefix "$FORGED" --channel conda-forge "${@:2}" >&2
-    touch "$FORGED/complete"
-}
-
 # Sets INTEROP_VENV to an environment that holds tests/interop/requirements.txt.
 need_interop_venv() {
     local requirements=$ROOT/tests/interop/requirements.txt python
