@@ -10,8 +10,6 @@ from lab.marks import on
 from lab.replies import bash, calls, say
 from lab.trees import tree_of
 
-pytestmark = on("native-user")
-
 COPY = "--mount=copy"
 SELF_APPLIED = ("--mount=rw", "--hide=secret")
 COMMIT = "git -c user.name=a -c user.email=a@a.test commit -q"
@@ -34,6 +32,7 @@ def ledger_of(hutch, session):
     return path
 
 
+@on("native-user", "kubernetes")
 def test_paths_are_applied_one_by_one_and_each_apply_can_be_undone(hutch):
     in_copy(hutch, "echo a >a; mkdir d; echo b >d/b; echo c >c")
     assert hutch("undo").code == 1
@@ -51,6 +50,7 @@ def test_paths_are_applied_one_by_one_and_each_apply_can_be_undone(hutch):
     assert (hutch.read("a"), hutch.read("c")) == (b"mine\n", b"c\n")
 
 
+@on("native-user")
 def test_a_conflict_writes_nothing_and_undo_gives_back_what_force_overwrote(hutch):
     hutch.write("f", "old\n")
     session = in_copy(hutch, "echo agent >f; touch g")
@@ -66,6 +66,7 @@ def test_a_conflict_writes_nothing_and_undo_gives_back_what_force_overwrote(hutc
     assert tree_of(hutch.project) == edited
 
 
+@on("native-user", "kubernetes")
 def test_a_resumed_conversation_has_its_work_and_the_users_edits(hutch, model):
     hutch.use(bash("echo one >a"), options=(COPY, "--setup=touch set-up"))
     hutch.write("mine", "mine\n")
@@ -77,6 +78,7 @@ def test_a_resumed_conversation_has_its_work_and_the_users_edits(hutch, model):
     assert (names(hutch), hutch.read("a")) == (["a", "mine", "set-up"], b"one\ntwo\n")
 
 
+@on("native-user", "kubernetes")
 def test_a_new_sandbox_gets_the_last_snapshot_and_an_interrupt_loses_nothing(hutch, model):
     def after_a_death():
         hutch.guests()[0].kill()
@@ -92,6 +94,7 @@ def test_a_new_sandbox_gets_the_last_snapshot_and_an_interrupt_loses_nothing(hut
     assert hutch.read("b") == b"a\n"
 
 
+@on("native-user", "kubernetes")
 def test_a_copy_that_applies_itself_keeps_up_with_the_project(hutch, model):
     def turn(command, answer):
         model.script(calls(bash(command)), say(answer))
@@ -114,6 +117,7 @@ def test_a_copy_that_applies_itself_keeps_up_with_the_project(hutch, model):
     assert names(hutch) == ["a", "mine"]
 
 
+@on("native-user")
 def test_a_workspace_keeps_its_copy_and_each_client_answers_for_its_own_work(hutch):
     in_copy(hutch, "touch a", "--workspace=plain")
     in_copy(hutch, "cp a b", "--workspace=plain")
@@ -128,6 +132,7 @@ def test_a_workspace_keeps_its_copy_and_each_client_answers_for_its_own_work(hut
     assert hutch.read("c") == b"one\nmine\ntwo\n"
 
 
+@on("native-user")
 def test_what_git_would_obey_is_named_and_never_applied_unasked(hutch):
     hutch.on_host("git init -q; git config core.hooksPath hooks")
     plant = "mkdir hooks .hutch; touch hooks/pre-commit .hutch/config.toml plain"
@@ -139,6 +144,7 @@ def test_what_git_would_obey_is_named_and_never_applied_unasked(hutch):
     assert "will obey" in applied.err
 
 
+@on("native-user", "kubernetes")
 def test_commits_come_back_by_the_command_that_is_shown(hutch):
     hutch.env["HUTCH_HOME"] = str(hutch.mkdir(hutch.root / "it's $HOME"))
     hutch.on_host(f"git init -qb main; {COMMIT} --allow-empty -m first")
@@ -148,6 +154,7 @@ def test_commits_come_back_by_the_command_that_is_shown(hutch):
     hutch.on_host("git log --all --format=%s | grep -q second")
 
 
+@on("native-user")
 def test_the_ledger_has_its_first_format_and_refuses_a_later_one(hutch):
     session = in_copy(hutch, "touch a", "--hide=a b")
     assert hutch("apply").code == 0
@@ -171,6 +178,7 @@ def test_the_ledger_has_its_first_format_and_refuses_a_later_one(hutch):
     assert names(hutch) == ["a"]
 
 
+@on("native-user")
 def test_fifty_later_conversations_with_changes_push_one_out(hutch):
     oldest = in_copy(hutch, "touch a")
     assert hutch("apply").code == 0
@@ -189,6 +197,7 @@ def test_fifty_later_conversations_with_changes_push_one_out(hutch):
     assert (hutch("undo", "copy0").code, names(hutch)) == (0, [])
 
 
+@on("native-user")
 def test_old_snapshots_go_by_themselves_but_unapplied_work_only_when_named(hutch):
     def stored_bytes():
         return sum(path.stat().st_size for path in hutch.home.rglob("*") if path.is_file())

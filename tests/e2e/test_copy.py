@@ -36,7 +36,7 @@ def test_a_copy_holds_what_a_mount_shows_and_leaves_the_host_alone(hutch):
     hutch.on_host("chmod 755 locked")
 
 
-@on("native-user")
+@on("native-user", "kubernetes")
 def test_only_what_a_snapshot_stores_comes_back(hutch):
     hutch.on_host("""
         mkdir -p folder/sub build shut/sub; echo build >.gitignore; echo old >build/a.o

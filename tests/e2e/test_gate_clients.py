@@ -15,7 +15,7 @@ from lab import tcp
 from lab.box import CURL, CURL_WAYS, KILLED, NO_PROXY_VARIABLES, PRELUDE, WAYS, python
 from lab.git import COMMIT
 from lab.internet import API, API_ADDRESS, OTHER, WWW, WWW_ADDRESS
-from lab.marks import everywhere, on, on_both, slow
+from lab.marks import everywhere, everywhere_and_cluster, on, on_both, on_both_and_cluster, slow
 from lab.packages import publish_debs, publish_repository, publish_wheel
 from lab.replies import bash, calls, say
 from lab.toolchains import toolchain_options
@@ -32,7 +32,7 @@ def sha256(content):
     return hashlib.sha256(content).hexdigest()
 
 
-@everywhere
+@everywhere_and_cluster
 def test_curl_reaches_an_allowed_host_in_every_way(open_box, internet):
     box = open_box(ALLOW, f"--allow={WWW}:8080", f"--allow={WWW}:8443")
     origins = [f"http://{WWW}", f"https://{WWW}", f"http://{WWW}:8080", f"https://{WWW}:8443"]
@@ -60,7 +60,7 @@ def test_one_connection_to_the_proxy_serves_two_hosts(open_box, internet):
     assert first.client == second.client
 
 
-@on_both
+@on_both_and_cluster
 @slow
 def test_large_bodies_arrive_intact_both_ways(hutch, open_box):
     size = 9_000_001
@@ -87,7 +87,7 @@ def test_a_streamed_reply_arrives_piece_by_piece(open_box):
             assert shown == "data: 0\ndata: 1\ndata: 2\n"
 
 
-@on_both
+@on_both_and_cluster
 def test_a_server_that_fails_is_not_taken_for_one_that_is_done(open_box):
     box = open_box(ALLOW, f"--allow={WWW}:81")
     for way in CURL_WAYS:
@@ -129,7 +129,7 @@ with dial(way, "{WWW}", {tcp.EARLY_CLOSER}) as peer:
 """
 
 
-@on_both
+@on_both_and_cluster
 def test_raw_tcp_keeps_who_speaks_first_and_half_closes(open_box, internet):
     ports = tcp.GREETER, tcp.ECHO, tcp.COUNTER, tcp.EARLY_CLOSER
     box = open_box(*(f"--allow={WWW}:{port}" for port in ports))
@@ -140,7 +140,7 @@ def test_raw_tcp_keeps_who_speaks_first_and_half_closes(open_box, internet):
     assert eventually(lambda: sorted(internet.tcp.heard_after_closing) == expected)
 
 
-@on_both
+@on_both_and_cluster
 def test_git_clones_and_pushes(open_box, internet):
     repository = publish_repository(internet.web.folder)
     box = open_box(ALLOW)
@@ -317,7 +317,7 @@ def test_a_server_inside_has_port_80_beside_the_gate(hutch, open_box, first):
         assert box.out(f"{way} {CURL} http://localhost/hello") == "hello from inside\n"
 
 
-@on_both
+@on_both_and_cluster
 def test_a_published_port_is_on_the_hosts_loopback_alone(hutch, open_box):
     content = hutch.write("large", noise(3_000_000)).read_bytes()
     box = open_box("--net=none", "-p", "9000:8000", "-p", "9001")

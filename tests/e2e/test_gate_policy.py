@@ -14,7 +14,7 @@ from lab.internet import (
     WWW,
     WWW_ADDRESS,
 )
-from lab.marks import on_both
+from lab.marks import on_both, on_both_and_cluster
 
 HOST_ITSELF = "host.hutch.internal"
 
@@ -34,7 +34,7 @@ def assert_refused(box, internet, *origins, ways=CURL_WAYS):
     assert internet.web.reached == before
 
 
-@on_both
+@on_both_and_cluster
 def test_a_refusal_names_host_and_flag_and_causes_no_lookup(open_box, internet):
     box = open_box(f"--allow={WWW}")
     for way in WAYS.values():
@@ -52,7 +52,7 @@ def test_a_refusal_names_host_and_flag_and_causes_no_lookup(open_box, internet):
     assert f"--allow {OTHER}" in box.close().err
 
 
-@on_both
+@on_both_and_cluster
 def test_wildcards_ports_and_denials(open_box, internet):
     box = open_box(
         "--allow=*.example.test",
@@ -133,7 +133,7 @@ def test_a_name_that_is_rebound_never_leads_inward(open_box, internet):
         assert set(internet.web.reached) == {WWW_ADDRESS}
 
 
-@on_both
+@on_both_and_cluster
 def test_the_hosts_loopback_has_a_name_and_only_the_ports_allowed(open_box, internet):
     box = open_box(f"--allow={HOST_ITSELF}:8080")
     assert_reached(box, f"http://{HOST_ITSELF}:8080")

@@ -12,7 +12,7 @@ import pytest
 from lab.box import CURL, CURL_WAYS, WAYS, Box, python
 from lab.git import COMMIT
 from lab.internet import API, MISNAMED, OTHER, SELF_MADE
-from lab.marks import everywhere, on_both
+from lab.marks import everywhere_and_cluster, on_both, on_both_and_cluster
 from lab.packages import publish_repository
 from lab.replies import bash, calls, say
 from lab.store import store_bytes
@@ -34,7 +34,7 @@ def received(internet):
     return [visit.headers["Authorization"] for visit in internet.web.visits]
 
 
-@everywhere
+@everywhere_and_cluster
 def test_the_bound_host_gets_the_value_and_its_echo_is_masked(open_box, internet):
     box = open_box(BOUND)
     placeholder = box.out("printf %s $TOKEN")
@@ -58,7 +58,7 @@ def test_an_echo_of_basic_authentication_is_masked_too(open_box, internet):
     assert encoded not in shown
 
 
-@on_both
+@on_both_and_cluster
 def test_no_other_host_or_port_gets_the_value(open_box, internet):
     box = open_box(BOUND, "--net=open")
     placeholder = box.out("printf %s $TOKEN")
@@ -111,7 +111,7 @@ def test_a_server_that_cannot_prove_itself_gets_no_request(hutch, open_box, inte
     assert internet.web.visits == []
 
 
-@on_both
+@on_both_and_cluster
 def test_git_authenticates_with_the_placeholder(open_box, internet):
     repository = publish_repository(internet.web.folder)
     internet.web.password = VALUE
@@ -199,7 +199,7 @@ def files_below(root, skipped=()):
     return b"".join(path.read_bytes() for path in paths if path.is_file() and not path.is_symlink())
 
 
-@on_both
+@on_both_and_cluster
 def test_the_value_is_nowhere_but_on_its_way_to_the_host(hutch, internet):
     places = {}
 
@@ -214,6 +214,8 @@ def test_the_value_is_nowhere_but_on_its_way_to_the_host(hutch, internet):
         for container in hutch.containers():
             details = hutch.place.engine.get(f"/containers/{container}/json")
             places["the engine"] = json.dumps(details).encode()
+        if space := hutch.namespace:
+            places["the cluster"] = json.dumps([space.all("jobs"), space.all("pods")]).encode()
         return say("Done.")
 
     script = f"""printenv TOKEN | tee /tmp/placeholder

@@ -7,7 +7,7 @@ import pytest
 from lab.engine import BUSYBOX
 from lab.git import NEW_REPOSITORY
 from lab.internet import WWW
-from lab.marks import on, on_both
+from lab.marks import on, on_both, on_both_and_cluster
 from lab.replies import bash, calls, say, tool
 
 SERVER = "python3 -m http.server --bind 127.0.0.1 8123"
@@ -26,7 +26,7 @@ def once_there_is(path):
     return f"until [ -e {path} ]; do sleep 0.02; done"
 
 
-@on_both
+@on_both_and_cluster
 def test_a_repl_takes_lines_and_keys_and_a_password_is_not_echoed(hutch):
     results = hutch.use(
         bash("cd /tmp; export WHO=rabbit"),

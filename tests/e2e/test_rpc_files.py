@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from lab.marks import on, on_both
+from lab.marks import on, on_both_and_cluster
 from lab.rpc import rpc_with_sandbox
 
 STRAY = "\U0010ffff"  # the byte 0xff
@@ -43,7 +43,7 @@ def grep(rpc, pattern, **options):
     return [(m["path"].removeprefix("/workspace/"), m["line"], m["text"]) for m in matches]
 
 
-@on_both
+@on_both_and_cluster
 def test_files_are_those_of_the_shell_and_its_user(rpc):
     assert rpc.call("write", b"#!/bin/sh\necho hi", path=f"a/{STRAY}", mode=0o750).result == {}
     assert rpc.sh("test -O a/?; stat -c %a a/?; a/?") == "750\nhi\n"

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lab.cluster import Namespace
 from lab.history import Json
 from lab.leftover_cgroups import remove_claimed_cgroups
 from lab.model import MODEL_NAME, ModelServer
@@ -130,6 +131,9 @@ class Hutch:
         if place.runtime == "external":
             connect = f"{program} exec --sandbox native --mount rw -- sh"
             self.env |= {"HUTCH_CONNECT": connect, "HUTCH_MOUNT": "none"}
+        self.namespace = Namespace(place.cluster, self.root) if place.cluster else None
+        if self.namespace:
+            self.env |= self.namespace.env(PATH)
         self._offspring = Offspring()
         self._started: list[Running] = []
         self._terminals: list[Terminal] = []
@@ -237,7 +241,7 @@ class Hutch:
             for container in self.containers():
                 if details := engine.get(f"/containers/{container}/json"):
                     found += tree(details["State"]["Pid"])
-        return found
+        return found + (self.namespace.processes() if self.namespace else [])
 
     def keeper(self) -> Process:
         return next(each for each in self.processes() if each.argv[1:2] == ["keeper"])
@@ -254,7 +258,7 @@ class Hutch:
     def leftovers(self) -> list[str]:
         """What is still there after time to go away."""
         if eventually(lambda: self._offspring.are_gone() and not self.containers()):
-            return []
+            return self.namespace.leftovers() if self.namespace else []
         processes = [f"process {each.pid} {each.argv}" for each in self._offspring.living()]
         return processes + [f"container {each}" for each in self.containers()]
 
@@ -262,7 +266,7 @@ class Hutch:
         return self
 
     def __exit__(self, *exception: Any) -> None:
-        """Fails if a process or container is left, or if a sanitizer reported from any process."""
+        """Fails if a process, container or Job is left, or if a sanitizer reported anywhere."""
         for running in self._started:
             with running.process:
                 running.process.kill()
@@ -273,6 +277,8 @@ class Hutch:
             process.kill()
         if self.place.engine and (containers := self.containers()):
             self.place.engine.docker("rm", "--force", *containers)
+        if self.namespace:
+            self.namespace.remove()
         self._offspring.reap()
         remove_claimed_cgroups(self.runtime_dir)
         reports = [path.read_text() for path in self.root.glob("sanitizer.*")]

@@ -14,9 +14,11 @@ def class_on(*places: str) -> pytest.MarkDecorator:
 
 
 everywhere = on("docker", "native-root", "native-user")
-conformance = on("docker", "native-root", "native-user", "external-user")
+conformance = on("docker", "native-root", "native-user", "external-user", "kubernetes")
 as_everyone = on("docker-root", "docker-user", "native-root", "native-user")
 on_both = on("docker", "native-user")
+on_both_and_cluster = on("docker", "native-user", "kubernetes")
+everywhere_and_cluster = on("docker", "native-root", "native-user", "kubernetes")
 in_process = on("docker", "native")  # for `world`, which cannot be another user
 
 # These choose which runs of the suite hold a test: see shares.py.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from lab.cluster import Cluster, find_cluster
 from lab.engine import DEBIAN, Engine, Unavailable, find_engine
 
 # No account has these numbers, so the machine's own accounts play no part.
@@ -31,6 +32,7 @@ class Place:
     image: str
     user: User
     engine: Engine | None = None
+    cluster: Cluster | None = None
 
 
 def current_user() -> User:
@@ -68,6 +70,11 @@ def _external(user: User) -> Place:
     return replace(_native(user), runtime="external")
 
 
+def _kubernetes(user: User) -> Place:
+    """Only root can enter the cluster's network."""
+    return Place("kubernetes", DEBIAN, user, cluster=find_cluster())
+
+
 @cache
 def find_place(name: str) -> Place:
     """Takes RUNTIME, RUNTIME-root, RUNTIME-user, or `any` for the quickest that works."""
@@ -78,4 +85,10 @@ def find_place(name: str) -> Place:
             return find_place("docker")
     runtime, _, who = name.partition("-")
     user = {"": current_user, "root": root_user, "user": ordinary_user}[who]()
-    return {"docker": _docker, "native": _native, "external": _external}[runtime](user)
+    finders = {
+        "docker": _docker,
+        "native": _native,
+        "external": _external,
+        "kubernetes": _kubernetes,
+    }
+    return finders[runtime](user)

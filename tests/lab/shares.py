@@ -1,6 +1,6 @@
 """Which tests a run holds. HUTCH_TEST_SHARE names one of SHARES.
 
-CI runs `sanitized` and `optimised`, which between them hold every test in each of its places.
+CI runs `sanitized`, `optimised` and `cluster`, which together hold every test in all its places.
 """
 
 from collections import defaultdict
@@ -48,11 +48,22 @@ def _sample(items: Iterable[Function]) -> set[Function]:
     return {item for own in files.values() for item in own[::SAMPLE_STRIDE]}
 
 
+def cluster(items: list[Function]) -> set[Function]:
+    return {item for item in items if _place(item) == "kubernetes"}
+
+
+def _off_cluster(items: list[Function]) -> list[Function]:
+    there = cluster(items)
+    return [item for item in items if item not in there]
+
+
 def sanitized(items: list[Function]) -> set[Function]:
+    items = _off_cluster(items)
     return _in_one_place([item for item in items if not item.nodeid.startswith(UNSANITIZED)])
 
 
 def optimised(items: list[Function]) -> set[Function]:
+    items = _off_cluster(items)
     chosen = set(items) - sanitized(items)
     chosen |= {item for item in items if item.get_closest_marker("in_both_builds")}
     met = {item.function for item in chosen}
@@ -62,7 +73,8 @@ def optimised(items: list[Function]) -> set[Function]:
 def quick(items: list[Function]) -> set[Function]:
     """A container costs as much as twenty native sandboxes, so Docker gets only its turns."""
     items = [item for item in items if not item.get_closest_marker("slow")]
-    return _in_one_place(items) | {item for item in items if _place(item).startswith("native")}
+    native = {item for item in items if _place(item).startswith("native")}
+    return _in_one_place(_off_cluster(items)) | native | cluster(items)
 
 
 SHARES: dict[str, Callable[[list[Function]], set[Function]]] = {
@@ -70,4 +82,5 @@ SHARES: dict[str, Callable[[list[Function]], set[Function]]] = {
     "quick": quick,
     "sanitized": sanitized,
     "optimised": optimised,
+    "cluster": cluster,
 }

@@ -8,7 +8,7 @@ from collections.abc import Callable
 PATIENCE_S = 40
 
 
-def eventually(condition: Callable[[], object]) -> bool:
+def eventually(condition: Callable[[], object], longest_pause_s: float = 0.025) -> bool:
     """Whether the condition comes to hold."""
     deadline = time.monotonic() + PATIENCE_S
     pause_s = 0.005
@@ -16,7 +16,7 @@ def eventually(condition: Callable[[], object]) -> bool:
         if time.monotonic() > deadline:
             return False
         time.sleep(pause_s)
-        pause_s = min(1.25 * pause_s, 0.025)
+        pause_s = min(1.25 * pause_s, longest_pause_s)
     return True
 
 
