@@ -65,6 +65,9 @@ const struct option options[] = {
     {"env", 'e', OPTIONS_SANDBOX, OPTION_LIST, AT(env), "NAME[=VALUE]",
      .keys = {"sandbox.env"},
      .help = "set a variable inside, by default to its value here; repeatable"},
+    {"pristine", 0, OPTIONS_SANDBOX, OPTION_SWITCH, AT(is_pristine),
+     .help = "take volumes, private folders, variables, secrets, ports, setup and workspace from "
+             "flags alone"},
     {"user", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(user), "USER[:GROUP]",
      .keys = {"sandbox.user"},
      .help = "run as this user of the image (default: as you)"},

@@ -29,7 +29,7 @@ struct settings {
     bool removes;
     const char *connect;
     int64_t connect_timeout_ms, lease_ms;
-    bool leaves_running;
+    bool leaves_running, is_pristine;
     struct strv volumes, private_folders, hidden, env;
     uint64_t memory_bytes, disk_bytes, pids;
     double cpus;
@@ -195,3 +195,6 @@ int option_check_workspace(const char *name, struct err *e);
 /* Checks a value and stores it. The message starts with what is expected: "must be ...". */
 int option_set(const struct option *option, struct settings *settings, const char *text,
                const char *source, struct err *e);
+
+/* As if no source had given it. For a list, or for text with no fallback. */
+void option_unset(const struct option *option, struct settings *settings);

@@ -93,6 +93,21 @@ static int apply_environment(struct settings *settings, struct err *e) {
     return 0;
 }
 
+/* What would make a sandbox depend on who starts it. Limits and deny rules go on binding. */
+static int apply_flags(const struct flags *flags, struct settings *settings, struct err *e) {
+    const struct option *personal[] = {
+        OPTION_OF(volumes), OPTION_OF(private_folders), OPTION_OF(env),       OPTION_OF(secrets),
+        OPTION_OF(publish), OPTION_OF(setup),           OPTION_OF(workspace),
+    };
+
+    if (flags_have(flags, OPTION_OF(is_pristine)->name)) {
+        for (size_t i = 0; i < COUNT(personal); i++) {
+            option_unset(personal[i], settings);
+        }
+    }
+    return flags_apply(flags, settings, e);
+}
+
 bool settings_passes_link_in(const char *project, struct span path) {
     SCOPED(buf) struct buf walked = BUF_INIT(PATH_MAX);
     SCOPED(mem) char *home = paths_home();
@@ -163,7 +178,7 @@ static void anchor_volumes(struct strv *volumes, const char *folder) {
 int settings_load_for(const struct flags *flags, const struct visit *visit,
                       struct settings *settings, struct err *e) {
     if (settings_load_users(settings, e) < 0 || apply_projects(flags, visit, settings, e) < 0 ||
-        apply_environment(settings, e) < 0 || flags_apply(flags, settings, e) < 0) {
+        apply_environment(settings, e) < 0 || apply_flags(flags, settings, e) < 0) {
         return e->code;
     }
     if (visit->folder) {

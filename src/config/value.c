@@ -175,6 +175,18 @@ static bool is_same_source(const char *a, const char *b) {
     return a_line - a == b_line - b && memcmp(a, b, (size_t)(a_line - a)) == 0;
 }
 
+void option_unset(const struct option *option, struct settings *settings) {
+    void *member = (char *)settings + option->offset;
+
+    if (option_is_list(option)) {
+        strv_drop(member);
+    } else {
+        *(const char **)member = NULL;
+    }
+    free(mem_take(&settings->given[option - options].text));
+    free(mem_take(&settings->given[option - options].source));
+}
+
 static int displace_rival(const struct option *option, struct settings *settings,
                           const char *source, struct err *e) {
     for (size_t row = 0; option->rival && row < option_count; row++) {
@@ -186,9 +198,7 @@ static int displace_rival(const struct option *option, struct settings *settings
             return err_set(e, -EINVAL, "cannot be given together with %s; keep one of them",
                            theirs);
         }
-        *(const char **)((char *)settings + options[row].offset) = NULL;
-        free(mem_take(&settings->given[row].text));
-        free(mem_take(&settings->given[row].source));
+        option_unset(&options[row], settings);
     }
     return 0;
 }

@@ -194,3 +194,27 @@ def test_settings_are_read_once_before_the_sandbox_starts(hutch, model):
     model.script(spoil_the_config, say("One."), say("Two."))
     assert hutch(stdin=b"First.\nSecond.\n").code == 0
     assert model.last.body["temperature"] == 0.5
+
+
+def test_a_pristine_sandbox_takes_nothing_personal_and_keeps_the_limits(hutch):
+    personal = f"""
+        [sandbox]
+        volumes = ["{hutch.project}:/mine"]
+        private = ["/own"]
+        env = ["A=file"]
+        workspace = "dev"
+        pids = 99
+        [network]
+        secrets = ["TOKEN@example.test"]
+        setup = "touch /tmp/set-up"
+        publish = ["0:80"]
+    """
+    hutch.write(hutch.home / "config.toml", personal)
+    hutch.env |= {"HUTCH_ENV": "B=variable", "TOKEN": "a-long-enough-value"}
+    look = "echo $A$B$C$TOKEN; ls -d /mine /own /tmp/set-up 2>/dev/null"
+
+    outcome = hutch.sh(look, "--pristine", "-eC=flag")
+
+    assert (outcome.out, outcome.err) == ("flag\n", "")
+    assert hutch("sandbox", "list", "--json").out.strip() == "[]"
+    assert setting(hutch, "sandbox.pids", "--pristine")[0] == 99
