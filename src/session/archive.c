@@ -147,7 +147,8 @@ static bool tell_change(const struct session *session, const char *what, const c
     bool differs = strcmp(then, json_string_value(as_stored)) != 0;
 
     if (differs) {
-        notify(&session->notifier, NOTICE_INFO, "its %s was %s, and is now %s", what, then, now);
+        notify(&session->notifier, NOTICE_INFO, "its %s was %s, and is now %s", what,
+               *then ? then : "none", *now ? now : "none");
     }
     return differs;
 }

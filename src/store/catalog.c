@@ -22,8 +22,10 @@ json_t *catalog_usage(const json_t *row) {
 }
 
 json_t *catalog_sandbox(const json_t *row) {
-    return json_pack("{s:s, s:s}", "runtime", json_get_text(row, "runtime"), "image",
-                     json_get_text(row, "image"));
+    const char *image = json_get_text(row, "image"); /* an external sandbox has none */
+
+    return json_pack("{s:s, s:s?}", "runtime", json_get_text(row, "runtime"), "image",
+                     *image ? image : NULL);
 }
 
 static json_t *summarize(struct store *store, const json_t *row) {

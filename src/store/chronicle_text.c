@@ -129,11 +129,12 @@ static void add_entry(const struct page *page, const json_t *entry) {
 
 static void begin_run(const struct page *page, const json_t *run) {
     const json_t *sandbox = json_object_get(run, "sandbox");
+    const char *image = json_get_text(sandbox, "image");
 
     add_line(page, "## ", "Run %" PRIu64 ", %s: %s on %s (%s), in %s",
              json_get_count(run, "number"), json_get_text(run, "started"),
              json_get_text(run, "model"), json_get_text(sandbox, "runtime"),
-             json_get_text(sandbox, "image"), json_get_text(run, "project"));
+             *image ? image : "no image", json_get_text(run, "project"));
 }
 
 static void end_run(const struct page *page, const json_t *run) {

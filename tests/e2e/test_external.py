@@ -1,5 +1,6 @@
 """A place that is someone else's. A native sandbox stands in for it, or a plain container."""
 
+import json
 import os
 import signal
 import socket
@@ -10,7 +11,7 @@ import pytest
 
 from lab.engine import BUSYBOX
 from lab.marks import on, slow
-from lab.replies import bash, tool
+from lab.replies import bash, say, tool
 from lab.wait import eventually
 
 LOOK = 'ls -A /tmp | grep "^.hutch-"; cat /proc/[0-9]*/cmdline | tr "\\0" " "'
@@ -272,3 +273,30 @@ def test_a_read_only_busybox_with_no_root_is_left_as_it_was(hutch):
     finally:
         docker("rm", "--force", name)
     assert hutch.read("who") == b"7\n" and b"hutch" not in left and b"601" not in left
+
+
+def test_the_command_gets_no_key(hutch, owner):
+    keys = ("HUTCH_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "LM_STUDIO_API_KEY")
+    hutch.env |= dict.fromkeys(keys, "canary-key")
+    hutch.use(bash("true"), options=(*owner.options, f"--connect=env >seen; {owner.connect}"))
+    assert b"HUTCH_MODEL=" in hutch.read("seen") and b"canary" not in hutch.read("seen")
+
+
+def test_the_store_knows_that_there_was_no_image(hutch, owner):
+    hutch.use(options=owner.options)
+    (listed,) = json.loads(hutch("session", "list", "--json").out)
+    export = ("session", "export", listed["id"])
+    assert listed["sandbox"] == {"runtime": "external", "image": None}
+    assert hutch(*export, "--format=json").json["runs"][0]["sandbox"] == listed["sandbox"]
+    assert '"image":null' in hutch(*export, "--format=atif").out.replace(" ", "")
+    assert "on external (no image)" in hutch(*export).out
+    hutch.model.script(say("Done."))
+    assert "its image was none, and is now" in hutch("run", "--resume", listed["id"], "Go on.").err
+
+
+@pytest.mark.parametrize("count", [100, 9000], ids=["in the script", "in the guest"])
+def test_a_command_that_dies_midway_leaves_nothing(hutch, owner, count):
+    dying = f"dd bs=1 count={count} status=none | {owner.connect} sh; echo cut off >&2; exit 9"
+    complaint = refusal(hutch, dying)
+    assert "exited with status 9" in complaint and complaint.endswith("cut off\n")
+    assert owner.is_clear()
