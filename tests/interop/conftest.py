@@ -7,9 +7,11 @@ scripted model. Choose places with `marks.in_process` or `marks.class_on`.
 
 import os
 import shutil
+import uuid
 
 import pytest
 
+from lab.engine import Unavailable, find_engine
 from lab.hutch import OFFLINE
 
 os.environ.update(OFFLINE)  # some frameworks read these when they are imported
@@ -25,3 +27,21 @@ def compose(world):
         if found := shutil.which(name, path=TOOLS_PATH):
             (plugins / name).symlink_to(found)
     world.env["DOCKER_CONFIG"] = os.environ["DOCKER_CONFIG"] = str(plugins.parent)
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """Found before any world hides it."""
+    try:
+        return find_engine()
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture
+def label(engine, world):
+    """Lets any world build. An image with this line in its Dockerfile is removed afterwards."""
+    mark = f"hutch.test={uuid.uuid4().hex}"
+    world.env["DOCKER_HOST"] = os.environ["DOCKER_HOST"] = engine.host
+    yield f"LABEL {mark}"
+    engine.docker("image", "prune", "--all", "--force", "--filter", f"label={mark}")

@@ -19,6 +19,8 @@ from lab.replies import Call, bash, calls, http_error, say
 
 
 class Environment:
+    auto_mounting = True
+
     def __init__(self, box, workdir=None, **variables):
         self.box, self.variables = box, variables
         self.task_env_config = SimpleNamespace(workdir=workdir)
@@ -144,6 +146,14 @@ def test_failures_are_told_in_hutchs_words(world, box):
     world.model.script(http_error(401, "no such key"))
     with pytest.raises(ApiError, match="no such key"):
         asyncio.run(attempt(make_agent(world), Environment(box), AgentContext()))
+
+
+def test_a_key_that_the_server_echoes_is_not_in_the_logs_that_harbor_uploads(world, box):
+    world.model.script(http_error(401, "sk-for-the-host is wrong"))
+    agent = make_agent(world, extra_env={"HUTCH_API_KEY": "sk-for-the-host"})
+    with pytest.raises(ApiError, match="is wrong"):
+        asyncio.run(attempt(agent, Environment(box), AgentContext()))
+    assert not [log for log in agent.logs_dir.iterdir() if "sk-for" in log.read_text()]
 
 
 @pytest.mark.parametrize(

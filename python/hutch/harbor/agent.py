@@ -25,10 +25,12 @@ from harbor.models.agent.context import AgentContext
 from harbor.models.model_api_format import ModelApiFormat
 from pydantic import Field
 
-from hutch._program import program, version
+from hutch._program import program
+from hutch.harbor._pin import pinned_version
 
 _STOP_PATIENCE_S = 30
 _LINE_MAX = 256 << 20
+_LOGS = _EVENTS, _COMPLAINTS, _TRAJECTORY = "hutch.jsonl", "hutch.txt", "trajectory.json"
 _APIS = {
     ModelApiFormat.OPENAI_CHAT_COMPLETIONS: "openai",
     ModelApiFormat.ANTHROPIC_MESSAGES: "anthropic",
@@ -194,7 +196,7 @@ class HutchAgent(BaseAgent):
     ) -> None:
         arguments = await self._prepare(instruction, environment)
         context.metadata = {"hutch_version": self._version}
-        with self._new_log("hutch.jsonl") as events, self._new_log("hutch.txt") as complaints:
+        with self._new_log(_EVENTS) as events, self._new_log(_COMPLAINTS) as complaints:
             process = await self._start(*arguments, stderr=complaints)
             following = asyncio.create_task(self._follow(process, events, context))
             try:
@@ -203,6 +205,7 @@ class HutchAgent(BaseAgent):
                 await _stop(process)
                 result = await following
                 await self._save_trajectory()
+                await self._remove_namesakes(environment)
         _judge(result, process.returncode)
 
     async def _prepare(self, instruction: str, environment: BaseEnvironment) -> list[str]:
@@ -270,18 +273,22 @@ class HutchAgent(BaseAgent):
         if process.returncode != 0:
             self.logger.warning("no trajectory: %s", complaint.decode(errors="replace").strip())
             return
-        with self._new_log("trajectory.json") as file:
+        with self._new_log(_TRAJECTORY) as file:
             file.write(trajectory)
+
+    async def _remove_namesakes(self, environment: BaseEnvironment) -> None:
+        """Harbor copies the environment's logs over ours, and those of the last step are there."""
+        if environment.auto_mounting:
+            return
+        command = shlex.join(["rm", "-rf", *(str(self.environment_logs_dir / n) for n in _LOGS)])
+        try:
+            await environment.exec(command, cwd="/", user="root", timeout_sec=_STOP_PATIENCE_S)
+        except (OSError, RuntimeError) as error:  # how the run ended matters more
+            self.logger.warning("cannot clear the environment's logs: %s", error)
 
 
 def _pinned_version(options: AgentOptions | None) -> str:
-    found = version()
-    if isinstance(options, HutchOptions) and options.version not in (None, found):
-        raise ValueError(
-            f"hutch {options.version} is asked for, and this is {found}. Install "
-            f"hutch-sandbox=={options.version}, or point HUTCH_PROGRAM at that version"
-        )
-    return found
+    return pinned_version(options.version if isinstance(options, HutchOptions) else None)
 
 
 async def _entrance(environment: BaseEnvironment) -> list[str]:
@@ -330,7 +337,7 @@ def _judge(result: dict[str, Any], exit_code: int | None) -> None:
     status = result.get("status")
     if status in ("done", "max_turns", "check_failed"):
         return
-    cause = f"hutch exited with {exit_code}: {result.get('error') or 'see hutch.txt'}"
+    cause = f"hutch exited with {exit_code}: {result.get('error') or f'see {_COMPLAINTS}'}"
     if status == "model_error":
         raise ApiError(cause)
     never_began = status in ("usage_error", "sandbox_error") and not result["turns"]
