@@ -33,6 +33,9 @@ make_cgroups() {
         made=$parent/test-cluster-$$
         mkdir "$made"
         echo "$made" >>"$1"
+        # On a busy machine, it would otherwise get the time of a single process.
+        [ ! -e "$made/cpu.shares" ] || echo 10240 >"$made/cpu.shares"
+        [ ! -e "$made/cpu.weight" ] || echo 1000 >"$made/cpu.weight"
         if [ "$controllers" = cpuset ]; then
             cat "$parent/cpuset.cpus" >"$made/cpuset.cpus"
             cat "$parent/cpuset.mems" >"$made/cpuset.mems"

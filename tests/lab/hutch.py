@@ -277,7 +277,7 @@ class Hutch:
             process.kill()
         if self.place.engine and (containers := self.containers()):
             self.place.engine.docker("rm", "--force", *containers)
-        if self.namespace:
+        if self.namespace and leftovers:  # removal costs half a sandbox, and an empty one nothing
             self.namespace.remove()
         self._offspring.reap()
         remove_claimed_cgroups(self.runtime_dir)
