@@ -6,7 +6,8 @@ cli_sources = []
 
 foreach folder : [
     'core', 'wire', 'fs', 'parcel', 'base', 'gate', 'config', 'image', 'image/registry', 'runtime',
-    'runtime/docker', 'runtime/native', 'runtime/external', 'git', 'workspace', 'keeper', 'sandbox',
+    'runtime/docker', 'runtime/native', 'runtime/external', 'runtime/kubernetes', 'git',
+    'workspace', 'keeper', 'sandbox',
     'model', 'store', 'mcp', 'snapshot', 'snapshot/vault', 'snapshot/merge', 'snapshot/copy',
     'tools', 'agent', 'session', 'serve', 'serve/rpc', 'front', 'front/tui', 'front/acp', 'cli',
 ]

@@ -195,8 +195,9 @@ static int set_value(struct reader *reader, const struct option *option, const s
     }
     bool is_free = option->reach == PROJECT_MAY_SET ||
                    (tightens && option_looseness(option, reader->settings) <= before);
-    /* That would run the user's own --connect, and take the gate away. */
-    is_free &= !(option == OPTION_OF(runtime) && settings_choose_external(reader->settings));
+    /* That would run the user's own --connect, and take the gate away; or use their cluster. */
+    is_free &= !(option == OPTION_OF(runtime) && (settings_choose_external(reader->settings) ||
+                                                  settings_choose_kubernetes(reader->settings)));
     if (reader->demands && !is_free) {
         add_demand(reader->demands, (struct demand){xstrdup(option->keys[0]), value->line,
                                                     option_conceal(option, text)});

@@ -13,20 +13,22 @@
 
 /* clang-format off */
 const struct option options[] = {
-    {"sandbox", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(runtime), "auto|docker|native|external",
+    {"sandbox", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(runtime),
+     "auto|docker|native|kubernetes|external",
      .keys = {"sandbox.runtime", "sandbox.sandbox", "sandbox"}, .variables = {"CONTAINER_RUNTIME"},
      .reach = PROJECT_MAY_SET, .fallback = "auto",
-     .help = "Docker, or Linux namespaces; auto tries them in that order. Or a place of your "
-             "own, behind --connect"},
+     .help = "Docker, or Linux namespaces; auto tries them in that order. Or a pod, or a "
+             "place of your own behind --connect"},
     {"connect", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(connect), "CMD",
      .keys = {"sandbox.connect"},
      .help = "external: gives a shell there, such as 'docker exec -i NAME sh' or 'ssh HOST'"},
     {"connect-timeout", 0, OPTIONS_SANDBOX, OPTION_SECONDS, AT(connect_timeout_ms), "SECONDS",
      .keys = {"sandbox.connect_timeout"}, .fallback = "30",
-     .help = "external: how long that may take"},
+     .help = "external, kubernetes: how long connecting may take"},
     {"lease", 0, OPTIONS_SANDBOX, OPTION_SECONDS, AT(lease_ms), "SECONDS",
      .keys = {"sandbox.lease"}, .fallback = "600",
-     .help = "external: how long the connection may be silent before both ends give up"},
+     .help = "external, kubernetes: how long the connection may be silent before both ends "
+             "give up"},
     {"leave-running", 0, OPTIONS_SANDBOX, OPTION_SWITCH, AT(leaves_running),
      .help = "external: let jobs and background processes outlive the run"},
     {"image", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(image), "REF",
@@ -85,15 +87,37 @@ const struct option options[] = {
      .help = "for all that is written outside the project and volumes"},
     {"oci-runtime", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(oci_runtime), "NAME",
      .keys = {"sandbox.oci_runtime"},
-     .help = "for the engine to use, such as runsc (gVisor)"},
+     .help = "for the engine to use, such as runsc (gVisor); kubernetes: a RuntimeClass"},
     {"gpus", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(gpus), "all|N",
      .keys = {"sandbox.gpus"},
-     .help = "for the engine to hand in"},
+     .help = "for the engine or the cluster to hand in"},
+    {"kube-context", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(kube_context), "NAME",
+     .keys = {"kubernetes.context"},
+     .help = "which of kubectl's contexts (default: the current one)"},
+    {"kube-namespace", 0, OPTIONS_SANDBOX, OPTION_TEXT, AT(kube_namespace), "NAME",
+     .keys = {"kubernetes.namespace"}, .check = option_check_kube_name,
+     .help = "for the Job (default: the context's)"},
+    {"kube-pull-secret", 0, OPTIONS_SANDBOX, OPTION_LIST, AT(kube_pull_secrets), "NAME",
+     .keys = {"kubernetes.pull_secrets"}, .check = option_check_kube_name,
+     .help = "a Secret there, to pull the image with; repeatable"},
+    {"kube-patch", 0, OPTIONS_SANDBOX, OPTION_PATH, AT(kube_patch), "FILE",
+     .keys = {"kubernetes.patch"},
+     .help = "merge this YAML or JSON into the pod: tolerations, requests, volumes"},
+    {"kube-security", 0, OPTIONS_SANDBOX, OPTION_CHOICE, AT(kube_security),
+     "auto|baseline|restricted", .keys = {"kubernetes.security"}, .fallback = "auto",
+     .help = "the Pod Security level; restricted has no sudo, and auto takes it only if it must"},
+    {"kube-queue", 0, OPTIONS_SANDBOX, OPTION_SECONDS, AT(kube_queue_ms), "SECONDS",
+     .keys = {"kubernetes.queue"}, .fallback = "15",
+     .help = "how long the pod may wait for room on a node or in a quota"},
+    {"kube-timeout", 0, OPTIONS_SANDBOX, OPTION_SECONDS, AT(kube_timeout_ms), "SECONDS",
+     .keys = {"kubernetes.timeout"}, .fallback = "600",
+     .help = "how long it may take to start, with any pull or new node"},
 
-    {"net", 0, OPTIONS_NETWORK, OPTION_CHOICE, AT(net), "ask|none|open",
+    {"net", 0, OPTIONS_NETWORK, OPTION_CHOICE, AT(net), "ask|none|open|cluster",
      .keys = {"network.mode", "network.net"}, .reach = PROJECT_MAY_TIGHTEN, .fallback = "ask",
      .help = "ask about hosts that are not allowed, or refuse them if nobody can answer; reach "
-             "none; or reach any public one"},
+             "none; or reach any public one. kubernetes: or ask, but leave the pod in the "
+             "cluster's network"},
     {"allow", 0, OPTIONS_NETWORK, OPTION_LIST, AT(allow), "HOST[:PORT]",
      .keys = {"network.allow"}, .reach = PROJECT_MAY_TIGHTEN, .check = network_check_allow,
      .help = "such as example.com, *.example.com, 10.0.0.0/8:22, @GROUP or, for this machine, "
@@ -308,6 +332,14 @@ bool settings_choose_native(const struct settings *settings) {
 
 bool settings_choose_external(const struct settings *settings) {
     return strcmp(settings->runtime, "external") == 0;
+}
+
+bool settings_choose_kubernetes(const struct settings *settings) {
+    return strcmp(settings->runtime, "kubernetes") == 0;
+}
+
+bool settings_keep_cluster_network(const struct settings *settings) {
+    return settings->net && strcmp(settings->net, "cluster") == 0;
 }
 
 /* A key on the command line would show in `ps`. */

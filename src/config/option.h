@@ -30,6 +30,9 @@ struct settings {
     const char *connect;
     int64_t connect_timeout_ms, lease_ms;
     bool leaves_running, is_pristine;
+    const char *kube_context, *kube_namespace, *kube_patch, *kube_security;
+    struct strv kube_pull_secrets;
+    int64_t kube_queue_ms, kube_timeout_ms;
     struct strv volumes, private_folders, hidden, env;
     uint64_t memory_bytes, disk_bytes, pids;
     double cpus;
@@ -97,6 +100,11 @@ bool settings_choose_native(const struct settings *settings);
 
 /* Whether the sandbox is a place that someone else owns and limits. */
 bool settings_choose_external(const struct settings *settings);
+
+bool settings_choose_kubernetes(const struct settings *settings);
+
+/* Whether a pod is left in the cluster's network, beside the gate. */
+bool settings_keep_cluster_network(const struct settings *settings);
 
 enum option_type {
     OPTION_SWITCH,
@@ -191,6 +199,9 @@ bool option_has_name(const char *names, struct span name);
 
 /* A workspace's name. The message starts as that of option_set(). */
 int option_check_workspace(const char *name, struct err *e);
+
+/* The same for the name of a namespace or a secret. */
+int option_check_kube_name(const char *name, struct err *e);
 
 /* Checks a value and stores it. The message starts with what is expected: "must be ...". */
 int option_set(const struct option *option, struct settings *settings, const char *text,

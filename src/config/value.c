@@ -82,6 +82,18 @@ int option_check_workspace(const char *name, struct err *e) {
                          "must not be \"all\", which `hutch sandbox stop` takes for every one");
 }
 
+int option_check_kube_name(const char *name, struct err *e) {
+    size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789.-");
+
+    if (name[len] || len == 0 || len > 253 || strchr(".-", *name) || strchr(".-", name[len - 1])) {
+        return err_set(e, -EINVAL,
+                       "must be lowercase letters and digits, with dashes or dots between them, "
+                       "not \"%.80s\"",
+                       name);
+    }
+    return 0;
+}
+
 static int check_text(const struct option *option, const char *text, struct err *e) {
     if (*text == '\0') {
         return err_set(e, -EINVAL, "must not be empty");
@@ -267,7 +279,8 @@ double option_looseness(const struct option *option, const struct settings *sett
         return count_allowing(member);
     }
     if (member == &settings->net && text) {
-        return (strcmp(text, "open") == 0) - (strcmp(text, "none") == 0);
+        return 2 * settings_keep_cluster_network(settings) + (strcmp(text, "open") == 0) -
+               (strcmp(text, "none") == 0);
     }
     if (option->type == OPTION_CHOICE) {
         return text ? -option_choice(option, text) : 0;

@@ -116,7 +116,13 @@ static void check_walls(const struct probe *probe, const struct sandbox *sandbox
     sandbox_read(sandbox, "/proc/net/dev", (struct output){collect, &devices}, probe->cancel,
                  &ignored);
     walls_judge_process(buf_span(&status), probe->findings);
-    walls_judge_network(buf_span(&devices), probe->findings);
+    if (!settings_choose_kubernetes(probe->settings)) {
+        walls_judge_network(buf_span(&devices), probe->findings);
+    } else if (settings_keep_cluster_network(probe->settings)) {
+        findings_add(probe->findings, "network", FINDING_SKIPPED, "the network is the cluster's");
+    } else { /* or it would not have started */
+        findings_add(probe->findings, "network", FINDING_OK, "NetworkPolicy enforced");
+    }
 }
 
 static void check_sudo(const struct probe *probe, const struct sandbox *sandbox) {
@@ -127,6 +133,8 @@ static void check_sudo(const struct probe *probe, const struct sandbox *sandbox)
     if (status == NOT_FOUND) {
         findings_add(probe->findings, "sudo", FINDING_SKIPPED,
                      "sudo: the image has no `id` to run");
+    } else if (strstr(buf_text(&output), "allowed no root")) {
+        findings_add(probe->findings, "sudo", FINDING_SKIPPED, "sudo: a restricted pod has none");
     } else if (status != 0 || !span_is(answer, "0")) {
         findings_add(probe->findings, "sudo", FINDING_FAILED,
                      "`sudo id -u` gave \"%.*s\". If PATH is set with --env, keep the image's "
@@ -166,7 +174,7 @@ static bool check_start(const struct probe *probe) {
     check_project(probe, &trial);
     check_walls(probe, trial.sandbox);
     check_sudo(probe, trial.sandbox);
-    return true;
+    return !settings_choose_kubernetes(probe->settings); /* it mounts nothing, and has its limits */
 }
 
 static int write_sample(const struct probe *probe, const char *folder, struct err *e) {

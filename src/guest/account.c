@@ -10,7 +10,6 @@
 #include "guest/bounds.h"
 
 #define USER_NAME "hutch"
-#define USER_HOME "/home/" USER_NAME
 
 #define UID_MAP "/proc/self/uid_map"
 #define GID_MAP "/proc/self/gid_map"
@@ -121,11 +120,11 @@ static int add_user(const struct guest_setup *setup, struct identity *user, cons
         /* A system account's "home" is a place such as /usr/sbin, which must not change hands. */
         bool has_home = user->uid == 0 || span_starts(span_of(known->pw_dir), "/home/");
         user->name = xstrdup(known->pw_name);
-        user->home = has_home ? xstrdup(known->pw_dir) : USER_HOME;
+        user->home = has_home ? xstrdup(known->pw_dir) : GUEST_HOME;
         return 0;
     }
     user->name = user->uid == 0 ? "root" : USER_NAME;
-    user->home = user->uid == 0 ? "/root" : USER_HOME;
+    user->home = user->uid == 0 ? "/root" : GUEST_HOME;
     SCOPED(mem)
     char *record = xasprintf("%s:x:%u:%u::%s:%s", user->name, user->uid, user->gid, user->home,
                              shell ? shell : "");
@@ -151,10 +150,32 @@ static int remove_fifo(const struct guest_setup *setup, const char *path, struct
     return err_set(e, -EINVAL, "set up the sandbox's user: %s is a FIFO", path);
 }
 
+/* It can be nobody else, and can write no account. Its home is a volume. */
+static int stay_as_started(const char *text, struct identity *out, struct err *e) {
+    struct identity asked = {getuid()};
+
+    if (*text && parse_user(text, &asked, e) < 0) {
+        return e->code;
+    }
+    if (asked.uid != getuid()) {
+        return err_set(e, -EPERM,
+                       "this sandbox is allowed no root, and so cannot become %s. Give --user a "
+                       "number other than 0",
+                       text);
+    }
+    const struct passwd *known = getpwuid(getuid());
+    *out = (struct identity){getuid(), getgid(), known ? xstrdup(known->pw_name) : USER_NAME,
+                             GUEST_HOME};
+    return 0;
+}
+
 int account_create(const struct guest_setup *setup, const char *shell, struct identity *out,
                    struct err *e) {
     struct identity user = {0};
 
+    if (setup->pod.is_pod && identity_is_fixed()) {
+        return stay_as_started(setup->user, out, e);
+    }
     if (remove_fifo(setup, "/etc/passwd", e) < 0 || remove_fifo(setup, "/etc/group", e) < 0 ||
         choose_ids(setup, &user, e) < 0) {
         return e->code;
@@ -233,7 +254,8 @@ int account_own_folder(const struct identity *user, const char *path, struct err
     if (file_make_parents(path, 0755, e) < 0) {
         return e->code;
     }
-    if ((mkdir(path, 0755) < 0 && errno != EEXIST) || lchown(path, user->uid, user->gid) < 0) {
+    if ((mkdir(path, 0755) < 0 && errno != EEXIST) ||
+        (lchown(path, user->uid, user->gid) < 0 && !identity_is_fixed())) {
         return err_sys(e, "make the folder %s", path);
     }
     return 0;

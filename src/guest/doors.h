@@ -7,8 +7,6 @@
 
 #include "wire/trunk.h"
 
-#define GATE_HOST "127.77.0.1" /* GUEST_GATE_ADDRESS */
-
 /* Above the ports that the kernel hands out, and none that a known server wants: a listener here
  * keeps every other from 0.0.0.0 with the same port. */
 #define PROXY_PORT 61877

@@ -29,6 +29,10 @@ static uint32_t permitted_capabilities(void) {
     return sets[0].permitted;
 }
 
+bool identity_is_fixed(void) {
+    return getuid() != 0 && permitted_capabilities() == 0;
+}
+
 static bool set_capabilities(uint32_t held, uint32_t inheritable) {
     struct capabilities sets[2] = {{held, held, inheritable}};
     return syscall(SYS_capset, (uint32_t[]){CAPABILITY_VERSION, 0}, sets) == 0;
@@ -76,6 +80,11 @@ int identity_assume(const struct identity *user, struct err *e) {
                     : plays_root   ? DAC_OVERRIDE | FOWNER | NET_BIND_SERVICE
                                    : 0;
 
+    if (plays_root && identity_is_fixed()) {
+        return err_set(e, -ENOTSUP,
+                       "this sandbox is allowed no root; install what is needed in the home "
+                       "folder, or in the image");
+    }
     if (plays_root) {
         prctl(PR_SET_SECUREBITS, NO_SETUID_FIXUP); /* or access() would ignore the capabilities */
     }

@@ -21,6 +21,9 @@ struct identity {
     size_t group_count;
 };
 
+/* Whether this process was started with no root and no capabilities, as in a restricted pod. */
+bool identity_is_fixed(void);
+
 /* Becomes the user, for good. */
 int identity_assume(const struct identity *user, struct err *e);
 

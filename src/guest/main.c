@@ -11,6 +11,7 @@
 
 #include "core/fd.h"
 #include "guest/lodger.h"
+#include "guest/pod.h"
 #include "guest/relay.h"
 #include "guest/sudo.h"
 
@@ -49,6 +50,21 @@ static int become_relay(struct err *e) {
     return 0;
 }
 
+static int settle(char **arguments, struct lodging *lodging, struct err *e) {
+    const char *command = *arguments ? *arguments : "";
+
+    if (strcmp(command, LODGER_COMMAND) == 0) {
+        return lodger_move_in(arguments + 1, lodging, e);
+    }
+    if (strcmp(command, TETHER_COMMAND) == 0) {
+        return pod_tether(e);
+    }
+    if (become_init(e) < 0) {
+        return e->code;
+    }
+    return strcmp(command, POD_COMMAND) == 0 ? pod_take_over(arguments + 1, e) : 0;
+}
+
 int main(int argc, char **argv) {
     struct lodging lodging = {0};
     struct err e;
@@ -56,9 +72,8 @@ int main(int argc, char **argv) {
     if (argc > 0 && (strcmp(*argv, "sudo") == 0 || span_ends(span_of(*argv), "/sudo"))) {
         return sudo_main(argv);
     }
-    bool is_lodger = argc > 1 && strcmp(argv[1], LODGER_COMMAND) == 0;
-    if ((is_lodger ? lodger_move_in(argv + 2, &lodging, &e) : become_init(&e)) < 0 ||
-        become_relay(&e) < 0 || relay_run(lodging, &e) < 0) {
+    if (settle(argv + (argc > 0), &lodging, &e) < 0 || become_relay(&e) < 0 ||
+        relay_run(lodging, &e) < 0) {
         fprintf(stderr, "%s\n", e.msg);
         return 1;
     }

@@ -100,15 +100,15 @@ static void set_in_both_cases(struct strv *env, const char *name, const char *va
 static void tell_java(struct strv *env) {
     const char *others = strv_getenv(env, "JAVA_TOOL_OPTIONS");
     SCOPED(mem)
-    char *options = xasprintf("%s%s-Dhttp.proxyHost=" GATE_HOST " -Dhttp.proxyPort=%d "
-                              "-Dhttps.proxyHost=" GATE_HOST " -Dhttps.proxyPort=%d",
+    char *options = xasprintf("%s%s-Dhttp.proxyHost=" GUEST_GATE_HOST " -Dhttp.proxyPort=%d "
+                              "-Dhttps.proxyHost=" GUEST_GATE_HOST " -Dhttps.proxyPort=%d",
                               others ? others : "", others ? " " : "", PROXY_PORT, PROXY_PORT);
 
     strv_setenv(env, "JAVA_TOOL_OPTIONS", options);
 }
 
 void network_export(const struct network *network, struct strv *env) {
-    SCOPED(mem) char *url = xasprintf("http://" GATE_HOST ":%d", PROXY_PORT);
+    SCOPED(mem) char *url = xasprintf("http://" GUEST_GATE_HOST ":%d", PROXY_PORT);
 
     set_in_both_cases(env, "http_proxy", url);
     set_in_both_cases(env, "https_proxy", url);

@@ -15,9 +15,9 @@
 #define QUEUE_BYTES MIB /* a query that finds the queue full is lost, and its sender waits */
 
 /* An engine mounts a file of its own there, which can only be written. An image may have a link,
- * which could lead anywhere. */
+ * which could lead anywhere. A pod is made with the right one. */
 static bool announce(const struct guest_setup *setup) {
-    const char *text = "nameserver " GATE_HOST "\noptions timeout:1 attempts:5\n";
+    const char *text = "nameserver " GUEST_GATE_HOST "\noptions timeout:1 attempts:5\n";
     struct err ignored;
 
     if (!bounds_may_replace(setup, SETTINGS_PATH)) {
@@ -38,7 +38,7 @@ bool resolver_start(struct resolver *resolver, const struct guest_setup *setup) 
     setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){QUEUE_BYTES}, sizeof(int));
     gethostname(resolver->own_name, sizeof resolver->own_name - 1);
     resolver->fd = bind(fd, (struct sockaddr *)&address, sizeof address) == 0 ? fd_take(&fd) : -1;
-    return resolver->fd >= 0 && announce(setup);
+    return resolver->fd >= 0 && (setup->pod.is_pod || announce(setup));
 }
 
 static uint32_t give_address(struct resolver *resolver, const char *name) {

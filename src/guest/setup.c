@@ -9,6 +9,8 @@
 #include "guest/account.h"
 #include "guest/bounds.h"
 #include "guest/lodger.h"
+#include "guest/pod.h"
+#include "guest/sentry.h"
 #include "guest/sudo.h"
 #include "guest/warden.h"
 
@@ -156,8 +158,12 @@ static int furnish(struct guest_setup *setup, struct network *network, struct pl
     if (prepare_folders(setup, &place->user, e) < 0 ||
         (place->sudo_listener = sudo_install(setup, &place->user, e)) < 0 ||
         network_start(network, e) < 0 || network_open_doors(network, setup, e) < 0 ||
-        warden_confine(&place->user, e) < 0) {
+        warden_confine(&place->user, e) < 0 ||
+        (setup->pod.is_shut && sentry_post(setup->pod.api_address, e) < 0)) {
         return e->code;
+    }
+    if (setup->pod.is_pod) {
+        pod_forget_variables();
     }
     build_env(place, env);
     network_export(network, env);

@@ -115,7 +115,8 @@ static int keep(struct keeper *keeper, int lease_fd, int signals_fd, struct err 
         .is_kept = *spec->workspace,
         .setup = {WIRE_VERSION, geteuid(), getegid(), spec->project, witness, spec->user,
                   spec->git_config, own_folders, host_folders, mount_points,
-                  mounts_have(&spec->mounts, MOUNT_SHARED), keeper->instance->lease_ms},
+                  mounts_have(&spec->mounts, MOUNT_SHARED), keeper->instance->lease_ms,
+                  keeper->instance->pod},
         .started = {claim->id, claim->socket_path, keeper->instance->runtime->name,
                     keeper->instance->image, gate_authority(keeper->gate)},
     };
@@ -174,6 +175,7 @@ int keeper_main(int lease_fd) {
     leases_drop(&keeper.leases);
     mounts_drop(&keeper.spec.mounts);
     strv_drop(&keeper.spec.hidden);
+    strv_drop(&keeper.spec.cluster.pull_secrets);
     strv_drop(&keeper.spec.gate.rules);
     buf_drop(&keeper.greeting);
     return r < 0;

@@ -25,11 +25,17 @@
  * that an echo of this text is not taken for an answer. Only a trial shows that a folder is not
  * mounted noexec. The variables are unexported, and so never reach the guest.
  */
-#define SCRIPT                                                                              \
-    "{ hutch_id=%s hutch_size=%zu hutch_folder=; "                                          \
-    "hutch_say() { printf '\\n%%s-%%s %%s\\n' hutch $hutch_id \"$1\"; }; "                  \
-    "if [ -t 0 ] || [ -t 1 ]; then hutch_say terminal; exit 1; fi; "                        \
-    "hutch_say \"system $(uname -sm 2>/dev/null)\"; "                                       \
+#define SCRIPT(find_place, arguments)                                                \
+    "{ hutch_id=%s hutch_size=%zu hutch_folder=; "                                   \
+    "hutch_say() { printf '\\n%%s-%%s %%s\\n' hutch $hutch_id \"$1\"; }; "           \
+    "if [ -t 0 ] || [ -t 1 ]; then hutch_say terminal; exit 1; fi; "                 \
+    "hutch_say \"system $(uname -sm 2>/dev/null)\"; " find_place "hutch_say ready; " \
+    "if head -c 1 </dev/null >/dev/null 2>&1; then head -c $hutch_size; "            \
+    "else dd bs=1 count=$hutch_size; fi >|\"$hutch_guest\" || exit; "                \
+    "hutch_say stored; read -r hutch_go || exit; "                                   \
+    "exec \"$hutch_guest\" " arguments "; }\n"
+
+#define FIND_LODGING                                                                        \
     "trap '[ -z \"$hutch_folder\" ] || rm -rf \"$hutch_folder\"' EXIT; "                    \
     "trap 'exit 1' HUP INT PIPE TERM; "                                                     \
     "for hutch_base in \"${TMPDIR-}\" /tmp /var/tmp /dev/shm \"${HOME-}\" \"${PWD-}\"; do " \
@@ -39,12 +45,12 @@
     "hutch_guest=$hutch_folder/" GUEST_NAME "; "                                            \
     "echo : >\"$hutch_guest\" && chmod 700 \"$hutch_guest\" && \"$hutch_guest\" && break; " \
     "rm -rf \"$hutch_folder\"; hutch_folder=; done; "                                       \
-    "if [ -z \"$hutch_folder\" ]; then hutch_say homeless; exit 1; fi; "                    \
-    "hutch_say ready; "                                                                     \
-    "if head -c 1 </dev/null >/dev/null 2>&1; then head -c $hutch_size; "                   \
-    "else dd bs=1 count=$hutch_size; fi >|\"$hutch_guest\" || exit; "                       \
-    "hutch_say stored; read -r hutch_go || exit; "                                          \
-    "exec \"$hutch_guest\" " LODGER_COMMAND " \"$hutch_folder\" %s; }\n"
+    "if [ -z \"$hutch_folder\" ]; then hutch_say homeless; exit 1; fi; "
+
+#define LODGER_SCRIPT SCRIPT(FIND_LODGING, LODGER_COMMAND " \"$hutch_folder\" %s")
+#define POD_SCRIPT                                                                            \
+    SCRIPT("hutch_guest=" GUEST_PATH "; : >$hutch_guest && chmod 755 $hutch_guest || exit; ", \
+           TETHER_COMMAND)
 
 struct talk {
     struct handover *handover;
@@ -288,7 +294,9 @@ int handover_start(struct handover *handover, const struct handover_plan *plan, 
     handover->title = xstrdup(plan->title);
     text_random_id(talk.id, sizeof talk.id);
     SCOPED(mem)
-    char *script = xasprintf(SCRIPT, talk.id, guest.len, plan->leaves_running ? LODGER_LEAVES : "");
+    char *script = plan->is_for_pod ? xasprintf(POD_SCRIPT, talk.id, guest.len)
+                                    : xasprintf(LODGER_SCRIPT, talk.id, guest.len,
+                                                plan->leaves_running ? LODGER_LEAVES : "");
     if (run_command(&talk, e) < 0 || say(&talk, span_of(script), e) < 0 ||
         expect(&talk, "system", &rest, e) < 0 || check_system(&talk, rest, e) < 0 ||
         expect(&talk, "ready", &rest, e) < 0 || say(&talk, guest, e) < 0 ||

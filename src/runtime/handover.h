@@ -5,6 +5,8 @@
  * to become it, as a lodger (guest/lodger.h). The command's stdio is then the guest's stream. This
  * takes a POSIX sh with mkdir, chmod, rm, and head or dd. Whatever else the command prints is kept,
  * to explain a failure with. None of it is trusted.
+ *
+ * A pod has the folder already, and there the guest passes the stream on: see guest/pod.h.
  */
 #pragma once
 
@@ -20,6 +22,7 @@ struct handover_plan {
     char *const *env;    /* as in struct process */
     int64_t patience_ms; /* for each step, and for each piece of the guest */
     bool leaves_running; /* what is in the background outlives the stream */
+    bool is_for_pod;
     const struct notifier *notifier;
     const struct cancel *cancel;
 };

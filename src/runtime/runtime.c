@@ -6,7 +6,7 @@
 #include "runtime/native/root.h"
 
 static const struct runtime *const runtimes[] = {&runtime_docker, &runtime_native,
-                                                 &runtime_external, NULL};
+                                                 &runtime_kubernetes, &runtime_external, NULL};
 
 static const struct runtime *find(const char *name) {
     for (size_t i = 0; runtimes[i]; i++) {

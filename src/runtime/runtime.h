@@ -15,6 +15,7 @@
 #define GUEST_PATH GUEST_FOLDER "/" GUEST_NAME
 #define GUEST_HOSTNAME "hutch"
 #define GUEST_SCRATCH_OPTIONS "mode=1777,size=256m"
+#define RUNTIME_DEFAULT_IMAGE "ubuntu:24.04"
 
 /* The runtime cannot be used on this machine just now, which is a reason to try the next. */
 #define RUNTIME_UNAVAILABLE (-ENOPKG)
@@ -34,6 +35,7 @@ struct instance {
     int stream;               /* to and from the guest */
     bool mounts_follow_links; /* that an earlier run has left, so the guest must check them */
     uint64_t lease_ms; /* for a stream that may go silent and never end; 0 for one that cannot */
+    struct pod_setup pod;
 };
 
 struct runtime {
@@ -64,7 +66,7 @@ struct runtime {
     int (*inspect)(const char *image, const struct cancel *cancel, json_t **out, struct err *e);
 };
 
-extern const struct runtime runtime_docker, runtime_native, runtime_external;
+extern const struct runtime runtime_docker, runtime_native, runtime_kubernetes, runtime_external;
 
 /* Starts the runtime that the spec names or, for "auto", the first that can be used. */
 int runtime_start(const struct launch *launch, struct instance **out, struct err *e);

@@ -5,6 +5,17 @@ static void limit_code(struct codec *c, struct limit *m) {
     codec_bool(c, &m->required);
 }
 
+static void cluster_code(struct codec *c, struct cluster_spec *m) {
+    codec_text(c, &m->context);
+    codec_text(c, &m->namespace);
+    codec_strv(c, &m->pull_secrets);
+    codec_text(c, &m->patch);
+    codec_text(c, &m->security);
+    codec_u64(c, &m->queue_ms);
+    codec_u64(c, &m->timeout_ms);
+    codec_bool(c, &m->keeps_network);
+}
+
 bool spec_code(struct codec *c, struct spec *m) {
     codec_u32(c, &m->version);
     codec_text(c, &m->runtime);
@@ -28,6 +39,7 @@ bool spec_code(struct codec *c, struct spec *m) {
     codec_u64(c, &m->connection.patience_ms);
     codec_u64(c, &m->connection.lease_ms);
     codec_bool(c, &m->connection.leaves_running);
+    cluster_code(c, &m->cluster);
     return gate_spec_code(c, &m->gate);
 }
 

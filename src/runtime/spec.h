@@ -13,6 +13,7 @@
 
 #define RUNTIME_AUTO "auto"
 #define RUNTIME_EXTERNAL "external"
+#define RUNTIME_KUBERNETES "kubernetes"
 
 /* 0 for none. One that the user asked for must be enforced; a default only where it can be. */
 struct limit {
@@ -24,11 +25,20 @@ struct limits {
     struct limit memory_bytes, millicpus, pids, disk_bytes;
 };
 
-/* To a place that is someone else's. */
+/* To a place that is someone else's, or to a pod. */
 struct connection_spec {
     const char *command; /* for the host's sh */
     uint64_t patience_ms, lease_ms;
     bool leaves_running;
+};
+
+struct cluster_spec {
+    const char *context, *namespace; /* none for kubectl's own choice */
+    struct strv pull_secrets;        /* only the keeper owns this */
+    const char *patch;               /* its text */
+    const char *security;            /* "auto", "baseline" or "restricted" */
+    uint64_t queue_ms, timeout_ms;
+    bool keeps_network; /* the pod is not shut in */
 };
 
 struct spec {
@@ -47,6 +57,7 @@ struct spec {
     struct limits limits;
     const char *oci_runtime, *gpus; /* for an engine */
     struct connection_spec connection;
+    struct cluster_spec cluster;
     struct gate_spec gate;
 };
 

@@ -120,7 +120,10 @@ static void describe_network(const struct gate_spec *gate, bool can_ask, struct 
         buf_add_text(out, "Network: whatever this system has, which may be none.\n");
         return;
     }
-    if (gate->mode == NETWORK_NONE || (gate->mode == NETWORK_ASK && !has_allowed && !can_ask)) {
+    if (gate->has_bypass) {
+        buf_add_text(out, "The cluster's addresses may be in reach, with no proxy.\n");
+    } else if (gate->mode == NETWORK_NONE ||
+               (gate->mode == NETWORK_ASK && !has_allowed && !can_ask)) {
         buf_add_text(out, "No network.\n");
         return;
     }

@@ -15,7 +15,7 @@
 bool copying_engine_is_remote(const struct settings *settings) {
     SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
 
-    if (settings_choose_external(settings)) {
+    if (settings_choose_external(settings) || settings_choose_kubernetes(settings)) {
         return true;
     }
     return !settings_choose_native(settings) &&
@@ -36,6 +36,8 @@ void copying_choose(struct project *project, const struct notifier *notifier) {
     if (!is_asked_for) {
         notify(notifier, NOTICE_INFO, "%s, so the sandbox gets a copy, %s",
                settings_choose_external(&project->settings) ? "--connect can mount nothing"
+               : settings_choose_kubernetes(&project->settings)
+                   ? "a pod cannot mount this machine's files"
                : project->is_far ? "the engine cannot mount this machine's files"
                                  : "a mount cannot hide paths",
                project->applies_itself ? "whose changes are applied for you"

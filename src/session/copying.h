@@ -8,7 +8,8 @@
 
 #include "session/project.h"
 
-/* Whether the settings lead to an external sandbox, or an engine that is not behind a local socket.
+/* Whether the settings lead to an external sandbox, a pod, or an engine that is not behind a local
+ * socket.
  */
 bool copying_engine_is_remote(const struct settings *settings);
 

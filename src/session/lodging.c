@@ -40,8 +40,11 @@ static int check_unused(const struct settings *settings, struct err *e) {
 
     for (size_t i = 0; i < COUNT(own); i++) {
         const struct option *option = option_of(own[i]);
-        if (is_flag(source_of(settings, option))) {
-            return err_set(e, -EINVAL, "--%s needs --sandbox external", option->name);
+        bool fits_pod = own[i] == AT(connect_timeout_ms) || own[i] == AT(lease_ms);
+        if (is_flag(source_of(settings, option)) &&
+            !(fits_pod && settings_choose_kubernetes(settings))) {
+            return err_set(e, -EINVAL, "--%s needs --sandbox external%s", option->name,
+                           fits_pod ? " or kubernetes" : "");
         }
     }
     return 0;

@@ -11,6 +11,7 @@ host_sources += files(
     'checkpoints_back.c',
     'checkpoints_copy.c',
     'checkpoints_news.c',
+    'cluster.c',
     'copying.c',
     'excerpt.c',
     'guides.c',

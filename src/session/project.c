@@ -12,6 +12,7 @@
 #include "git/worktree.h"
 #include "sandbox/running.h"
 #include "session/authorities.h"
+#include "session/cluster.h"
 #include "session/copying.h"
 #include "session/lodging.h"
 #include "session/tenancy.h"
@@ -26,6 +27,7 @@ void project_drop(struct project *project) {
     free(project->path);
     free(project->inside);
     free(project->git_config);
+    buf_drop(&project->pod_patch);
     strv_drop(&project->chosen);
     strv_drop(&project->configs);
     exclusions_drop(&project->exclusions);
@@ -228,7 +230,9 @@ static int describe(struct project *project, const struct notifier *notifier, st
 
     project->inside = xcalloc(PATH_MAX, 1);
     snprintf(project->inside, PATH_MAX, GUEST_WORKSPACE);
+    struct cluster_spec cluster = {0};
     if (lodging_check(project->asked, notifier, e) < 0 ||
+        cluster_resolve(project->asked, &project->pod_patch, &cluster, e) < 0 ||
         resolve_workspace(project, notifier, e) < 0) {
         return e->code;
     }
@@ -249,6 +253,7 @@ static int describe(struct project *project, const struct notifier *notifier, st
         .kept = project->workspace.kept,
         .connection = {settings->connect, (uint64_t)settings->connect_timeout_ms,
                        (uint64_t)settings->lease_ms, settings->leaves_running},
+        .cluster = cluster,
         .gate.folder = project->path,
     };
     project->is_far = project->workspace.exists ? project->workspace.record.is_far

@@ -21,6 +21,7 @@ struct project {
     struct strv chosen;  /* the targets of the mounts that the user asked for */
     struct strv configs; /* the real paths of the config files that need no trust */
     char *git_config;
+    struct buf pod_patch;
     struct strv env; /* these go with each command, and so never to the keeper or an engine */
     struct network network;
     const char *setup; /* for setup.h; project_start() does not run it */

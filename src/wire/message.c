@@ -12,7 +12,10 @@ bool guest_setup_code(struct codec *c, struct guest_setup *m) {
     codec_strv(c, &m->host_folders);
     codec_strv(c, &m->mount_points);
     codec_bool(c, &m->writes_to_host);
-    return codec_u64(c, &m->lease_ms);
+    codec_u64(c, &m->lease_ms);
+    codec_bool(c, &m->pod.is_pod);
+    codec_bool(c, &m->pod.is_shut);
+    return codec_text(c, &m->pod.api_address);
 }
 
 bool guest_info_code(struct codec *c, struct guest_info *m) {

@@ -19,6 +19,7 @@
 #define GUEST_WORKSPACE "/workspace"
 #define GUEST_FOLDER "/.hutch"
 #define GUEST_SCRATCH GUEST_FOLDER "/run" /* a small tmpfs that anyone may write */
+#define GUEST_HOME "/home/hutch"          /* of a user who has none in the image */
 #define GUEST_SPILLS "/tmp/hutch-output"
 
 /* In a place that is someone else's, the guest is stored in a folder whose name starts with the
@@ -27,12 +28,27 @@
 #define LODGER_COMMAND "lodge"
 #define LODGER_LEAVES "leave-running"
 
-/* The length of that folder's path, and the size of a path for one of hutch's own files. */
+/* In a pod it is run twice: GUEST_NAME TETHER_COMMAND, and GUEST_NAME POD_COMMAND PID, with a
+ * child to end. See guest/pod.h. */
+#define TETHER_COMMAND "tether"
+#define POD_COMMAND "pod"
+
+/* The start of a pod's last words, if it finds a way out: see guest/sentry.h. */
+#define SENTRY_ALARM "the pod's network is no longer shut"
+
+/* The length of a lodger's folder's path, and the size of a path for one of hutch's own files. */
 #define GUEST_FOLDER_MAX 200
 #define GUEST_OWN_PATH_SIZE 256
 
 /* A start fails with this if the engine's machine lacks a folder that was to be mounted. */
 #define MOUNT_UNSEEN (-ENOMEDIUM)
+
+/* Zeroed outside Kubernetes. */
+struct pod_setup {
+    bool is_pod;
+    bool is_shut;            /* its network is meant to be, which the guest must confirm */
+    const char *api_address; /* the API server's own, as HOST:PORT; or "" */
+};
 
 /* FRAME_HELLO, down. */
 struct guest_setup {
@@ -48,6 +64,7 @@ struct guest_setup {
         mount_points;    /* that a link in kept files could have moved; none may lead through one */
     bool writes_to_host; /* some mount is shared and writable */
     uint64_t lease_ms;   /* the guest exits once it has heard nothing for this long; 0 for never */
+    struct pod_setup pod;
 };
 
 /* FRAME_HELLO, up. */

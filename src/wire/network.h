@@ -12,7 +12,9 @@
 /* Operations have the channels below this one, and lines those above. */
 #define TRUNK_CHANNEL 0x80000000U
 
-#define GUEST_GATE_ADDRESS 0x7f4d0001U /* 127.77.0.1: the proxy and the resolver */
+/* The proxy and the resolver. */
+#define GUEST_GATE_ADDRESS 0x7f4d0001U
+#define GUEST_GATE_HOST "127.77.0.1"
 
 /* The resolver gives each name one of these, from 127.77.1.0 on, and then starts over. */
 #define GUEST_NAMES_ADDRESS 0x7f4d0100U

@@ -20,7 +20,6 @@
 #include "runtime/docker/sweep.h"
 #include "runtime/runtime.h"
 
-#define DEFAULT_IMAGE "ubuntu:24.04"
 #define EXIT_PATIENCE_MS 3000
 
 struct docker {
@@ -288,13 +287,14 @@ static int docker_start(const struct launch *launch, struct instance **out, stru
     const struct spec *spec = launch->spec;
     struct docker *docker = xcalloc(1, sizeof *docker);
 
-    *docker = (struct docker){{&runtime_docker, *spec->image ? spec->image : DEFAULT_IMAGE, -1},
-                              .engine = ENGINE_INIT,
-                              .id = launch->claim->id,
-                              .attachment = CONNECTION_INIT,
-                              .removal = REPLY_INIT,
-                              .status = -1,
-                              .last_words = BUF_INIT(sizeof e->msg)};
+    *docker =
+        (struct docker){{&runtime_docker, *spec->image ? spec->image : RUNTIME_DEFAULT_IMAGE, -1},
+                        .engine = ENGINE_INIT,
+                        .id = launch->claim->id,
+                        .attachment = CONNECTION_INIT,
+                        .removal = REPLY_INIT,
+                        .status = -1,
+                        .last_words = BUF_INIT(sizeof e->msg)};
     *out = &docker->instance;
     if (!utf8_valid(span_of(spec->project))) {
         return err_set(e, RUNTIME_UNAVAILABLE,

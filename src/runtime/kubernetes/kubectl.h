@@ -1,0 +1,72 @@
+/*
+ * kubectl.h - ask the cluster through the user's kubectl, so that every way of logging in works.
+ *
+ * A call is one process, and several may be under way at once. Its failure is told in kubectl's
+ * words, which for a refusal are the cluster's.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/cancel.h"
+#include "base/json.h"
+#include "base/tail.h"
+#include "core/strv.h"
+
+/* Where calls go; "" for kubectl's own choice. */
+struct cluster {
+    const char *context, *namespace;
+    int64_t patience_ms; /* for one call */
+};
+
+struct kubectl {
+    pid_t pid;
+    int output;
+    struct tail *complaints;
+    struct buf heard;
+    int64_t patience_ms;
+};
+
+#define KUBECTL_INIT ((struct kubectl){.output = -1})
+#define KUBECTL_ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* The file that a call finds its `attachment` in. */
+#define KUBECTL_ATTACHMENT "/dev/fd/3"
+
+/* The cluster has no such object. */
+#define KUBECTL_NOT_FOUND (-ESRCH)
+
+struct kubectl_request {
+    const char *const *arguments;
+    const json_t *input;
+    const char *attachment;
+};
+
+/* Ends the process, if it still runs. */
+void kubectl_drop(struct kubectl *call);
+
+struct strv kubectl_command(const struct cluster *cluster, const char *const *arguments);
+
+int kubectl_begin(struct kubectl *call, const struct cluster *cluster,
+                  struct kubectl_request request, struct err *e);
+
+/* Waits for its end. `answer` may be NULL, and otherwise gets the JSON that it has printed. */
+int kubectl_finish(struct kubectl *call, const struct cancel *cancel, json_t **answer,
+                   struct err *e);
+
+/* Both of those. */
+int kubectl_run(const struct cluster *cluster, struct kubectl_request request,
+                const struct cancel *cancel, json_t **answer, struct err *e);
+
+/* For a watch whose `output` is readable. Once it has ended, that is -1. */
+int kubectl_listen(struct kubectl *call, struct err *e);
+
+/* The object of the next whole line that was heard, or NULL. */
+json_t *kubectl_next_object(struct kubectl *call);
+
+/* The member at a path such as "status.phase", or NULL; and its text, or "". */
+json_t *member(const json_t *object, const char *path);
+const char *member_text(const json_t *object, const char *path);
+
+/* The first item of a list whose `key` has this text, or NULL. */
+json_t *member_with(const json_t *list, const char *key, const char *text);

@@ -1,0 +1,8 @@
+host_sources += files(
+    'arrival.c',
+    'kubectl.c',
+    'kubernetes.c',
+    'manifest.c',
+    'policy.c',
+    'scrutiny.c',
+)
