@@ -234,9 +234,12 @@ class Hutch:
         label = f"hutch.home={self.runtime_dir}/hutch"
         return self.place.engine.containers(label) if self.place.engine else []
 
+    def local_processes(self) -> list[Process]:
+        return self._offspring.living()
+
     def processes(self) -> list[Process]:
         """Every process of this test, those in its containers too, parents first."""
-        found = self._offspring.living()
+        found = self.local_processes()
         if engine := self.place.engine:
             for container in self.containers():
                 if details := engine.get(f"/containers/{container}/json"):

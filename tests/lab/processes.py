@@ -35,9 +35,12 @@ class Process:
         """A figure from `status` or `smaps_rollup`."""
         return int(self.read(file).partition(f"\n{field}:")[2].split()[0])
 
-    def kill(self) -> None:
+    def signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(self.pid, signal.SIGKILL)
+            os.kill(self.pid, number)
+
+    def kill(self) -> None:
+        self.signal(signal.SIGKILL)
 
 
 def _read_small(path: str) -> bytes:
