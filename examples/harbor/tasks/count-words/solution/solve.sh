@@ -1,0 +1,2 @@
+#!/bin/sh
+grep -ow "$WORD" words.txt | wc -l >count.txt

@@ -1,0 +1,2 @@
+#!/bin/sh
+sort -u names.txt >sorted.txt
