@@ -66,7 +66,7 @@ def test_a_pod_that_is_never_attached_goes(hutch):
         exec {real} "$@" """
     hutch.write(hutch.root / "bin/kubectl", stand_in).chmod(0o755)
     hutch.env["PATH"] = f"{hutch.root}/bin:{hutch.env['PATH']}"
-    hutch.start("exec", "--connect-timeout=4", "--", "true")
+    hutch.start("exec", "--connect-timeout=6", "--", "true")
     assert eventually((hutch.root / "asked").exists)
     lose_power(hutch)
     assert hutch.leftovers() == []
@@ -74,7 +74,8 @@ def test_a_pod_that_is_never_attached_goes(hutch):
 
 @slow
 def test_a_pod_that_still_waits_for_a_node_when_hutch_dies_goes(hutch):
-    hutch.start("exec", patch_option(hutch, NOWHERE), "--kube-timeout=8", "--", "true")
+    options = patch_option(hutch, NOWHERE), "--kube-timeout=4", "--connect-timeout=6"
+    hutch.start("exec", *options, "--", "true")
     assert eventually(lambda: len(hutch.namespace.contents()) == 3)
     lose_power(hutch)
     assert hutch.leftovers() == []
