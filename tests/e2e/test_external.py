@@ -181,6 +181,11 @@ def test_a_command_that_gives_no_shell_is_reported_in_its_own_words(hutch, conne
     assert words in refusal(hutch, connect)
 
 
+@pytest.mark.parametrize("connect", ["$UNSET", "$(false)", "true;", "false ||", "A=b"])
+def test_the_added_shell_never_runs_on_the_host(hutch, connect):
+    assert "would run on this machine" in refusal(hutch, connect)
+
+
 def test_a_command_that_hangs_is_ended(hutch):
     complaint = refusal(hutch, "sh -c 'echo Password: >&2; sleep 600'", "--connect-timeout=1")
     assert "gave no shell within 1 s: Password:" in complaint
