@@ -28,8 +28,12 @@ def without(guard: dict[str, str], source: str) -> str:
 
 def run_test(copy: Path, test: str) -> int:
     subprocess.run([copy / "scripts/build"], check=True, stderr=subprocess.DEVNULL)
+    is_interop = test.startswith("../interop/")  # which runs in the copy, on its Python package
+    pytest = (
+        [str(copy / "scripts/test-interop")] if is_interop else [sys.executable, "-m", "pytest"]
+    )
     return subprocess.run(
-        [sys.executable, "-m", "pytest", "-qx", f"tests/e2e/{test}"],
+        [*pytest, "-qx", os.path.normpath(f"tests/e2e/{test}")],
         cwd=ROOT,
         env=os.environ | {"HUTCH_BUILD": str(copy / "build")},
         stdout=subprocess.DEVNULL,
@@ -51,9 +55,9 @@ def main(words: list[str]) -> int:
     unnoticed = 0
     with tempfile.TemporaryDirectory(prefix="hutch-guards-") as folder:
         copy = Path(folder)
-        for part in ("src", "scripts"):
+        for part in ("src", "scripts", "python", "tests"):
             shutil.copytree(ROOT / part, copy / part)
-        for file in ROOT.glob("meson*"):
+        for file in (*ROOT.glob("meson*"), ROOT / "pyproject.toml"):
             shutil.copy(file, copy)
         for name, guard in chosen.items():
             noticed = is_noticed(copy, guard)
