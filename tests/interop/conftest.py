@@ -21,12 +21,11 @@ TOOLS_PATH = os.pathsep.join([os.environ.get("HUTCH_TEST_TOOLS", ""), os.environ
 
 @pytest.fixture
 def compose(world):
-    """Makes `docker compose` work in the world."""
+    """Makes `docker compose` work in the world, with the builder that needs no further plugin."""
     plugins = world.mkdir(world.root / "docker-config/cli-plugins")
-    for name in ("docker-compose", "docker-buildx"):
-        if found := shutil.which(name, path=TOOLS_PATH):
-            (plugins / name).symlink_to(found)
-    world.env["DOCKER_CONFIG"] = os.environ["DOCKER_CONFIG"] = str(plugins.parent)
+    if found := shutil.which("docker-compose", path=TOOLS_PATH):
+        (plugins / "docker-compose").symlink_to(found)
+    world.env |= {"DOCKER_CONFIG": str(plugins.parent), "DOCKER_BUILDKIT": "0"}
 
 
 @pytest.fixture(scope="session")

@@ -21,10 +21,10 @@ need_interop_venv() {
     touch "$INTEROP_VENV/complete"
 }
 
-# Sets HUTCH_TEST_TOOLS to a folder with the docker program's plugins, unless it has them.
+# Sets HUTCH_TEST_TOOLS to a folder with Docker Compose, unless the docker program has it.
 need_compose() {
     export HUTCH_TEST_TOOLS=
     ! docker compose version >/dev/null 2>&1 || return 0
-    from_conda_forge compose docker-compose=5.5.1 docker-buildx=0.34.1
+    from_conda_forge compose docker-compose=5.5.1
     HUTCH_TEST_TOOLS=$FORGED/bin
 }
