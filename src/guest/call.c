@@ -1,9 +1,20 @@
 #include "guest/call.h"
 
 #include "core/mem.h"
+#include "guest/worker.h"
 
 static int caller_gone(struct err *e) {
     return err_set(e, -ECONNRESET, "the caller has gone");
+}
+
+void call_reset(struct call *call) {
+    struct channel channel = call->channel;
+
+    free((char *)call->opening.user);
+    buf_drop(&call->input);
+    buf_drop(&call->reply);
+    *call = CALL_INIT(-1, call->place);
+    call->channel = channel;
 }
 
 static void take_frame(struct call *call, const struct frame *frame) {
@@ -12,7 +23,11 @@ static void take_frame(struct call *call, const struct frame *frame) {
     if (frame->type == FRAME_OPEN) {
         call->opened = true;
         opening_code(DECODE_FROM(frame->body), &call->opening);
-        call->opening.user = xstrdup(call->opening.user); /* the worker's, for good */
+        call->opening.user = xstrdup(call->opening.user);
+        call->channel.credit = FRAME_WINDOW;
+        call->channel.consumed = 0;
+    } else if (!call->opened) {
+        return; /* it was on its way when the last call ended */
     } else if (frame->type == FRAME_DATA) {
         buf_add(&call->input, frame->body);
         channel_release(&call->channel, FRAME_HEADER_SIZE);
@@ -25,7 +40,7 @@ static void take_frame(struct call *call, const struct frame *frame) {
 
 int call_receive(struct call *call, struct err *e) {
     struct frame frame;
-    int r = channel_fill(&call->channel);
+    int r = channel_flush(&call->channel) < 0 ? -EPIPE : channel_fill(&call->channel);
 
     while (r == 0 && (r = channel_next(&call->channel, &frame)) == 0) {
         take_frame(call, &frame);
@@ -58,7 +73,7 @@ int call_send(struct call *call, enum frame_type type, struct span bytes, struct
     while (bytes.len > 0) {
         size_t room = channel_room(&call->channel);
         if (room == 0 ? call_receive(call, e) < 0
-                      : channel_send(&call->channel, type, span_shift(&bytes, room)) < 0) {
+                      : channel_hold(&call->channel, type, span_shift(&bytes, room)) < 0) {
             return caller_gone(e);
         }
     }
@@ -90,14 +105,16 @@ void call_end(struct call *call, const struct err *failure) {
     struct span reply = failure ? span_of("") : buf_span(&call->reply);
     struct err e;
 
-    if (call->channel.fd < 0) {
+    if (!call->opened) {
         return;
     }
-    if (reply.len > 0 && reply.len <= channel_room(&call->channel)) {
-        channel_hold(&call->channel, FRAME_REPLY, span_shift(&reply, reply.len));
+    bool is_sent = call_send(call, FRAME_REPLY, reply, &e) == 0;
+    bool stays = call->leaves_worker_free && !failure;
+    if (stays) {
+        channel_hold(&call->channel, WORKER_STAYS, span_of(""));
     }
-    if (call_send(call, FRAME_REPLY, reply, &e) == 0) {
-        channel_end(&call->channel, failure);
+    if (!is_sent || channel_end(&call->channel, failure) < 0 || !stays) {
+        channel_drop(&call->channel);
     }
-    channel_drop(&call->channel);
+    call->opened = false;
 }

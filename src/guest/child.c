@@ -92,10 +92,12 @@ static int launch(pid_t *pid, char *const argv[], const posix_spawn_file_actions
 int child_launch(pid_t *pid, char *const argv[], const struct strv *env,
                  const posix_spawn_file_actions_t *actions, struct err *e) {
     static char *no_variables[] = {NULL};
+    char **own = environ;
 
     /* The search for the program goes by our own PATH. */
     environ = env->items ? env->items : no_variables;
     int number = launch(pid, argv, actions);
+    environ = own;
     if (number == 0) {
         return 0;
     }

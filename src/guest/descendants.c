@@ -113,6 +113,10 @@ int descendants_watch(struct descendants *descendants, struct err *e) {
     return 0;
 }
 
+void descendants_drop(struct descendants *descendants) {
+    fd_drop(&descendants->signals);
+}
+
 void descendants_reap(struct descendants *descendants) {
     struct signalfd_siginfo info;
     int status;

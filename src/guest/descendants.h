@@ -21,6 +21,8 @@ struct descendants {
 /* SIGCHLD must be blocked. */
 int descendants_watch(struct descendants *descendants, struct err *e);
 
+void descendants_drop(struct descendants *descendants);
+
 void descendants_reap(struct descendants *descendants);
 void descendants_signal(int number);
 

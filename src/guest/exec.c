@@ -22,6 +22,7 @@
 #define TIMEOUT_GRACE_MS 1000  /* between SIGTERM and SIGKILL */
 #define DRAIN_MS 50            /* for output that is just behind the exit, as from >(tee log) */
 #define START_PATIENCE_MS 3000 /* for a hog to be killed */
+#define HOLD_MS 2 /* for a quick command to end, so that its output and its end travel as one */
 #define CHUNK_SIZE (64 * KIB)
 
 struct run {
@@ -31,14 +32,14 @@ struct run {
     struct quota quota;
     bool abandoned; /* by the caller */
     size_t read_so_far;
-    struct buf chunk;
+    int64_t held_until_ms; /* the first output is, and no other */
     struct spill spill;
     struct exec_reply reply;
 };
 
 static void run_drop(struct run *run) {
     child_drop(&run->child);
-    buf_drop(&run->chunk);
+    descendants_drop(&run->descendants);
     spill_drop(&run->spill);
     strv_drop(&run->reply.env);
 }
@@ -48,19 +49,24 @@ static size_t output_room(const struct run *run) {
 }
 
 static void forward_output(struct run *run, int which) {
+    char chunk[CHUNK_SIZE];
     size_t room = output_room(run);
+
     if (room == 0) {
         return;
     }
-    buf_clear(&run->chunk);
-    ssize_t got = fd_read(run->child.outputs[which], &run->chunk, room);
-    if (got <= 0 && got != -EAGAIN) {
+    ssize_t got = read(run->child.outputs[which], chunk, room);
+    if (got == 0 || (got < 0 && errno != EAGAIN)) {
         fd_drop(&run->child.outputs[which]);
     } else if (got > 0 && !run->abandoned) {
-        run->read_so_far += (size_t)got;
-        spill_add(&run->spill, buf_span(&run->chunk));
-        run->abandoned = channel_send(&run->call->channel, which ? FRAME_STDERR : FRAME_DATA,
-                                      buf_span(&run->chunk)) < 0;
+        if (run->read_so_far == 0 && run->child.input < 0) {
+            run->held_until_ms = clock_now_ms() + HOLD_MS;
+        }
+        struct span bytes = {chunk, (size_t)got};
+        run->read_so_far += bytes.len;
+        spill_add(&run->spill, bytes);
+        run->abandoned =
+            channel_hold(&run->call->channel, which ? FRAME_STDERR : FRAME_DATA, bytes) < 0;
     }
 }
 
@@ -84,8 +90,20 @@ static void forward_input(struct run *run) {
     }
 }
 
+/* Sends the output whose time has come. Returns when to look again. */
+static int64_t flush_output(struct run *run) {
+    struct channel *channel = &run->call->channel;
+
+    if (channel->held.len > 0 && clock_now_ms() < run->held_until_ms) {
+        return run->held_until_ms;
+    }
+    channel_flush(channel); /* a caller that has gone is noticed on the reading side */
+    return CLOCK_NEVER;
+}
+
 /* Waits for anything to happen, and deals with it. False once the deadline has passed. */
 static bool step(struct run *run, int64_t deadline_ms) {
+    int64_t wake_ms = flush_output(run);
     bool can_send = output_room(run) > 0;
     struct pollfd polled[] = {
         {can_send ? run->child.outputs[0] : -1, POLLIN, 0},
@@ -96,7 +114,7 @@ static bool step(struct run *run, int64_t deadline_ms) {
     };
     struct err gone;
 
-    poll(polled, COUNT(polled), clock_poll_timeout(deadline_ms));
+    poll(polled, COUNT(polled), clock_poll_timeout(MIN(deadline_ms, wake_ms)));
     for (int which = 0; which < 2; which++) {
         if (polled[which].revents) {
             forward_output(run, which);
@@ -261,12 +279,14 @@ int serve_exec(struct call *call, struct codec *request, struct err *e) {
     struct run run = {
         .call = call,
         .child = CHILD_INIT,
+        .descendants.signals = -1,
         .quota = quota_begin(),
-        .chunk = BUF_INIT(CHUNK_SIZE),
         .spill = SPILL_INIT(MIN(asked.spill_after, MIB), call->place->spills, asked.spill_path)};
     if (run_request(&run, &asked, e) < 0) {
         return e->code;
     }
+    /* A file of output is named after its worker, and the next call's must not replace it. */
+    call->leaves_worker_free &= run.descendants.all_gone && !has_output(&run) && !*run.spill.path;
     call_end(call, NULL);
     outlive_call(&run);
     return 0;

@@ -14,25 +14,36 @@
 struct gauge {
     const char *controller, *v2_file, *v1_file;
     const char *label; /* that the number follows; "" if the file holds nothing else */
+    int fd;            /* kept, since every call reads some; 0, which is stdin, until it is open */
 };
 
-static const struct gauge memory_kills = {"memory", "memory.events", "memory.oom_control",
-                                          "oom_kill "};
-static const struct gauge memory_max = {"memory", "memory.max", "memory.limit_in_bytes", ""};
-static const struct gauge refused_forks = {"pids", "pids.events", "pids.events", "max "};
-static const struct gauge pids_max = {"pids", "pids.max", "pids.max", ""};
+static struct gauge memory_kills = {"memory", "memory.events", "memory.oom_control", "oom_kill "};
+static struct gauge memory_max = {"memory", "memory.max", "memory.limit_in_bytes", ""};
+static struct gauge refused_forks = {"pids", "pids.events", "pids.events", "max "};
+static struct gauge pids_max = {"pids", "pids.max", "pids.max", ""};
 
-static int64_t read_gauge(const struct gauge *gauge) {
-    char path[64], text[256];
-    uint64_t number;
+void quota_forget_descriptors(void) {
+    memory_kills.fd = memory_max.fd = refused_forks.fd = pids_max.fd = 0;
+}
+
+static int open_gauge(const struct gauge *gauge) {
+    char path[64];
 
     snprintf(path, sizeof path, "/sys/fs/cgroup/%s", gauge->v2_file);
-    SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         snprintf(path, sizeof path, "/sys/fs/cgroup/%s/%s", gauge->controller, gauge->v1_file);
         fd = open(path, O_RDONLY | O_CLOEXEC);
     }
-    ssize_t len = fd < 0 ? 0 : read(fd, text, sizeof text);
+    return fd;
+}
+
+static int64_t read_gauge(struct gauge *gauge) {
+    char text[256];
+    uint64_t number;
+
+    gauge->fd = gauge->fd > 0 ? gauge->fd : open_gauge(gauge);
+    ssize_t len = gauge->fd < 0 ? 0 : pread(gauge->fd, text, sizeof text, 0);
     for (struct span rest = {text, (size_t)MAX(len, 0)}, line; span_split(&rest, '\n', &line);) {
         if (span_skip(&line, gauge->label) && span_number(line, 10, &number)) {
             return (int64_t)MIN(number, INT64_MAX);

@@ -18,6 +18,9 @@ struct quota {
     int64_t next_look_ms;
 };
 
+/* For a new process, which has closed those that it inherited. */
+void quota_forget_descriptors(void);
+
 struct quota quota_begin(void);
 
 /* To be called by `next_look_ms`. Kills the descendants if the sandbox has run out of processes and

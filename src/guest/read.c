@@ -49,20 +49,19 @@ static struct span pick(struct reading *r, struct span bytes) {
 }
 
 static int send_window(struct call *call, int fd, struct reading *r, struct err *e) {
-    SCOPED(buf) struct buf chunk = BUF_INIT(FRAME_BODY_MAX);
+    char chunk[FRAME_BODY_MAX]; /* on the heap, each call would map it and unmap it */
     uint64_t beyond_max = r->left.by_lines ? READ_COUNTED_MAX : 0;
 
     while (r->beyond <= beyond_max) {
-        ssize_t got = fd_read(fd, &chunk, chunk.max);
+        ssize_t got = read(fd, chunk, sizeof chunk);
         if (got <= 0) {
             r->reply.is_counted = r->left.by_lines;
             r->reply.total_lines += r->is_mid_line;
             return got < 0 ? err_sys(e, "%s", r->left.path) : 0;
         }
-        if (call_send(call, FRAME_DATA, pick(r, buf_span(&chunk)), e) < 0) {
+        if (call_send(call, FRAME_DATA, pick(r, (struct span){chunk, (size_t)got}), e) < 0) {
             return e->code;
         }
-        buf_clear(&chunk);
     }
     return 0;
 }

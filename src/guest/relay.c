@@ -18,7 +18,9 @@
 /* For a lodger, whose stream may go silent before it has been told of any lease. */
 #define GREETING_PATIENCE_MS 600000
 
-/* The channel of a worker that was started ahead of need, so that no call waits for a fork. */
+/* The channel of an idle worker. So that no call waits for a fork, there are up to two: a fresh
+ * one, started ahead of need, and one that has stayed, which can be none but the sandbox's own
+ * user. */
 #define SPARE 0
 
 /* What is polled, in this order. */
@@ -34,6 +36,7 @@ struct link {
     uint32_t channel;
     pid_t pid;
     int fd; /* -1 once closed */
+    bool is_fresh, stays;
     struct buf in, out;
     int64_t memory_kills; /* when the channel opened */
 };
@@ -89,8 +92,12 @@ static int start_worker(struct relay *relay, struct err *e) {
     }
     fd_set_nonblocking(ours);
     relay->links = xgrow(relay->links, relay->link_count, sizeof *relay->links);
-    relay->links[relay->link_count++] = (struct link){
-        SPARE, pid, fd_take(&ours), BUF_INIT(2 * READ_SIZE), BUF_INIT(2 * FRAME_WINDOW)};
+    relay->links[relay->link_count++] = (struct link){SPARE,
+                                                      pid,
+                                                      fd_take(&ours),
+                                                      .is_fresh = true,
+                                                      .in = BUF_INIT(2 * READ_SIZE),
+                                                      .out = BUF_INIT(2 * FRAME_WINDOW)};
     return 0;
 }
 
@@ -103,14 +110,28 @@ static struct link *find_link(struct relay *relay, uint32_t channel) {
     return NULL;
 }
 
+static struct link *find_spare(struct relay *relay, bool is_fresh) {
+    for (size_t i = 0; i < relay->link_count; i++) {
+        struct link *link = &relay->links[i];
+        if (link->channel == SPARE && link->fd >= 0 && link->is_fresh == is_fresh) {
+            return link;
+        }
+    }
+    return NULL;
+}
+
 static void open_channel(struct relay *relay, const struct frame *open) {
+    struct opening opening;
     struct err e;
 
-    if (!find_link(relay, SPARE) && start_worker(relay, &e) < 0) {
+    bool is_own_user = opening_code(DECODE_FROM(open->body), &opening) && !*opening.user;
+    struct link *link = is_own_user ? find_spare(relay, false) : NULL;
+    if (!link && !find_spare(relay, true) && start_worker(relay, &e) < 0) {
         send_end(relay, open->channel, &e);
         return;
     }
-    struct link *link = find_link(relay, SPARE);
+    link = link ? link : find_spare(relay, true);
+    link->is_fresh = link->stays = false;
     link->channel = open->channel;
     link->memory_kills = quota_memory_kills();
     kill(link->pid, SIGCONT); /* a command may have stopped it */
@@ -166,15 +187,27 @@ static void report_killed(struct relay *relay, const struct link *link) {
     send_end(relay, link->channel, &e);
 }
 
+static void release_worker(struct relay *relay, struct link *link) {
+    if (link->stays && link->out.len == 0 && !find_spare(relay, false)) {
+        link->channel = SPARE;
+    } else {
+        fd_drop(&link->fd);
+    }
+}
+
 static void read_worker(struct relay *relay, struct link *link) {
     ssize_t got = fd_read(link->fd, &link->in, READ_SIZE);
     struct frame frame;
 
     while (link->fd >= 0 && frame_next(&link->in, &frame) == 0) {
+        if (frame.type == WORKER_STAYS) {
+            link->stays = true;
+            continue;
+        }
         frame.channel = link->channel;
         send_to_host(relay, &frame);
         if (frame.type == FRAME_END) {
-            fd_drop(&link->fd);
+            release_worker(relay, link);
         }
     }
     if (link->fd >= 0 && got <= 0 && got != -EAGAIN) {
@@ -262,7 +295,7 @@ int relay_run(struct lodging lodging, struct err *e) {
         }
         network_serve(&relay.network, relay.polled + POLLED_NETWORK);
         flush_all(&relay);
-        if (relay.wants_spare && !find_link(&relay, SPARE) && r == 0) {
+        if (relay.wants_spare && !find_spare(&relay, true) && r == 0) {
             start_worker(&relay, e); /* if not now, then when it is needed */
         }
         relay.wants_spare = false;

@@ -19,11 +19,16 @@ void request_control(struct request *request, struct control control) {
     channel_send(&request->channel, FRAME_CONTROL, buf_span(&body));
 }
 
-void request_tell_gate(struct request *request, struct gate_command command) {
+static void hold_for_gate(struct request *request, struct gate_command command) {
     SCOPED(buf) struct buf body = BUF_INIT(FRAME_BODY_MAX);
 
     gate_command_code(ENCODE_TO(&body), &command);
-    channel_send(&request->channel, FRAME_GATE, buf_span(&body));
+    channel_hold(&request->channel, FRAME_GATE, buf_span(&body));
+}
+
+void request_tell_gate(struct request *request, struct gate_command command) {
+    hold_for_gate(request, command);
+    channel_flush(&request->channel);
 }
 
 int request_open(struct request *request, enum operation operation, struct err *e) {
@@ -44,7 +49,7 @@ int request_open(struct request *request, enum operation operation, struct err *
     request->channel.fd = fd;
     if (request->gate.read) {
         bool can_ask = request->sandbox->observer.ask != NULL;
-        request_tell_gate(request, (struct gate_command){GATE_WATCH, .number = can_ask});
+        hold_for_gate(request, (struct gate_command){GATE_WATCH, .number = can_ask});
     }
     request->unsent = buf_span(&request->message);
     opening_code(ENCODE_TO(&opening),
@@ -59,18 +64,16 @@ void request_send(struct request *request) {
 
     for (;;) {
         struct span *next = request->unsent.len > 0 ? &request->unsent : &request->input;
-        if (next->len == 0) {
+        if (next->len == 0 && request->last_input && !request->input_closed) {
+            request->input_closed = true;
+            channel_hold(channel, FRAME_EOF, span_of(""));
+        }
+        struct span piece = span_shift(next, channel_room(channel));
+        if (piece.len == 0 || channel_hold(channel, FRAME_DATA, piece) < 0) {
             break;
         }
-        size_t room = channel_room(channel);
-        if (room == 0 || channel_send(channel, FRAME_DATA, span_shift(next, room)) < 0) {
-            return;
-        }
     }
-    if (request->last_input && !request->input_closed) {
-        request->input_closed = true;
-        channel_send(channel, FRAME_EOF, span_of(""));
-    }
+    channel_flush(channel);
 }
 
 static int take_frame(struct request *request, const struct frame *frame, struct err *e) {
@@ -110,6 +113,9 @@ int request_receive(struct request *request, struct err *e) {
         if (take_frame(request, &frame, e) < 0) {
             return e->code;
         }
+    }
+    if (!request->ended && request->output.pause) {
+        request->output.pause(request->output.context);
     }
     return r == 0 || r == -EAGAIN ? 0 : sandbox_explain_loss(request->sandbox, e);
 }

@@ -10,6 +10,7 @@
 struct output {
     int (*write)(void *context, bool is_stderr, struct span bytes, struct err *e);
     void *context;
+    void (*pause)(void *context); /* if set: no more has come for now, and the operation goes on */
 };
 
 struct request {

@@ -6,7 +6,7 @@ int vigil_begin(struct vigil *vigil, const struct sandbox *sandbox, struct err *
     if (request_open(&vigil->request, OPERATION_VIGIL, e) < 0) {
         return e->code;
     }
-    channel_send(&vigil->request.channel, FRAME_DATA, span_of("")); /* takes the opening along */
+    request_send(&vigil->request);
     return 0;
 }
 

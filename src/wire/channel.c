@@ -5,6 +5,9 @@
 #include "core/fd.h"
 #include "wire/message.h"
 
+/* Past this, the copy costs more than a write of its own. */
+#define HELD_MAX (32 * KIB)
+
 void channel_drop(struct channel *channel) {
     fd_drop(&channel->fd);
     buf_drop(&channel->in);
@@ -21,20 +24,10 @@ static void spend(struct channel *channel, const struct frame *frame) {
     channel->credit -= frame_cost(frame);
 }
 
-void channel_hold(struct channel *channel, enum frame_type type, struct span body) {
-    struct frame frame = {type, 0, body};
-
-    spend(channel, &frame);
-    frame_append(&channel->held, &frame);
-}
-
-int channel_send(struct channel *channel, enum frame_type type, struct span body) {
-    struct frame frame = {type, 0, body};
+/* What is held, and then the body of its last frame. */
+static int write_out(struct channel *channel, struct span body) {
     struct buf *front = &channel->held;
 
-    spend(channel, &frame);
-    frame_header(&frame, buf_reserve(front, FRAME_HEADER_SIZE));
-    buf_commit(front, FRAME_HEADER_SIZE);
     while (front->len + body.len > 0) {
         struct iovec parts[] = {{front->ptr, front->len}, {(char *)body.ptr, body.len}};
         struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT(parts)};
@@ -49,6 +42,30 @@ int channel_send(struct channel *channel, enum frame_type type, struct span body
         }
     }
     return 0;
+}
+
+int channel_send(struct channel *channel, enum frame_type type, struct span body) {
+    struct frame frame = {type, 0, body};
+
+    spend(channel, &frame);
+    frame_header(&frame, buf_reserve(&channel->held, FRAME_HEADER_SIZE));
+    buf_commit(&channel->held, FRAME_HEADER_SIZE);
+    return write_out(channel, body);
+}
+
+int channel_hold(struct channel *channel, enum frame_type type, struct span body) {
+    struct frame frame = {type, 0, body};
+
+    if (channel->held.len + body.len > HELD_MAX) {
+        return channel_send(channel, type, body);
+    }
+    spend(channel, &frame);
+    frame_append(&channel->held, &frame);
+    return 0;
+}
+
+int channel_flush(struct channel *channel) {
+    return write_out(channel, span_of(""));
 }
 
 int channel_end(struct channel *channel, const struct err *failure) {

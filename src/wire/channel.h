@@ -30,9 +30,10 @@ size_t channel_room(const struct channel *channel);
 
 int channel_send(struct channel *channel, enum frame_type type, struct span body);
 
-/* Keeps a frame back until the next is sent. Through an engine, each write wakes several processes.
- */
-void channel_hold(struct channel *channel, enum frame_type type, struct span body);
+/* Keeps a short frame back until the next send or flush, since each write wakes every process on
+ * the way. The caller flushes before it waits. */
+int channel_hold(struct channel *channel, enum frame_type type, struct span body);
+int channel_flush(struct channel *channel);
 
 /* Sends FRAME_END; `failure` is NULL after a success. */
 int channel_end(struct channel *channel, const struct err *failure);

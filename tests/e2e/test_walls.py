@@ -160,7 +160,7 @@ def test_what_a_terminal_answers_to_a_program_is_not_left_for_the_users_shell(hu
     terminal.expect("asking")
     running.process.send_signal(signal.SIGSTOP)  # so that the answer comes after the program's end
     hutch.write("go", "")
-    assert eventually(lambda: len(hutch.guests()) <= 2)  # process 1 and a spare worker
+    assert eventually(lambda: all(each.argv[:1] != ["sh"] for each in hutch.processes()))
     terminal.type("injected\n")
     running.process.send_signal(signal.SIGCONT)
     assert running.wait() == 0
