@@ -7,6 +7,7 @@
 #include "serve/rpc/framing.h"
 
 #define AFTER_LIST_MAX KIB
+#define HELD_MAX (32 * KIB)
 
 static int new_signal(void) {
     return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -17,6 +18,7 @@ int rpc_call_init(struct rpc_call *call, uint64_t window, struct err *e) {
     call->cancel = (struct cancel){new_signal(), CLOCK_NEVER};
     call->input_fd = new_signal();
     call->input = BUF_INIT(RPC_INPUT_WINDOW);
+    call->held = BUF_INIT(SIZE_MAX / 2); /* each part has had its own limit */
     call->credit_fd = window > 0 ? new_signal() : -1;
     call->credit = window;
     return call->cancel.fd < 0 || call->input_fd < 0 || (window > 0 && call->credit_fd < 0)
@@ -31,6 +33,7 @@ void rpc_call_drop(struct rpc_call *call) {
     fd_drop(&call->credit_fd);
     buf_drop(&call->input);
     buf_drop(&call->listing);
+    buf_drop(&call->held);
     pthread_mutex_destroy(&call->lock);
 }
 
@@ -70,8 +73,7 @@ bool rpc_call_take(struct rpc_call *call, struct buf *into) {
 
     if (goes_on && into->len > 0) {
         outlet_send(call->outlet,
-                    json_pack("{s:I, s:I}", "id", call->id, "credit", (json_int_t)into->len),
-                    span_of(""));
+                    json_pack("{s:I, s:I}", "id", call->id, "credit", (json_int_t)into->len));
     }
     return goes_on;
 }
@@ -97,16 +99,32 @@ static size_t take_credit(struct rpc_call *call, size_t wanted) {
     return granted;
 }
 
+static bool send_after_held(struct rpc_call *call, struct span bytes) {
+    bool is_sent = outlet_send_raw(call->outlet, buf_span(&call->held), bytes);
+
+    buf_clear(&call->held);
+    return is_sent;
+}
+
+bool rpc_call_flush(struct rpc_call *call) {
+    return call->held.len == 0 || send_after_held(call, span_of(""));
+}
+
+static bool write_piece(struct rpc_call *call, const char *stream, struct span piece) {
+    buf_printf(&call->held, "{\"id\":%lld,\"stream\":\"%s\",\"bytes\":%zu}\n", call->id, stream,
+               piece.len);
+    return call->held.len + piece.len <= HELD_MAX ? buf_add(&call->held, piece)
+                                                  : send_after_held(call, piece);
+}
+
 int rpc_call_write(struct rpc_call *call, const char *stream, struct span bytes, struct err *e) {
     while (bytes.len > 0) {
         struct span piece = span_shift(&bytes, take_credit(call, MIN(bytes.len, RPC_BYTES_MAX)));
+        if (!(piece.len > 0 ? write_piece(call, stream, piece) : rpc_call_flush(call))) {
+            return err_set(e, -EPIPE, "the client is gone");
+        }
         if (piece.len == 0 && await(call, call->credit_fd, e) < 0) {
             return e->code;
-        }
-        if (piece.len > 0 &&
-            !outlet_send(call->outlet, json_pack("{s:I, s:s}", "id", call->id, "stream", stream),
-                         piece)) {
-            return err_set(e, -EPIPE, "the client is gone");
         }
     }
     return 0;
@@ -128,7 +146,7 @@ static void pass_notice(void *context, const struct notice *notice) {
         json_object_set_new(head, "done", json_integer((json_int_t)notice->done));
         json_object_set_new(head, "total", json_integer((json_int_t)notice->total));
     }
-    outlet_send(call->outlet, head, span_of(""));
+    outlet_send(call->outlet, head);
 }
 
 struct notifier rpc_call_notifier(struct rpc_call *call) {
@@ -165,10 +183,22 @@ bool rpc_call_add_item(struct rpc_call *call, json_t *item) {
     return fits;
 }
 
+/* Takes the message. */
+static void send_ending(struct rpc_call *call, json_t *message) {
+    json_write(&call->held, message);
+    json_decref(message);
+    send_after_held(call, span_of("\n"));
+}
+
+void rpc_call_send_failure(struct rpc_call *call, const struct err *e) {
+    SCOPED(json) json_t *id = json_integer(call->id);
+
+    send_ending(call, rpc_failure(id, e));
+}
+
 void rpc_call_send_result(struct rpc_call *call, json_t *result) {
     if (call->listing.len == 0) {
-        outlet_send(call->outlet, json_pack("{s:I, s:O}", "id", call->id, "result", result),
-                    span_of(""));
+        send_ending(call, json_pack("{s:I, s:O}", "id", call->id, "result", result));
         return;
     }
     SCOPED(buf) struct buf rest = BUF_INIT(AFTER_LIST_MAX);

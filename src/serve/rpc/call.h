@@ -30,6 +30,9 @@ struct rpc_call {
      */
     struct buf listing;
 
+    /* Messages of output that wait for the call's ending, or for a pause, to go in one write. */
+    struct buf held;
+
     pthread_mutex_t lock; /* of the rest */
     int input_fd;         /* readable while there is input to take, or it has ended */
     struct buf input;
@@ -59,7 +62,9 @@ bool rpc_call_take(struct rpc_call *call, struct buf *into);
 /* The same, but waits for some, or for the end. Returns 1 or 0. */
 int rpc_call_read(struct rpc_call *call, struct buf *into, struct err *e);
 
+/* A little may be held back until the call ends, so flush before waiting for more. */
 int rpc_call_write(struct rpc_call *call, const char *stream, struct span bytes, struct err *e);
+bool rpc_call_flush(struct rpc_call *call);
 
 struct notifier rpc_call_notifier(struct rpc_call *call);
 
@@ -87,6 +92,7 @@ void rpc_call_begin_list(struct rpc_call *call, const char *name);
 bool rpc_call_add_item(struct rpc_call *call, json_t *item);
 
 void rpc_call_send_result(struct rpc_call *call, json_t *result);
+void rpc_call_send_failure(struct rpc_call *call, const struct err *e);
 
 /* The message that ends a call with a failure. A NULL id is null. */
 json_t *rpc_failure(json_t *id, const struct err *e);

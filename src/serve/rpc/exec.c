@@ -26,6 +26,10 @@ static int pass_output(void *call, bool is_stderr, struct span bytes, struct err
     return cancel_is_cause(r) ? 0 : r;
 }
 
+static void flush_output(void *call) {
+    rpc_call_flush(call);
+}
+
 static bool take_input(void *call, struct buf *into) {
     return rpc_call_take(call, into);
 }
@@ -104,7 +108,7 @@ static int run(struct rpc_call *call, json_t *result, struct err *e) {
                     .timeout_ms = timeout_s > 0 ? MAX((uint64_t)(timeout_s * 1000), 1) : 0,
                     .has_input = rpc_call_is_set(call, "input"),
                     .merge_stderr = rpc_call_is_set(call, "merge")},
-        .output = {pass_output, call},
+        .output = {pass_output, call, flush_output},
         .input_fd = call->input_fd,
         .take_input = take_input,
         .grace_ms = CANCEL_GRACE_MS,

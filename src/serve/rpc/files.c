@@ -27,6 +27,10 @@ static int pass_data(void *context, bool is_stderr, struct span bytes, struct er
     return rpc_call_write(reader->call, "data", bytes, e);
 }
 
+static void flush_data(void *reader) {
+    rpc_call_flush(((struct reader *)reader)->call);
+}
+
 static int read_file(struct rpc_call *call, json_t *result, struct err *e) {
     SCOPED(mem) char *path = rpc_call_path(call, "path");
     struct read_request part = {
@@ -38,7 +42,7 @@ static int read_file(struct rpc_call *call, json_t *result, struct err *e) {
         .skip_lines = rpc_call_count(call, "skip_lines", 0),
         .lines = rpc_call_count(call, "lines", READ_ALL),
     };
-    struct output output = {pass_data, &(struct reader){call, part.length}};
+    struct output output = {pass_data, &(struct reader){call, part.length}, flush_data};
     struct read_reply reply;
 
     if (part.by_lines && part.offset > 0) {

@@ -46,14 +46,10 @@ bool outlet_send_raw(struct outlet *outlet, struct span first, struct span secon
     return is_sent;
 }
 
-bool outlet_send(struct outlet *outlet, json_t *head, struct span bytes) {
+bool outlet_send(struct outlet *outlet, json_t *head) {
     SCOPED(buf) struct buf line = BUF_INIT(SIZE_MAX / 2); /* each part has had its own limit */
 
-    if (bytes.len > 0) {
-        json_object_set_new(head, "bytes", json_integer((json_int_t)bytes.len));
-    }
     json_write(&line, head);
     json_decref(head);
-    buf_add_char(&line, '\n');
-    return outlet_send_raw(outlet, buf_span(&line), bytes);
+    return outlet_send_raw(outlet, buf_span(&line), span_of("\n"));
 }

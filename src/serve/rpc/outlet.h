@@ -17,8 +17,8 @@ struct outlet {
 /* Borrows all three descriptors. */
 void outlet_init(struct outlet *outlet, int fd, int signals_fd, int ending_fd);
 
-/* Takes `head`, and adds the count of `bytes` to it if there are any. False if it was not sent. */
-bool outlet_send(struct outlet *outlet, json_t *head, struct span bytes);
+/* Takes `head`. False if it was not sent. */
+bool outlet_send(struct outlet *outlet, json_t *head);
 
 /* For a message that is encoded already, in two parts. */
 bool outlet_send_raw(struct outlet *outlet, struct span first, struct span second);

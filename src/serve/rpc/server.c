@@ -18,9 +18,11 @@ struct server {
     struct boxes boxes;
 
     pthread_mutex_t lock; /* of the rest */
-    pthread_cond_t ended;
+    pthread_cond_t ended, wanted;
     struct task *tasks; /* whose ids are in use */
     size_t thread_count;
+    bool has_idle_thread, is_ending;
+    struct task *handed; /* to the idle thread, which has yet to wake */
 };
 
 struct task {
@@ -48,12 +50,10 @@ static struct task **find_task(struct server *server, json_int_t id) {
     return link;
 }
 
-/* The id is free again by the time that the client hears of the ending. */
-static void *run_task(void *context) {
-    struct task *task = context;
+/* Takes the task. Its id is free again by the time that the client hears of the ending. */
+static void run_task(struct task *task) {
     struct server *server = task->server;
     struct rpc_call *call = &task->call;
-    SCOPED(json) json_t *id = json_integer(call->id);
     SCOPED(json) json_t *result = json_object();
     struct err e;
 
@@ -64,34 +64,67 @@ static void *run_task(void *context) {
     pthread_mutex_unlock(&server->lock);
 
     if (r < 0) {
-        outlet_send(&server->outlet, rpc_failure(id, &e), span_of(""));
+        rpc_call_send_failure(call, &e);
     } else {
         rpc_call_send_result(call, result);
     }
     task_drop(&task);
-    json_decref(json_take(&id));
-    json_decref(json_take(&result));
+}
+
+/* One thread stays for the next call, since a new one costs as much as a small call does. NULL for
+ * a thread that is to end, and is no longer counted. */
+static struct task *await_task(struct server *server) {
+    struct task *task = NULL;
 
     pthread_mutex_lock(&server->lock);
-    server->thread_count--;
-    pthread_cond_signal(&server->ended);
+    if (!server->has_idle_thread) {
+        server->has_idle_thread = true;
+        while (!server->handed && !server->is_ending) {
+            pthread_cond_wait(&server->wanted, &server->lock);
+        }
+        server->has_idle_thread = false;
+        task = mem_take(&server->handed);
+    }
+    if (!task) {
+        server->thread_count--;
+        pthread_cond_signal(&server->ended);
+    }
     pthread_mutex_unlock(&server->lock);
+    return task;
+}
+
+static void *run_tasks(void *first) {
+    struct server *server = ((struct task *)first)->server;
+
+    for (struct task *task = first; task; task = await_task(server)) {
+        run_task(task);
+    }
     return NULL;
 }
 
-/* Under the lock. Takes the task, unless it fails. */
-static int launch(struct server *server, struct task **task, struct err *e) {
+/* Under the lock. */
+static int start_thread(struct server *server, struct task *task, struct err *e) {
     pthread_t thread;
 
     if (server->thread_count == CALLS_MAX) {
         return err_set(e, -EAGAIN, "%d calls are running; wait for one to end", CALLS_MAX);
     }
-    int r = pthread_create(&thread, NULL, run_task, *task);
+    int r = pthread_create(&thread, NULL, run_tasks, task);
     if (r != 0) {
         return err_set(e, -r, "start a thread for the call: %s", strerror(r));
     }
     pthread_detach(thread);
     server->thread_count++;
+    return 0;
+}
+
+/* Under the lock. Takes the task, unless it fails. */
+static int launch(struct server *server, struct task **task, struct err *e) {
+    if (server->has_idle_thread && !server->handed) {
+        server->handed = *task;
+    } else if (start_thread(server, *task, e) < 0) {
+        return e->code;
+    }
     (*task)->next = server->tasks;
     server->tasks = mem_take(task);
     return 0;
@@ -157,10 +190,15 @@ static int dispatch(struct server *server, const struct rpc_message *message, st
     } else if (json_object_get(message->head, "method")) {
         r = begin_call(server, json_integer_value(id), message, e);
     }
+    bool is_handed = server->handed;
     pthread_mutex_unlock(&server->lock);
+    if (is_handed) {
+        pthread_cond_signal(
+            &server->wanted); /* any sooner, and it would wake to find the lock held */
+    }
 
     if (r < 0 && !task) {
-        outlet_send(&server->outlet, rpc_failure(id, e), span_of(""));
+        outlet_send(&server->outlet, rpc_failure(id, e));
     }
     return task ? r : 0;
 }
@@ -186,7 +224,7 @@ static int serve(struct server *server, const struct cancel *cancel, struct err 
         int r = rpc_next(&reader, &message, e);
         if (r < 0 || (r > 0 && dispatch(server, &message, e) < 0)) {
             e->code = RPC_PROTOCOL;
-            outlet_send(&server->outlet, rpc_failure(NULL, e), span_of(""));
+            outlet_send(&server->outlet, rpc_failure(NULL, e));
             return e->code;
         }
         if (r == 0 && (r = read_more(server, &reader.pending, cancel, e)) <= 0) {
@@ -201,6 +239,8 @@ static void end_calls(struct server *server) {
     for (struct task *task = server->tasks; task; task = task->next) {
         rpc_call_cancel(&task->call);
     }
+    server->is_ending = true;
+    pthread_cond_signal(&server->wanted);
     while (server->thread_count > 0) {
         pthread_cond_wait(&server->ended, &server->lock);
     }
@@ -222,11 +262,11 @@ int rpc_serve(const struct flags *flags, int signals_fd, struct err *e) {
                             ending_fd,
                             .boxes = BOXES_INIT(flags),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .ended = PTHREAD_COND_INITIALIZER};
+                            .ended = PTHREAD_COND_INITIALIZER,
+                            .wanted = PTHREAD_COND_INITIALIZER};
     outlet_init(&server.outlet, out_fd, signals_fd, ending_fd);
     outlet_send(&server.outlet,
-                json_pack("{s:s, s:i}", "hutch", HUTCH_VERSION, "protocol", RPC_VERSION),
-                span_of(""));
+                json_pack("{s:s, s:i}", "hutch", HUTCH_VERSION, "protocol", RPC_VERSION));
 
     int r = serve(&server, &(struct cancel){signals_fd, CLOCK_NEVER}, e);
     end_calls(&server);
