@@ -1,131 +1,179 @@
-"""hutch as a deepagents backend, beside the two Docker backends, on one engine and one image.
+"""hutch from Python, beside the other ways to use a container, on one engine and one image.
 
-Every contender is called through the backend protocol and its answers are checked. They take turns
-in each round. Exits with 1 if a target is missed.
+First as a deepagents backend, beside the two Docker backends; then as a plain Sandbox, beside
+`docker exec`. Every answer is checked, and the contenders take turns in each round.
+Exits with 1 if a target is missed.
+    HUTCH_BENCH_QUICK=1   one round, and transfers of 8 MiB: to try the benchmark itself
 """
 
 import contextlib
-import hashlib
+import os
 import random
 import statistics
+import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import deepagents_docker
+import docker
 import langchain_docker_backend
 from deepagents.backends.protocol import SandboxBackendProtocol as Backend
-from hutch.deepagents import HutchSandbox
 
+from hutch import Sandbox
+from hutch.deepagents import HutchSandbox
 from lab.engine import DEBIAN, Engine
 from lab.hutch import hutch_on
+from overhead import COMMAND, OUTPUT, SHELL, idle_container, spawn
 from report import print_table, report_target, run_benchmark
 
-ROUNDS, ROUND_S = 9, 0.4
+ROUNDS, BULK_ROUNDS, BULK_MIB = (1, 1, 8) if os.environ.get("HUTCH_BENCH_QUICK") else (9, 5, 256)
+TURN_S = 0.2
+
 TEXT = "".join(f"line {number:03} of a file of about four kilobytes\n" for number in range(100))
 SMALL, LARGE = "/workspace/small.txt", "/workspace/large.bin"
-BULK = b"".join([random.Random(1).randbytes(1 << 20)] * 256)
-DIGEST = hashlib.sha256(BULK).digest()
+READER = ["python3", "-c", f"import sys; sys.stdout.buffer.write(open('{SMALL}', 'rb').read())"]
 
 HUTCH, NATIVE = "hutch, docker", "hutch, native"
 LANGCHAIN, DEEPAGENTS = "langchain-docker-backend", "deepagents-docker"
-
-
-def execute(backend: Backend) -> None:
-    assert backend.execute("echo $((6 * 7))").output.strip() == "42"
-
-
-def write(backend: Backend) -> None:
-    assert not backend.write(SMALL, TEXT).error
-
-
-def read(backend: Backend) -> None:
-    data = backend.read(SMALL).file_data
-    assert data and data["content"].strip() == TEXT.strip()
-
-
-def edit(backend: Backend) -> None:
-    assert backend.edit(SMALL, "line 050", "line 050 ").occurrences == 1
-
-
-def upload(backend: Backend) -> None:
-    assert not backend.upload_files([(LARGE, BULK)])[0].error
-
-
-def download(backend: Backend) -> bytes | None:
-    return backend.download_files([LARGE])[0].content
+DOCKER_EXEC, DOCKER_PY, BARE = "`docker exec`", "docker-py's `exec_run`", "a spawn on the host"
 
 
 @dataclass(frozen=True)
 class Work:
+    """hutch on Docker must be `speedup` times as fast as the faster of the `peers`."""
+
     name: str
-    do: Callable[[Backend], bytes | None]
+    ways: Mapping[str, Callable[[], object]]
+    answer: object
     speedup: int
     peers: tuple[str, ...] = (LANGCHAIN,)
 
 
-# Each leaves the files as the next needs them.
-WORKS = [
-    Work("execute", execute, 20, (LANGCHAIN, DEEPAGENTS)),
-    Work("write 4 kB", write, 50),
-    Work("read 4 kB", read, 50),
-    Work("edit", edit, 50),
-    Work("upload 256 MiB", upload, 1),
-    Work("download 256 MiB", download, 1),
-]
+def mean_ms(way: Callable[[], object], answer: object) -> float:
+    """Of as many calls as fit in a turn. The check of an answer is not timed."""
+    times: list[float] = []
+    while sum(times) < TURN_S:
+        start = time.perf_counter()
+        got = way()
+        times.append(time.perf_counter() - start)
+        assert got == answer, f"the answer was {got!r:.200}"
+    return statistics.mean(times) * 1000
 
 
-def mean_ms(work: Work, backend: Backend) -> float:
-    start, count = time.monotonic(), 0
-    while count == 0 or time.monotonic() - start < ROUND_S:
-        content = work.do(backend)
-        count += 1
-    elapsed = time.monotonic() - start
-    assert work.do is not download or hashlib.sha256(content or b"").digest() == DIGEST
-    return elapsed * 1000 / count
+def compare(works: list[Work], rounds: int) -> tuple[list[bool], dict[tuple[str, str], float]]:
+    """Prints a table. Returns whether each target was met, and the medians."""
+    samples = [
+        {(w.name, name): mean_ms(way, w.answer) for w in works for name, way in w.ways.items()}
+        for _ in range(rounds)
+    ]
+    median = {key: statistics.median(each[key] for each in samples) for key in samples[0]}
+    names = list(works[0].ways)
+    rows, targets = [], {}
+    for work in works:
+        peer = min(work.peers, key=lambda name, row=work.name: median[row, name])
+        speedup = median[work.name, peer] / median[work.name, HUTCH]
+        cells = [f"{median[work.name, name]:,.2f}" if name in work.ways else "" for name in names]
+        rows.append([work.name, *cells, f"{speedup:.1f}", str(work.speedup)])
+        targets[f"{work.name}, {work.speedup} times as fast as {peer}"] = speedup >= work.speedup
+    print_table([f"Median of {rounds} rounds, ms", *names, "Speed-up on Docker", "Target"], rows)
+    return [report_target(*each) for each in targets.items()], median
 
 
-def start_all(stack: contextlib.ExitStack) -> dict[str, Backend]:
-    """The peer's limits of half a core and 256 MB are lifted, or they would be what is measured."""
-    stack.enter_context(stack.enter_context(hutch_on("docker")).inhabited())
+def execute(backend: Backend) -> str:
+    return backend.execute(COMMAND).output.strip()
+
+
+def write(backend: Backend) -> str | None:
+    return backend.write(SMALL, TEXT).error
+
+
+def read(backend: Backend) -> str | None:
+    data = backend.read(SMALL).file_data
+    return data["content"].strip() if data else None
+
+
+def edit(backend: Backend) -> int | None:
+    return backend.edit(SMALL, "line 050", "line 050 ").occurrences
+
+
+def start_backends(stack: contextlib.ExitStack) -> dict[str, Backend]:
+    """deepagents-docker's limits of half a core and 256 MB are lifted, as no other has them."""
+    enter = stack.enter_context
     return {
-        HUTCH: stack.enter_context(HutchSandbox()),
-        NATIVE: stack.enter_context(HutchSandbox(runtime="native", image="host")),
-        LANGCHAIN: stack.enter_context(
-            langchain_docker_backend.DockerSandbox(DEBIAN, network_mode="none")
-        ),
-        DEEPAGENTS: stack.enter_context(
+        HUTCH: enter(HutchSandbox()),
+        NATIVE: enter(HutchSandbox(runtime="native", image="host")),
+        LANGCHAIN: enter(langchain_docker_backend.DockerSandbox(DEBIAN, network_mode="none")),
+        DEEPAGENTS: enter(
             deepagents_docker.DockerSandbox(
-                image=DEBIAN, allow_outbound_traffic=False, memory="4g", cpus=2
+                image=DEBIAN, allow_outbound_traffic=False, memory="4g", cpus=os.cpu_count() or 1
             )
         ),
     }
 
 
-def measure(_: Engine) -> list[bool]:
+def as_backends() -> list[bool]:
     with contextlib.ExitStack() as stack:
-        backends = start_all(stack)
-        rounds = [
-            {(work, name): mean_ms(work, each) for work in WORKS for name, each in backends.items()}
-            for _ in range(ROUNDS)
+        backends = start_backends(stack)
+
+        def on_each(do: Callable[[Backend], object]) -> dict[str, Callable[[], object]]:
+            return {name: partial(do, backend) for name, backend in backends.items()}
+
+        small = [  # each leaves the file as the next needs it
+            Work("execute", on_each(execute), OUTPUT, 20, (LANGCHAIN, DEEPAGENTS)),
+            Work("write 4 kB", on_each(write), None, 50),
+            Work("read 4 kB", on_each(read), TEXT.strip(), 50),
+            Work("edit", on_each(edit), 1, 50),
         ]
-    median = {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}
-    speedups = {
-        work: min(median[work, peer] for peer in work.peers) / median[work, HUTCH] for work in WORKS
-    }
-    print_table(
-        [f"Median of {ROUNDS} rounds, ms", *backends, f"Speed-up of {HUTCH}"],
-        [
-            [work.name, *(f"{median[work, name]:.2f}" for name in backends), f"{speedup:.1f}x"]
-            for work, speedup in speedups.items()
-        ],
-    )
-    return [
-        report_target(
-            f"{work.name} at {work.speedup}x {' and '.join(work.peers)}", speedup >= work.speedup
-        )
-        for work, speedup in speedups.items()
-    ]
+        met = compare(small, ROUNDS)[0]
+        bulk = random.Random(1).randbytes(1 << 20) * BULK_MIB
+        upload = on_each(lambda backend: backend.upload_files([(LARGE, bulk)])[0].error)
+        download = on_each(lambda backend: backend.download_files([LARGE])[0].content)
+        large = [
+            Work(f"upload {BULK_MIB} MiB", upload, None, 1),
+            Work(f"download {BULK_MIB} MiB", download, bulk, 1),
+        ]
+        return met + compare(large, BULK_ROUNDS)[0]
+
+
+def as_sandboxes(engine: Engine) -> list[bool]:
+    with (
+        Sandbox() as box,
+        Sandbox(runtime="native", image="host") as native,
+        idle_container(engine) as container,
+    ):
+        handle = docker.DockerClient(engine.host, version="auto").containers.get(container)
+        cli = ["docker", "--host", engine.host, "exec"]
+        fill = ["sh", "-c", f"mkdir -p /workspace; cat >{SMALL}"]
+        subprocess.run([*cli, "-i", container, *fill], input=TEXT.encode(), check=True)
+        for each in box, native:
+            each.write(SMALL, TEXT)
+        commands: dict[str, Callable[[], object]] = {
+            HUTCH: lambda: box.exec(COMMAND).stdout,
+            NATIVE: lambda: native.exec(COMMAND).stdout,
+            DOCKER_EXEC: lambda: spawn([*cli, container, *SHELL]),
+            DOCKER_PY: lambda: handle.exec_run(SHELL).output,
+            BARE: lambda: spawn(SHELL),
+        }
+        reads: dict[str, Callable[[], object]] = {
+            HUTCH: lambda: box.read(SMALL),
+            NATIVE: lambda: native.read(SMALL),
+            DOCKER_EXEC: lambda: spawn([*cli, container, *READER]),
+            DOCKER_PY: lambda: handle.exec_run(READER).output,
+        }
+        command = Work("a command in bash", commands, f"{OUTPUT}\n".encode(), 25, (DOCKER_EXEC,))
+        small_read = Work("read 4 kB", reads, TEXT.encode(), 100, (DOCKER_EXEC, DOCKER_PY))
+        met, median = compare([command, small_read], ROUNDS)
+    for name in HUTCH, NATIVE:
+        ratio = median[command.name, name] / median[command.name, BARE]
+        print(f"Aim, a command in 1.2 times {BARE}: {ratio:.2f} for {name}.\n")
+    return met
+
+
+def measure(engine: Engine) -> list[bool]:
+    with hutch_on("docker") as hutch, hutch.inhabited():
+        return as_backends() + as_sandboxes(engine)
 
 
 if __name__ == "__main__":
