@@ -72,8 +72,9 @@ def test_a_resumed_conversation_has_its_work_and_the_users_edits(hutch, model):
     hutch.write("mine", "mine\n")
     (seen,) = hutch.use(bash("cat a mine; echo two >>a"), options=(COPY, "--continue"))[1:]
     assert seen.split() == ["one", "mine"]
-    hutch.use(options=("--continue",))
-    assert "made in a copy" in "".join(model.last.texts("user"))
+    if hutch.place.runtime != "kubernetes":  # where the default is no mount, but a copy again
+        hutch.use(options=("--continue",))
+        assert "made in a copy" in "".join(model.last.texts("user"))
     assert hutch("apply").code == 0
     assert (names(hutch), hutch.read("a")) == (["a", "mine", "set-up"], b"one\ntwo\n")
 

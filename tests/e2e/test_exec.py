@@ -13,7 +13,7 @@ pytestmark = conformance
 
 
 def test_streams_and_status_pass_through(hutch):
-    outcome = hutch.sh("echo out; echo err >&2; exit 7")
+    outcome = hutch.sh("echo out; echo err >&2; exit 7", "--mount=none")
     assert (outcome.out, outcome.err, outcome.code) == ("out\n", "err\n", 7)
 
 

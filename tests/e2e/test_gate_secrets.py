@@ -60,7 +60,7 @@ def test_an_echo_of_basic_authentication_is_masked_too(open_box, internet):
 
 @on_both_and_cluster
 def test_no_other_host_or_port_gets_the_value(open_box, internet):
-    box = open_box(BOUND, "--net=open")
+    box = open_box(BOUND, "--net=open", f"--allow={API}:8443")  # a pod has no redirect
     placeholder = box.out("printf %s $TOKEN")
     urls = [f"http://{OTHER}/hello", f"https://{OTHER}/hello", f"https://{API}:8443/hello"]
     urls.append(f"-L --location-trusted 'http://{API}/redirect?http://{OTHER}/hello'")
