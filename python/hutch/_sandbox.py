@@ -68,6 +68,10 @@ class _Base:
         oci_runtime: str | None = None,
         gpus: str | int | None = None,
         connect: str | None = None,
+        kube_context: str | None = None,
+        kube_namespace: str | None = None,
+        kube_pull_secrets: Iterable[str] = (),
+        kube_patch: Path | None = None,
         options: Mapping[str, object] | None = None,
     ) -> None:
         """Each argument is the flag of that name in `hutch rpc --help`, and `options` takes any
@@ -96,6 +100,10 @@ class _Base:
             "oci-runtime": oci_runtime,
             "gpus": gpus,
             "connect": connect,
+            "kube-context": kube_context,
+            "kube-namespace": kube_namespace,
+            "kube-pull-secret": _listed(kube_pull_secrets),
+            "kube-patch": kube_patch,
         }
         flags = {name: value for name, value in flags.items() if value not in (None, [])}
         if twice := flags.keys() & (options or {}).keys():

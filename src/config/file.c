@@ -174,6 +174,14 @@ static bool adds_names(const struct option *option, const struct settings *setti
     return false;
 }
 
+/* These would run the user's own --connect or use their cluster, and could take the gate away. */
+static bool leaves_this_machine(const struct option *option, const struct settings *settings) {
+    if (option == OPTION_OF(runtime)) {
+        return settings_choose_external(settings) || settings_choose_kubernetes(settings);
+    }
+    return option == OPTION_OF(net) && settings_keep_cluster_network(settings);
+}
+
 static int set_value(struct reader *reader, const struct option *option, const struct toml *value,
                      struct err *e) {
     SCOPED(mem) char *source = xasprintf("%s:%u", reader->path, value->line);
@@ -195,9 +203,7 @@ static int set_value(struct reader *reader, const struct option *option, const s
     }
     bool is_free = option->reach == PROJECT_MAY_SET ||
                    (tightens && option_looseness(option, reader->settings) <= before);
-    /* That would run the user's own --connect, and take the gate away; or use their cluster. */
-    is_free &= !(option == OPTION_OF(runtime) && (settings_choose_external(reader->settings) ||
-                                                  settings_choose_kubernetes(reader->settings)));
+    is_free &= !leaves_this_machine(option, reader->settings);
     if (reader->demands && !is_free) {
         add_demand(reader->demands, (struct demand){xstrdup(option->keys[0]), value->line,
                                                     option_conceal(option, text)});

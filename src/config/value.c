@@ -279,8 +279,7 @@ double option_looseness(const struct option *option, const struct settings *sett
         return count_allowing(member);
     }
     if (member == &settings->net && text) {
-        return 2 * settings_keep_cluster_network(settings) + (strcmp(text, "open") == 0) -
-               (strcmp(text, "none") == 0);
+        return (strcmp(text, "open") == 0) - (strcmp(text, "none") == 0);
     }
     if (option->type == OPTION_CHOICE) {
         return text ? -option_choice(option, text) : 0;

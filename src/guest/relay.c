@@ -15,7 +15,7 @@
 
 #define READ_SIZE (FRAME_HEADER_SIZE + FRAME_BODY_MAX)
 
-/* For a lodger, whose stream may go silent before it has been told of any lease. */
+/* A remote stream may go silent before it has told of any lease. */
 #define GREETING_PATIENCE_MS 600000
 
 /* The channel of an idle worker. So that no call waits for a fork, there are up to two: a fresh
@@ -265,8 +265,7 @@ static void wait_for_work(struct relay *relay) {
 int relay_run(struct lodging lodging, struct err *e) {
     /* The queue to the host is bounded by the windows of workers and lines. */
     struct relay relay = {.place.lodging = lodging,
-                          .lease_ends_ms =
-                              clock_deadline_ms(lodging.folder ? GREETING_PATIENCE_MS : 0),
+                          .lease_ends_ms = clock_deadline_ms(GREETING_PATIENCE_MS),
                           .network = {.send = send_to_host, .owner = &relay},
                           .from_host = BUF_INIT(2 * READ_SIZE),
                           .to_host = BUF_INIT(SIZE_MAX / 2)};

@@ -51,6 +51,13 @@ GUARDED = {
     "sandbox.user": '"root"',
     "sandbox.oci_runtime": '"runc"',
     "sandbox.gpus": '"all"',
+    "kubernetes.context": '"production"',
+    "kubernetes.namespace": '"kube-system"',
+    "kubernetes.pull_secrets": '["registry"]',
+    "kubernetes.patch": '"pod.yaml"',
+    "kubernetes.security": '"baseline"',
+    "kubernetes.queue": "5",
+    "kubernetes.timeout": "5",
     "network.groups": '{ mine = ["example.com"] }',
     "network.secrets": '["TOKEN@example.com"]',
     "network.setup": '"true"',
@@ -88,12 +95,24 @@ def test_every_key_is_classified(hutch):
 
 
 def test_a_project_may_choose_among_these_runtimes_and_there_are_no_others(hutch):
-    assert "one of auto|docker|native|external," in refusal(hutch, "--sandbox", "other")
+    assert "one of auto|docker|native|kubernetes|external," in refusal(hutch, "--sandbox", "other")
 
 
 def test_a_project_may_not_choose_the_external_runtime(hutch):
     hutch.write(CONFIG, 'sandbox.runtime = "external"\n')
     assert "sandbox.runtime could widen" in refusal(hutch)
+
+
+def test_a_project_may_not_choose_the_cluster(hutch):
+    hutch.write(CONFIG, 'sandbox.runtime = "kubernetes"\n')
+    assert "sandbox.runtime could widen" in refusal(hutch)
+
+
+@pytest.mark.parametrize(("users", "projects"), [("open", "cluster"), ("cluster", "open")])
+def test_the_clusters_network_and_an_open_one_are_each_wider(hutch, users, projects):
+    hutch.write(hutch.home / "config.toml", f'network.mode = "{users}"\n')
+    hutch.write(CONFIG, f'network.mode = "{projects}"\n')
+    assert "network.mode could widen" in refusal(hutch)
 
 
 @pytest.mark.parametrize("key", FREE)

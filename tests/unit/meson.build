@@ -22,6 +22,7 @@ unit_tests = [
     'image',
     'inspection',
     'keys',
+    'kubernetes',
     'markdown',
     'parcel',
     'pathmap',

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/capabilities.h"
+#include "runtime/kubernetes/kubectl.h"
 #include "runtime/runtime.h"
 #include "wire/network.h"
 
@@ -83,11 +84,15 @@ struct volumes {
     json_t *sources, *mounts;
 };
 
-/* Takes `source`. */
+/* Takes `source`. A target that has a volume keeps it. */
 static void add_volume(struct volumes *volumes, const char *target, json_t *source,
                        bool is_read_only) {
     SCOPED(json) json_t *name = json_sprintf("hutch-%zu", json_array_size(volumes->sources));
 
+    if (member_with(volumes->mounts, "mountPath", target)) {
+        json_decref(source);
+        return;
+    }
     json_array_append_new(volumes->sources,
                           json_pack("{s:O, s:o}", "name", name, "emptyDir", source));
     json_array_append_new(volumes->mounts, json_pack("{s:O, s:o, s:o*}", "name", name, "mountPath",
