@@ -176,13 +176,14 @@ static void judge_event(struct arrival *arrival, const json_t *event) {
     }
 }
 
-/* A new watch starts with all that is there already. */
+/* A new watch starts with all that the server has cached. To ask for the very latest can fail, and
+ * what is newer follows anyway. */
 static int watch(const struct arrival *arrival, struct kubectl *call, const char *selection,
                  const json_t *subject, struct err *e) {
     SCOPED(mem)
-    char *path =
-        xasprintf("/api/v1/namespaces/%s/%s%%3D%s&watch=1&timeoutSeconds=" WATCH_SECONDS,
-                  arrival->cluster->namespace, selection, member_text(subject, "metadata.uid"));
+    char *path = xasprintf(
+        "/api/v1/namespaces/%s/%s%%3D%s&watch=1&resourceVersion=0&timeoutSeconds=" WATCH_SECONDS,
+        arrival->cluster->namespace, selection, member_text(subject, "metadata.uid"));
 
     kubectl_drop(call);
     return kubectl_begin(call, arrival->cluster,
