@@ -22,8 +22,12 @@
     "failed."
 
 const char *briefing_system_prompt(const struct settings *settings) {
-    return settings_choose_external(settings) ? SYSTEM_PROMPT("")
-                                              : SYSTEM_PROMPT(" sudo needs no password.");
+    bool has_no_root =
+        settings_choose_kubernetes(settings) && strcmp(settings->kube_security, "restricted") == 0;
+
+    return settings_choose_external(settings) || has_no_root
+               ? SYSTEM_PROMPT("")
+               : SYSTEM_PROMPT(" sudo needs no password.");
 }
 
 /* Built-ins only, so it works in any image that has a shell, and starts no further process. */

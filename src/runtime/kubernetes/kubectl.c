@@ -50,9 +50,22 @@ static int hold_in_memory(const char *text, struct err *e) {
     return fd_take(&fd);
 }
 
+/* A call is too short to need its garbage collected, which is a third of its work. */
+static struct strv brief_environment(void) {
+    struct strv env = {0};
+
+    strv_add(&env, "GOGC=off");
+    strv_add(&env, "GOMEMLIMIT=256MiB");
+    for (char **variable = environ; *variable; variable++) {
+        strv_putenv(&env, *variable);
+    }
+    return env;
+}
+
 int kubectl_begin(struct kubectl *call, const struct cluster *cluster,
                   struct kubectl_request request, struct err *e) {
     SCOPED(strv) struct strv argv = kubectl_command(cluster, request.arguments);
+    SCOPED(strv) struct strv env = brief_environment();
     SCOPED(mem) char *text = request.input ? json_dumps(request.input, JSON_COMPACT) : NULL;
     SCOPED(fd) int input = hold_in_memory(text, e);
     SCOPED(fd) int attachment = hold_in_memory(request.attachment, e);
@@ -68,8 +81,11 @@ int kubectl_begin(struct kubectl *call, const struct cluster *cluster,
         .output = ends[0], .heard = BUF_INIT(ANSWER_MAX), .patience_ms = cluster->patience_ms};
     SCOPED(fd) int output = ends[1];
     SCOPED(fd) int complaints = tail_start(&call->complaints, e);
-    struct process process = {
-        argv.items[0], argv.items, {input, output, complaints, attachment}, .new_session = true};
+    struct process process = {argv.items[0],
+                              argv.items,
+                              {input, output, complaints, attachment},
+                              .new_session = true,
+                              .env = env.items};
 
     int r = complaints < 0 ? complaints : process_start(&process, &call->pid, e);
     return r == -ENOENT ? err_set(e, r, "there is no kubectl in PATH. Install it") : r;

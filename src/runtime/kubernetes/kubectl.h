@@ -2,7 +2,7 @@
  * kubectl.h - ask the cluster through the user's kubectl, so that every way of logging in works.
  *
  * A call is one process, and several may be under way at once. Its failure is told in kubectl's
- * words, which for a refusal are the cluster's.
+ * words, which for a refusal are the cluster's. Only for the keeper, whose environment has no keys.
  */
 #pragma once
 
