@@ -9,7 +9,8 @@ foreach folder : [
     'runtime/docker', 'runtime/native', 'runtime/external', 'runtime/kubernetes', 'git',
     'workspace', 'keeper', 'sandbox',
     'model', 'store', 'mcp', 'snapshot', 'snapshot/vault', 'snapshot/merge', 'snapshot/copy',
-    'tools', 'agent', 'session', 'serve', 'serve/rpc', 'front', 'front/tui', 'front/acp', 'cli',
+    'tools', 'agent', 'session', 'serve', 'serve/rpc', 'front', 'front/tui', 'front/acp',
+    'front/batch', 'cli',
 ]
     subdir(folder)
 endforeach

@@ -27,13 +27,9 @@ int run_keep(struct run *run, struct message *message, const struct usage *usage
 
 int run_ask(struct run *run, const struct model_request *request, struct model_reply *reply,
             struct err *e) {
-    struct usage *total = &run->outcome->usage;
-
     int r = model_ask(run->agent->model, request, reply, e);
-    total->requests += reply->usage.requests;
-    total->request_tokens += reply->usage.request_tokens;
-    total->response_tokens += reply->usage.response_tokens;
-    total->cached_tokens += reply->usage.cached_tokens;
+
+    usage_add(&run->outcome->usage, &reply->usage);
     return r;
 }
 

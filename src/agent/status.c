@@ -22,6 +22,16 @@ const char *status_name(enum status status) {
     return statuses[status].name;
 }
 
+bool status_parse(const char *name, enum status *out) {
+    for (size_t i = 0; i < COUNT(statuses); i++) {
+        if (strcmp(statuses[i].name, name) == 0) {
+            *out = (enum status)i;
+            return true;
+        }
+    }
+    return false;
+}
+
 int status_exit_code(enum status status, int signal_number) {
     return statuses[status].exit_code + (status == STATUS_INTERRUPTED ? signal_number : 0);
 }

@@ -20,6 +20,8 @@ enum status {
 
 const char *status_name(enum status status);
 
+bool status_parse(const char *name, enum status *out);
+
 /* `signal_number` counts for STATUS_INTERRUPTED only. */
 int status_exit_code(enum status status, int signal_number);
 

@@ -93,13 +93,15 @@ bool process_take_stdio(int *in_fd, int *out_fd) {
     return *in_fd >= 0 && *out_fd >= 0;
 }
 
-void process_raise_file_limit(uint64_t wanted) {
-    struct rlimit limit;
+uint64_t process_raise_file_limit(uint64_t wanted) {
+    struct rlimit limit = {0};
 
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
         limit.rlim_cur = MIN(limit.rlim_max, wanted);
         setrlimit(RLIMIT_NOFILE, &limit);
+        getrlimit(RLIMIT_NOFILE, &limit);
     }
+    return limit.rlim_cur;
 }
 
 void process_await_starts(void) {

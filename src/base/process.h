@@ -25,8 +25,9 @@ void process_withhold(const char *name);
  * stderr in their places, so that nothing else in the process or its children can touch them. */
 bool process_take_stdio(int *in_fd, int *out_fd);
 
-/* Lets this process have so many descriptors, or as many as it may. */
-void process_raise_file_limit(uint64_t wanted);
+/* Lets this process have so many descriptors, or as many as it may. Returns how many it can have.
+ */
+uint64_t process_raise_file_limit(uint64_t wanted);
 
 int process_start(const struct process *process, pid_t *out, struct err *e);
 

@@ -27,7 +27,7 @@ struct command {
     int (*run_unloaded)(const struct flags *flags, const struct settings *asked);
 };
 
-extern const struct command command_tui, command_run, command_exec, command_acp, command_mcp,
-    command_rpc, command_diff, command_apply, command_undo, command_session, command_sandbox,
-    command_cp, command_prune, command_net, command_image, command_doctor, command_models,
-    command_config, command_trust;
+extern const struct command command_tui, command_run, command_batch, command_exec, command_acp,
+    command_mcp, command_rpc, command_diff, command_apply, command_undo, command_session,
+    command_sandbox, command_cp, command_prune, command_net, command_image, command_doctor,
+    command_models, command_config, command_trust;

@@ -23,6 +23,7 @@ static const struct {
     {OPTIONS_TOOLS, "Tools"},
     {OPTIONS_TASK | OPTIONS_JSON, "Input and output"},
     {OPTIONS_RESUME, "Conversations"},
+    {OPTIONS_BATCH, "Batches"},
     {OPTIONS_GENERAL, "General"},
 };
 

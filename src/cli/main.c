@@ -13,10 +13,13 @@
 
 /* The first is what runs when none is named. */
 static const struct command *const commands[] = {
-    &command_tui,     &command_run,    &command_exec,   &command_acp,   &command_mcp,
-    &command_rpc,     &command_diff,   &command_apply,  &command_undo,  &command_session,
-    &command_sandbox, &command_cp,     &command_net,    &command_image, &command_prune,
-    &command_doctor,  &command_models, &command_config, &command_trust, NULL};
+    &command_tui,    &command_run,     &command_exec,
+    &command_batch,  &command_acp,     &command_mcp,
+    &command_rpc,    &command_diff,    &command_apply,
+    &command_undo,   &command_session, &command_sandbox,
+    &command_cp,     &command_net,     &command_image,
+    &command_prune,  &command_doctor,  &command_models,
+    &command_config, &command_trust,   NULL};
 
 /* Or a socket of ours could take the number, and be read as the user's input. */
 static void fill_closed_stdio(void) {

@@ -1,5 +1,6 @@
 cli_sources += files(
     'acp.c',
+    'batch.c',
     'changes.c',
     'config.c',
     'cp.c',

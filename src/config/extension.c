@@ -29,6 +29,24 @@ void extensions_drop(struct extensions *extensions) {
     free(extensions->items);
 }
 
+struct extensions extensions_borrow(const struct extensions *extensions) {
+    struct extensions view = {xcalloc(extensions->count + 1, sizeof *view.items),
+                              extensions->count};
+
+    for (size_t i = 0; i < view.count; i++) {
+        view.items[i] = extensions->items[i];
+        view.items[i].schema = json_deep_copy(extensions->items[i].schema);
+    }
+    return view;
+}
+
+void extensions_give_back(struct extensions *view) {
+    for (size_t i = 0; i < view->count; i++) {
+        json_decref(view->items[i].schema);
+    }
+    free(view->items);
+}
+
 int extension_kind_of(const char *table) {
     for (size_t kind = 0; kind < COUNT(tables); kind++) {
         if (strcmp(table, tables[kind]) == 0) {

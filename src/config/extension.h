@@ -42,6 +42,10 @@ struct extensions {
 
 void extensions_drop(struct extensions *extensions);
 
+/* A view for another thread, which has its JSON to itself. */
+struct extensions extensions_borrow(const struct extensions *extensions);
+void extensions_give_back(struct extensions *view);
+
 /* Which kind the top-level table of this name holds; -1 for neither. */
 int extension_kind_of(const char *table);
 

@@ -159,35 +159,11 @@ static int spell_value(const struct option *option, const struct toml *value, ch
     return 0;
 }
 
-static bool adds_names(const struct option *option, const struct settings *settings,
-                       const char *names) {
-    const char *before = settings->given[option - options].text;
-
-    if (option->type != OPTION_NAMES || !before) {
-        return false;
-    }
-    for (struct span rest = span_of(names), name; option_next_name(&rest, &name);) {
-        if (!span_is(name, "none") && !option_has_name(before, name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* These would run the user's own --connect or use their cluster, and could take the gate away. */
-static bool leaves_this_machine(const struct option *option, const struct settings *settings) {
-    if (option == OPTION_OF(runtime)) {
-        return settings_choose_external(settings) || settings_choose_kubernetes(settings);
-    }
-    return option == OPTION_OF(net) && settings_keep_cluster_network(settings);
-}
-
 static int set_value(struct reader *reader, const struct option *option, const struct toml *value,
                      struct err *e) {
     SCOPED(mem) char *source = xasprintf("%s:%u", reader->path, value->line);
     SCOPED(mem) char *text = NULL;
-    bool tightens = option->reach == PROJECT_MAY_TIGHTEN;
-    double before = tightens ? option_looseness(option, reader->settings) : 0;
+    bool is_free;
 
     reader->line = value->line;
     if (spell_value(option, value, &text, e) < 0) {
@@ -197,13 +173,9 @@ static int set_value(struct reader *reader, const struct option *option, const s
         SCOPED(mem) char *item = text;
         text = xasprintf("%s=%s", reader->list_name, item);
     }
-    tightens &= !adds_names(option, reader->settings, text);
-    if (option_set(option, reader->settings, text, source, e) < 0) {
+    if (option_set_untrusted(option, reader->settings, text, source, &is_free, e) < 0) {
         return e->code;
     }
-    bool is_free = option->reach == PROJECT_MAY_SET ||
-                   (tightens && option_looseness(option, reader->settings) <= before);
-    is_free &= !leaves_this_machine(option, reader->settings);
     if (reader->demands && !is_free) {
         add_demand(reader->demands, (struct demand){xstrdup(option->keys[0]), value->line,
                                                     option_conceal(option, text)});

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "core/mem.h"
 
+#define NUMBER_BYTES_MAX 64
+
 void flags_drop(struct flags *flags) {
     for (size_t i = 0; i < flags->count; i++) {
         free(flags->items[i].value);
@@ -58,6 +60,41 @@ static bool names_long_option(const char *word) {
 void flags_add(struct flags *flags, const struct option *option, const char *value) {
     flags->items = xgrow(flags->items, flags->count, sizeof *flags->items);
     flags->items[flags->count++] = (struct flag){option, xstrdup(value)};
+}
+
+static int add_json_item(struct flags *flags, const struct option *option, const json_t *value,
+                         char *(*text_of)(const json_t *value), struct err *e) {
+    SCOPED(buf) struct buf number = BUF_INIT(NUMBER_BYTES_MAX);
+    SCOPED(mem) char *text = text_of(value);
+    bool is_switch = option->type == OPTION_SWITCH;
+
+    if (json_is_null(value) || (is_switch && json_is_false(value))) {
+        return 0;
+    }
+    if (is_switch ? !json_is_true(value) : !text && !json_is_number(value)) {
+        return err_set(e, -EINVAL, "the option \"%s\" must be %s", option->name,
+                       is_switch                ? "true or false"
+                       : option_is_list(option) ? "a string, a number or a list of those"
+                                                : "a string or a number");
+    }
+    if (!text) {
+        json_write(&number, value);
+    }
+    flags_add(flags, option, text ? text : buf_text(&number));
+    return 0;
+}
+
+int flags_add_json(struct flags *flags, const struct option *option, const json_t *value,
+                   char *(*text_of)(const json_t *value), struct err *e) {
+    if (!json_is_array(value) || !option_is_list(option)) {
+        return add_json_item(flags, option, value, text_of, e);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        if (add_json_item(flags, option, json_array_get(value, i), text_of, e) < 0) {
+            return e->code;
+        }
+    }
+    return 0;
 }
 
 /* `ps` shows the command line to everyone, for as long as we run. */

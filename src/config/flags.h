@@ -27,6 +27,11 @@ int flags_parse(char *const argv[], const char *opaque_command, struct flags *fl
 
 void flags_add(struct flags *flags, const struct option *option, const char *value);
 
+/* Adds what a JSON value says of an option: nothing for null or false, and a flag for each item of
+ * a list. `text_of` gives a string to free, or NULL for a value that is none. */
+int flags_add_json(struct flags *flags, const struct option *option, const json_t *value,
+                   char *(*text_of)(const json_t *value), struct err *e);
+
 bool flags_have(const struct flags *flags, const char *name);
 
 int flags_apply(const struct flags *flags, struct settings *settings, struct err *e);

@@ -206,11 +206,20 @@ const struct option options[] = {
     {"attach", 0, OPTIONS_AGENT, OPTION_LIST, AT(attachments), "FILE",
      .help = "text or an image to go with the first prompt; repeatable"},
 
+    {"jobs", 'j', OPTIONS_BATCH, OPTION_COUNT, AT(jobs), "N", .fallback = "1",
+     .help = "run N tasks at a time"},
+    {"out", 0, OPTIONS_BATCH, OPTION_TEXT, AT(out), "FILE",
+     .help = "add the results to FILE, and skip the tasks that have one there (default: stdout)"},
+    {"retry-failed", 0, OPTIONS_BATCH, OPTION_SWITCH, AT(retries_failed),
+     .help = "with --out: skip only the tasks that are done"},
+    {"attempts", 0, OPTIONS_BATCH, OPTION_COUNT, AT(attempts), "N", .fallback = "3",
+     .help = "start a task up to N times if its sandbox, the store or the model's server fails"},
+
     {"file", 'f', OPTIONS_TASK, OPTION_TEXT, AT(task_file), "FILE",
      .help = "read the task from FILE, or from stdin if that is -"},
-    {"check", 0, OPTIONS_TASK, OPTION_TEXT, AT(check), "CMD",
+    {"check", 0, OPTIONS_TASK | OPTIONS_BATCH, OPTION_TEXT, AT(check), "CMD",
      .help = "must exit 0 in the sandbox before the task counts as done"},
-    {"schema", 0, OPTIONS_TASK, OPTION_TEXT, AT(schema), "FILE",
+    {"schema", 0, OPTIONS_TASK | OPTIONS_BATCH, OPTION_TEXT, AT(schema), "FILE",
      .help = "the answer must be JSON that fits this JSON Schema"},
     {"patch", 0, OPTIONS_TASK, OPTION_TEXT, AT(patch), "FILE",
      .help = "write the run's changes there, as a patch for `git apply`"},
@@ -223,10 +232,10 @@ const struct option options[] = {
      .help = "go on with this stored conversation; the start of its id will do"},
     {"continue", 0, OPTIONS_RESUME, OPTION_SWITCH, AT(continues),
      .help = "go on with this project's latest conversation"},
-    {"store", 0, OPTIONS_RESUME, OPTION_CHOICE, AT(store), "on|off",
+    {"store", 0, OPTIONS_RESUME | OPTIONS_BATCH, OPTION_CHOICE, AT(store), "on|off",
      .keys = {"agent.store"}, .fallback = "on",
      .help = "keep the conversation, so that it can be read and resumed"},
-    {"no-store", 0, OPTIONS_RESUME, OPTION_SWITCH, AT(no_store),
+    {"no-store", 0, OPTIONS_RESUME | OPTIONS_BATCH, OPTION_SWITCH, AT(no_store),
      .help = "keep nothing, whatever else is set"},
     {"all", 0, OPTIONS_WORKSPACES | OPTIONS_STORED | OPTIONS_DIFF | OPTIONS_UNDO | OPTIONS_PRUNE,
      OPTION_SWITCH, AT(all),
@@ -270,23 +279,57 @@ const struct option options[] = {
 const size_t option_count = COUNT(options);
 _Static_assert(COUNT(options) <= OPTIONS_MAX, "raise OPTIONS_MAX");
 
+static struct strv *list_of(struct settings *settings, const struct option *option) {
+    return (struct strv *)((char *)settings + option->offset);
+}
+
 void settings_drop(struct settings *settings) {
     for (size_t i = 0; i < option_count; i++) {
         free(settings->given[i].text);
         free(settings->given[i].source);
         if (option_is_list(&options[i])) {
-            strv_drop((struct strv *)((char *)settings + options[i].offset));
+            strv_drop(list_of(settings, &options[i]));
         }
+    }
+    strv_drop(&settings->group_uses);
+    if (settings->is_derived) {
+        extensions_give_back(&settings->extensions);
+        return;
     }
     free((char *)settings->api_key_url);
     extensions_drop(&settings->extensions);
     strv_drop(&settings->files);
-    strv_drop(&settings->group_uses);
+    strv_drop(&settings->own_files);
     strv_drop(&settings->secret_values);
     strv_drop(&settings->withheld);
     free(settings->proxies.http.url);
     free(settings->proxies.https.url);
     free(settings->proxies.bypass);
+}
+
+static void make_own(struct strv *list) {
+    struct strv borrowed = *list;
+
+    *list = (struct strv){0};
+    strv_add_all(list, &borrowed);
+}
+
+struct settings settings_derive(const struct settings *origin) {
+    struct settings derived = *origin;
+
+    derived.is_derived = true;
+    derived.extensions = extensions_borrow(&origin->extensions);
+    make_own(&derived.group_uses);
+    for (size_t i = 0; i < option_count; i++) {
+        if (origin->given[i].source) {
+            derived.given[i].text = xstrdup(origin->given[i].text);
+            derived.given[i].source = xstrdup(origin->given[i].source);
+        }
+        if (option_is_list(&options[i])) {
+            make_own(list_of(&derived, &options[i]));
+        }
+    }
+    return derived;
 }
 
 const char *settings_getenv(const struct settings *settings, const char *name) {

@@ -68,12 +68,18 @@ struct settings {
     struct strv skills;
     struct extensions extensions;
 
+    uint64_t jobs, attempts;
+    const char *out;
+    bool retries_failed;
+
     const char *task_file, *config, *id;
     bool json, events, trust, revoke, dry_run, verbose, help, version;
 
     struct strv files;       /* the config files that were applied */
     bool runs_nothing;       /* set by a command that so can take a workspace as it finds it */
     bool project_holds_home; /* known only once a project's file has been read */
+    struct strv own_files;   /* real paths that a command keeps out of snapshots and copies */
+    bool is_derived;
 
     struct {
         char *text;       /* the value as it was given */
@@ -84,6 +90,10 @@ struct settings {
 #define SETTINGS_INIT ((struct settings){.temperature = -1})
 
 void settings_drop(struct settings *settings);
+
+/* Settings that start as `origin` is, for option_set() and for another thread. They borrow from
+ * `origin`, which must not change while they last. */
+struct settings settings_derive(const struct settings *origin);
 
 /* As getenv(), but of the withheld variables it knows only the keys that are in use. */
 const char *settings_getenv(const struct settings *settings, const char *name);
@@ -148,6 +158,7 @@ enum option_group {
     OPTIONS_UNDO = 1 << 19,
     OPTIONS_TOOLS = 1 << 20,
     OPTIONS_ATTACH = 1 << 21,
+    OPTIONS_BATCH = 1 << 22,
 };
 
 /* What a project's own file may do with an option, as long as the user has not trusted it. */
@@ -206,6 +217,10 @@ int option_check_kube_name(const char *name, struct err *e);
 /* Checks a value and stores it. The message starts with what is expected: "must be ...". */
 int option_set(const struct option *option, struct settings *settings, const char *text,
                const char *source, struct err *e);
+
+/* The same, and tells whether the option's reach allows that value to one who is not trusted. */
+int option_set_untrusted(const struct option *option, struct settings *settings, const char *text,
+                         const char *source, bool *is_allowed, struct err *e);
 
 /* As if no source had given it. For a list, or for text with no fallback. */
 void option_unset(const struct option *option, struct settings *settings);

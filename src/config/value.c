@@ -292,3 +292,43 @@ double option_looseness(const struct option *option, const struct settings *sett
            : option->type == OPTION_SHARE ? *(const double *)member
                                           : (double)*(const uint64_t *)member;
 }
+
+static bool adds_names(const struct option *option, const struct settings *settings,
+                       const char *names) {
+    const char *before = settings->given[option - options].text;
+
+    if (option->type != OPTION_NAMES || !before) {
+        return false;
+    }
+    for (struct span rest = span_of(names), name; option_next_name(&rest, &name);) {
+        if (!span_is(name, "none") && !option_has_name(before, name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* These would run the user's own --connect or use their cluster, and could take the gate away. */
+static bool leaves_this_machine(const struct option *option, const struct settings *settings) {
+    if (option == OPTION_OF(runtime)) {
+        return settings_choose_external(settings) || settings_choose_kubernetes(settings);
+    }
+    return option == OPTION_OF(net) && settings_keep_cluster_network(settings);
+}
+
+int option_set_untrusted(const struct option *option, struct settings *settings, const char *text,
+                         const char *source, bool *is_allowed, struct err *e) {
+    bool tightens = option->reach == PROJECT_MAY_TIGHTEN && !adds_names(option, settings, text);
+    double before = tightens ? option_looseness(option, settings) : 0;
+    bool was_in_cluster = option == OPTION_OF(net) && settings_keep_cluster_network(settings);
+
+    if (option_set(option, settings, text, source, e) < 0) {
+        return e->code;
+    }
+    *is_allowed = option->reach == PROJECT_MAY_SET ||
+                  (tightens && option_looseness(option, settings) <= before);
+    *is_allowed &= !leaves_this_machine(option, settings);
+    /* The cluster's network is looser in one way, but its gate still asks. */
+    *is_allowed &= !(was_in_cluster && strcmp(settings->net, "open") == 0);
+    return 0;
+}

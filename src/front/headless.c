@@ -8,8 +8,6 @@
 #include "front/narrator.h"
 #include "front/report.h"
 
-#define TASK_MAX (4 * MIB)
-
 struct headless {
     struct narrator narrator; /* first, so that either is the sink's context */
     struct console console;
@@ -31,13 +29,10 @@ static void on_event(void *context, const struct event *event) {
     }
 }
 
-static int read_task(const struct settings *settings, const struct strv *words,
-                     const struct cancel *cancel, struct buf *task, struct err *e) {
+int headless_read_task(const struct settings *settings, const struct cancel *cancel,
+                       struct buf *task, struct err *e) {
     const char *file = settings->task_file;
 
-    for (size_t i = 0; i < words->count; i++) {
-        buf_printf(task, "%s%s", i > 0 ? " " : "", words->items[i]);
-    }
     if (file) {
         if (settings->dry_run && document_is_stream(file)) {
             return 0;
@@ -94,26 +89,23 @@ int headless_refuse(const struct err *why, bool json, bool events) {
     return status_exit_code(STATUS_USAGE_ERROR, 0);
 }
 
-static void work(struct headless *headless, const struct settings *settings,
-                 const struct strv *words, const struct cancel *cancel, struct session *session,
-                 struct outcome *outcome) {
-    SCOPED(buf) struct buf task = BUF_INIT(TASK_MAX);
-    struct event_sink sink = narrator_sink(&headless->narrator);
+void headless_work(const struct settings *settings, struct buf *task, struct event_sink sink,
+                   const struct cancel *cancel, struct session *session, struct outcome *outcome) {
     struct err *e = &outcome->error;
 
-    sink.emit = on_event;
-    outcome->status = read_task(settings, words, cancel, &task, e) < 0
+    outcome->status = headless_read_task(settings, cancel, task, e) < 0
                           ? status_of_failure(e->code, STATUS_USAGE_ERROR)
                           : session_open(session, settings, sink, cancel, e);
     if (outcome->status == STATUS_DONE && !settings->dry_run) {
-        struct span text = span_trim(buf_span(&task));
-        buf_truncate(&task, (size_t)(text.ptr - task.ptr) + text.len);
+        struct span text = span_trim(buf_span(task));
+        buf_truncate(task, (size_t)(text.ptr - task->ptr) + text.len);
         session_ask(session, text.ptr, cancel, outcome);
     }
     if (outcome->status == STATUS_TIMEOUT) {
         err_set(e, e->code, "not finished after %g s; raise --timeout",
                 (double)settings->timeout_ms / 1000);
     }
+    session_end(session, cancel, outcome); /* it may have notices yet, and the result is last */
 }
 
 int headless_run(const struct settings *settings, const struct strv *words) {
@@ -122,13 +114,18 @@ int headless_run(const struct settings *settings, const struct strv *words) {
     struct headless headless = {.console = console_open(settings->verbose),
                                 .json = settings->json,
                                 .events = settings->events};
+    SCOPED(buf) struct buf task = BUF_INIT(HEADLESS_TASK_MAX);
     SCOPED(session) struct session session = {0};
     SCOPED(outcome) struct outcome outcome = {0};
 
     headless.narrator =
         NARRATOR_INIT(&headless.console, headless.console.is_terminal ? STDERR_FILENO : -1);
-    work(&headless, settings, words, &cancel, &session, &outcome);
-    session_end(&session, &cancel, &outcome); /* it may have notices yet, and the result is last */
+    struct event_sink sink = narrator_sink(&headless.narrator);
+    sink.emit = on_event;
+    for (size_t i = 0; i < words->count; i++) {
+        buf_printf(&task, "%s%s", i > 0 ? " " : "", words->items[i]);
+    }
+    headless_work(settings, &task, sink, &cancel, &session, &outcome);
     bool printed = print_result(&headless, &session, &outcome, clock_now_ms() - began_ms);
     narrator_drop(&headless.narrator);
     if (!printed || headless.stdout_broken) {

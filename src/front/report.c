@@ -206,20 +206,25 @@ json_t *report_result(const struct session *session, const struct outcome *outco
 }
 
 /* JSON lets the C1 controls stand as they are, but a terminal would obey them. */
-bool report_print(const json_t *value) {
+void report_add_line(struct buf *line, const json_t *value) {
     SCOPED(buf) struct buf json = BUF_INIT(SIZE_MAX / 2);
-    SCOPED(buf) struct buf line = BUF_INIT(SIZE_MAX / 2);
 
     json_write(&json, value);
     for (struct span rest = buf_span(&json); rest.len > 0;) {
-        buf_add(&line, span_shift(&rest, strcspn(rest.ptr, "\xc2")));
+        buf_add(line, span_shift(&rest, strcspn(rest.ptr, "\xc2")));
         struct span character = span_shift(&rest, 2);
         if (character.len == 2 && (unsigned char)character.ptr[1] < 0xa0) {
-            buf_printf(&line, "\\u%04x", (unsigned char)character.ptr[1]);
+            buf_printf(line, "\\u%04x", (unsigned char)character.ptr[1]);
         } else {
-            buf_add(&line, character);
+            buf_add(line, character);
         }
     }
-    buf_add_char(&line, '\n');
+    buf_add_char(line, '\n');
+}
+
+bool report_print(const json_t *value) {
+    SCOPED(buf) struct buf line = BUF_INIT(SIZE_MAX / 2);
+
+    report_add_line(&line, value);
     return fd_write_all(STDOUT_FILENO, buf_span(&line)) == 0;
 }

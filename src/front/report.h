@@ -20,5 +20,8 @@ json_t *report_result(const struct session *session, const struct outcome *outco
 json_t *report_view(const struct changes_view *view);
 json_t *report_move(const struct move_result *result, const struct err *failure);
 
+/* Adds the value and a newline, in a form that is safe on a terminal. */
+void report_add_line(struct buf *line, const json_t *value);
+
 /* Prints one line on stdout. False if it could not be written. */
 bool report_print(const json_t *value);

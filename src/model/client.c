@@ -137,6 +137,7 @@ static int send_once(struct errand *errand, struct attempt *attempt, struct err 
     int r = attempt_run(attempt, e);
     client->has_answered |= attempt->response.status != 0;
     reply->retry_after_ms = attempt->response.retry_after_ms;
+    reply->is_throttled = attempt->response.status == 429 || attempt->response.status == 529;
     reply->prompt_tokens = usage->request_tokens;
     reply->usage.requests += attempt->response.status != 0;
     reply->usage.request_tokens += usage->request_tokens;
@@ -322,7 +323,8 @@ static void take_up_model(struct client *client) {
     dialect_drop(&client->dialect);
     draft_drop(&client->draft);
     *client = (struct client){
-        {server->model, client_complete, client_free, settings->context_tokens, client_find_window},
+        {server->model, client_complete, client_free, settings->context_tokens, client_find_window,
+         client->model.brake},
         settings,
         client->notifier,
         client->http,

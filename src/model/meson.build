@@ -3,6 +3,7 @@ host_sources += files(
     'anthropic_reply.c',
     'assembly.c',
     'attempt.c',
+    'brake.c',
     'client.c',
     'dialect.c',
     'draft.c',

@@ -17,6 +17,9 @@
 #define MODEL_CUT_OFF (-EMSGSIZE)
 #define MODEL_FILTERED (-EKEYREJECTED)
 
+/* The server wants a longer wait than is worth making. */
+#define MODEL_THROTTLED (-EDQUOT)
+
 struct usage {
     uint64_t requests, request_tokens, response_tokens;
     uint64_t cached_tokens; /* among the request's */
@@ -44,6 +47,7 @@ struct model_reply {
     uint64_t
         prompt_tokens; /* of the last attempt alone, by the server's count; 0 if it gave none */
     int64_t retry_after_ms; /* after a failure: the wait that the server asked for */
+    bool is_throttled;      /* and whether it said that it gets too many requests */
 };
 
 /* Providers embed this first. */
@@ -56,7 +60,16 @@ struct model {
 
     /* Learns the window before any request, if the server tells it. That may load the model. */
     void (*find_window)(struct model *model, const struct cancel *cancel);
+
+    struct brake *brake; /* shared with others that ask the same server; NULL if it is alone */
 };
+
+static inline void usage_add(struct usage *total, const struct usage *more) {
+    total->requests += more->requests;
+    total->request_tokens += more->request_tokens;
+    total->response_tokens += more->response_tokens;
+    total->cached_tokens += more->cached_tokens;
+}
 
 /* Asks, and asks again a few times after a passing fault. `reply` starts zeroed. */
 int model_ask(struct model *model, const struct model_request *request, struct model_reply *reply,

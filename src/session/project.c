@@ -102,6 +102,12 @@ static int resolve_exclusions(const struct settings *settings, struct project *p
     if (!project->spec.project) {
         return 0;
     }
+    for (size_t i = 0; i < settings->own_files.count; i++) {
+        const char *rest = path_within(settings->own_files.items[i], project->path);
+        if (rest && *rest) {
+            strv_add(&project->exclusions.paths, rest + 1);
+        }
+    }
     return volumes_exclude(&project->spec.mounts, project->path, &project->exclusions.paths, e);
 }
 

@@ -82,12 +82,12 @@ static void assemble(struct session *session, const struct settings *settings,
     history_init(&agent->history, briefing_system_prompt(settings));
 }
 
-/* All that can be found wrong with no model and no sandbox. */
-static enum status prepare(struct session *session, const struct settings *settings,
-                           const struct cancel *cancel, struct err *e) {
+enum status session_check(struct session *session, const struct settings *settings,
+                          struct event_sink sink, const struct cancel *cancel, struct err *e) {
     struct agent *agent = &session->agent;
     const struct notifier *notifier = &session->notifier;
 
+    assemble(session, settings, sink);
     if (project_resolve(settings, notifier, &session->project, e) < 0 ||
         review_init(&session->review, settings, notifier, e) < 0 ||
         kit_prepare(&session->kit, settings, &session->project, notifier, agent, e) < 0 ||
@@ -110,6 +110,7 @@ static enum status prepare(struct session *session, const struct settings *setti
 static enum status start(struct session *session, const struct cancel *cancel, struct err *e) {
     struct agent *agent = &session->agent;
 
+    agent->model->brake = session->brake;
     session->checkpoints.has_commands = agent->sink.has_commands;
     checkpoints_start(&session->checkpoints,
                       session->archive.past ? CHECKPOINTS_RESUMED : CHECKPOINTS_NEW);
@@ -136,8 +137,7 @@ static enum status start(struct session *session, const struct cancel *cancel, s
 
 enum status session_open(struct session *session, const struct settings *settings,
                          struct event_sink sink, const struct cancel *cancel, struct err *e) {
-    assemble(session, settings, sink);
-    enum status status = prepare(session, settings, cancel, e);
+    enum status status = session_check(session, settings, sink, cancel, e);
     if (status != STATUS_DONE) {
         return status;
     }

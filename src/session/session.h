@@ -16,7 +16,8 @@
 #include "session/review.h"
 
 struct session {
-    char id[7]; /* a front end that has promised one may set it before the session opens */
+    char id[7];          /* a front end that has promised one may set it before the session opens */
+    struct brake *brake; /* and one with many conversations this, for its model */
     struct notifier notifier;
     struct project project;
     struct logbook logbook;
@@ -37,6 +38,11 @@ struct session {
  * needs dropping either way. The settings must outlive it. */
 enum status session_open(struct session *session, const struct settings *settings,
                          struct event_sink sink, const struct cancel *cancel, struct err *e);
+
+/* In place of that: finds what can be found wrong with no model and no sandbox, and starts nothing.
+ * The settings are those of a dry run. */
+enum status session_check(struct session *session, const struct settings *settings,
+                          struct event_sink sink, const struct cancel *cancel, struct err *e);
 
 /* As agent_run(). */
 void session_ask(struct session *session, const char *prompt, const struct cancel *cancel,

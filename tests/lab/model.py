@@ -64,6 +64,8 @@ def counted(reply: Reply, tokens: int) -> Reply:
 
 
 class ModelServer(ThreadingHTTPServer):
+    request_queue_size = 1024  # a batch connects many times at once
+
     def __init__(self, port: int = 0) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.address = f"127.0.0.1:{self.server_port}"

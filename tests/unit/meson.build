@@ -1,6 +1,7 @@
 unit_tests = [
     'agent',
     'audience',
+    'batch',
     'card',
     'compaction',
     'controls',

@@ -5,8 +5,6 @@
 #include "core/mem.h"
 #include "serve/rpc/framing.h"
 
-#define NUMBER_BYTES_MAX 64
-
 #define OPTION_OF(member) option_of(offsetof(struct settings, member))
 
 static bool is_offered(const struct option *option) {
@@ -31,43 +29,12 @@ static int find_option(const char *name, const struct option **out, struct err *
                    nearest.best ? nearest.best : "");
 }
 
-static int add_value(struct flags *flags, const struct option *option, const json_t *value,
-                     struct err *e) {
-    SCOPED(buf) struct buf number = BUF_INIT(NUMBER_BYTES_MAX);
-    SCOPED(mem) char *text = rpc_name_from_json(value);
-    bool is_switch = option->type == OPTION_SWITCH;
-
-    if (json_is_null(value) || (is_switch && json_is_false(value))) {
-        return 0;
-    }
-    if (is_switch ? !json_is_true(value) : !text && !json_is_number(value)) {
-        return err_set(e, -EINVAL, "the option \"%s\" must be %s", option->name,
-                       is_switch                ? "true or false"
-                       : option_is_list(option) ? "a string, a number or a list of those"
-                                                : "a string or a number");
-    }
-    if (!text) {
-        json_write(&number, value);
-    }
-    flags_add(flags, option, text ? text : buf_text(&number));
-    return 0;
-}
-
 static int add_option(struct flags *flags, const char *name, const json_t *value, struct err *e) {
     const struct option *option = NULL;
 
-    if (find_option(name, &option, e) < 0) {
-        return e->code;
-    }
-    if (!json_is_array(value) || !option_is_list(option)) {
-        return add_value(flags, option, value, e);
-    }
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        if (add_value(flags, option, json_array_get(value, i), e) < 0) {
-            return e->code;
-        }
-    }
-    return 0;
+    return find_option(name, &option, e) < 0
+               ? e->code
+               : flags_add_json(flags, option, value, rpc_name_from_json, e);
 }
 
 /* A library must not show a sandbox the folder that its program happens to run in. */

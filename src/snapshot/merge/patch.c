@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "core/mem.h"
+#include "core/utf8.h"
 #include "snapshot/merge/lines.h"
 #include "snapshot/merge/names.h"
 #include "snapshot/merge/patch_binary.h"
@@ -101,11 +102,17 @@ static int put_header(const struct patcher *p, const struct buf *header) {
     return 0;
 }
 
+static bool is_binary(const struct patcher *p, struct span content) {
+    return p->flags & PATCH_ALL_TEXT
+               ? memchr(content.ptr, '\0', content.len) || !utf8_valid(content)
+               : lines_are_binary(content);
+}
+
 /* Completes the header, and writes it and the difference. */
 static int put_contents(const struct patcher *p, struct buf *header, const struct side *old,
                         const struct side *new) {
     struct span before = buf_span(&old->content), after = buf_span(&new->content);
-    bool binary = lines_are_binary(before) || lines_are_binary(after);
+    bool binary = is_binary(p, before) || is_binary(p, after);
 
     if (binary && !(p->flags & PATCH_NAME_BINARIES)) {
         add_ids(header, old, new, 2 * OID_SIZE);

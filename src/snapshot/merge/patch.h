@@ -21,6 +21,7 @@ struct patch_sink {
 };
 
 #define PATCH_NAME_BINARIES 1U /* in one line each: for reading, and not for applying */
+#define PATCH_ALL_TEXT 2U      /* the patch is UTF-8 with no NUL: any other file counts as binary */
 
 /* Leaves out what a patch cannot say: folders, omitted nodes, modes but for the x bit, and paths
  * that git takes for ".git". Holds one file at a time in memory, as it was and as it is. */

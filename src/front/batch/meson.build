@@ -1,0 +1,9 @@
+host_sources += files(
+    'batch.c',
+    'board.c',
+    'leeway.c',
+    'results.c',
+    'shift.c',
+    'stint.c',
+    'tasks.c',
+)
