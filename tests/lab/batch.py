@@ -11,9 +11,8 @@ from lab.replies import Reply, bash, calls, say
 
 
 def task_of(model: ModelServer) -> str:
-    """For a step: the task whose request it answers, without what hutch adds to it."""
-    last = [text for text in model.current.texts("user") if not text.startswith("The task is not")]
-    return last[-1].partition("\n\n")[0]
+    """For a step: the task whose request it answers. A survey of the sandbox stands before it."""
+    return model.current.texts("user")[0].split("\n\n")[1]
 
 
 def obey(model: ModelServer) -> Reply:
