@@ -231,10 +231,21 @@ static int advance(struct http *http, const struct cancel *cancel, struct err *e
     return http->received.len == 0 && http->result != CURLE_OK ? explain_failure(http, e) : 0;
 }
 
+/* Some servers, such as Azure's, give it more finely in a header of their own. */
+static int64_t find_wait_ms(const struct http *http) {
+    SCOPED(mem) char *fine = http_header(http, "retry-after-ms");
+    curl_off_t seconds = 0;
+    uint64_t ms;
+
+    if (fine && span_number(span_of(fine), 10, &ms) && ms > 0) {
+        return (int64_t)MIN(ms, INT_MAX);
+    }
+    lib.curl_easy_getinfo(http->easy, CURLINFO_RETRY_AFTER, &seconds);
+    return MAX(0, MIN(seconds, INT_MAX)) * 1000;
+}
+
 int http_send(struct http *http, const struct http_request *request, struct http_response *out,
               const struct cancel *cancel, struct err *e) {
-    curl_off_t retry_after_s = 0;
-
     http_finish(http);
     http->easy = lib.curl_easy_init();
     http->request = *request;
@@ -246,8 +257,7 @@ int http_send(struct http *http, const struct http_request *request, struct http
         return e->code;
     }
     lib.curl_easy_getinfo(http->easy, CURLINFO_RESPONSE_CODE, &out->status);
-    lib.curl_easy_getinfo(http->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
-    out->retry_after_ms = MAX(0, MIN(retry_after_s, INT_MAX)) * 1000;
+    out->retry_after_ms = find_wait_ms(http);
     return 0;
 }
 

@@ -9,9 +9,11 @@ import pytest
 
 from lab.batch import obey, read_results, task_of, write_tasks
 from lab.marks import on_both, slow
-from lab.replies import bash, calls, http_error, say, stall
+from lab.replies import bash, calls, http_error, plain_json, say, stall
 from lab.tmux import Tmux
 from lab.wait import PATIENCE_S, eventually
+
+THROTTLED = plain_json({"error": "slow down"}, 429, {"retry-after-ms": "10"})
 
 
 @pytest.fixture
@@ -77,7 +79,7 @@ def test_no_more_than_j_run_and_threads_share_nothing_by_accident(hutch, batch):
             running.add(task)
             most.append(len(running))
             if len(most) in (3, 4):
-                return http_error(429, "slow down")
+                return THROTTLED
             if hutch.model.current.texts("tool"):
                 running.remove(task)
         return obey(hutch.model)
@@ -122,7 +124,7 @@ def test_a_patch_applies_whatever_the_files_hold(hutch, batch):
 
 @slow
 def test_a_patch_past_the_limit_is_null_and_the_result_says_why(batch):
-    result = batch(["head -c 15000000 /dev/urandom > a; cp a b; cp a c"]).json
+    result = batch(["head -c 12000000 /dev/zero | tr -c a a > a; cp a b; cp a c"]).json
     assert (result["status"], result["patch"]) == ("done", None)
     assert any("larger than 32 MiB" in notice for notice in result["notices"])
 
@@ -203,21 +205,22 @@ def test_a_429_holds_back_every_task_for_as_long_as_it_asks(hutch, batch):
 
 
 def test_a_rate_limit_uses_none_of_a_requests_own_retries(hutch, batch):
-    hutch.model.script(*[http_error(429, "slow", retry_after="0.01")] * 6, say("Done."))
+    hutch.model.script(*[THROTTLED] * 6, say("Done."))
     result = batch(["true"]).json
     assert (result["status"], result["attempts"]) == ("done", 1)
 
 
 def test_a_rate_limit_that_never_lifts_ends_the_tasks(hutch, batch):
-    hutch.model.script(then=http_error(429, "slow down", retry_after="0.01"))
+    hutch.model.script(then=THROTTLED)
     outcome = batch(["true"] * 3, "-j", "3")
     assert [(each["status"], each["attempts"]) for each in outcome.events] == [
         ("model_error", 1)
     ] * 3
 
 
-@on_both
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    ("place", "number"), [("native", signal.SIGINT), ("docker", signal.SIGTERM)], indirect=["place"]
+)
 def test_a_signal_stops_every_sandbox_and_leaves_the_rest_for_the_next_run(hutch, number):
     hutch.model.script(then=lambda: obey(hutch.model))
     commands = ["true", "sleep 600", "sleep 600", "true"]

@@ -12,7 +12,7 @@ from lab.replies import Reply, bash, calls, say
 
 def task_of(model: ModelServer) -> str:
     """For a step: the task whose request it answers. A survey of the sandbox stands before it."""
-    return model.current.texts("user")[0].split("\n\n")[1]
+    return model.current.texts("user")[0].partition("The task:\n")[2].strip().split("\n\n")[0]
 
 
 def obey(model: ModelServer) -> Reply:
