@@ -95,14 +95,16 @@ static int apply_environment(struct settings *settings, struct err *e) {
 
 /* What would make a sandbox depend on who starts it. Limits and deny rules go on binding. */
 static int apply_flags(const struct flags *flags, struct settings *settings, struct err *e) {
-    const struct option *personal[] = {
-        OPTION_OF(volumes), OPTION_OF(private_folders), OPTION_OF(env),       OPTION_OF(secrets),
-        OPTION_OF(publish), OPTION_OF(setup),           OPTION_OF(workspace),
+    static const size_t personal[] = {
+        offsetof(struct settings, volumes),   offsetof(struct settings, private_folders),
+        offsetof(struct settings, env),       offsetof(struct settings, secrets),
+        offsetof(struct settings, publish),   offsetof(struct settings, setup),
+        offsetof(struct settings, workspace),
     };
 
     if (flags_have(flags, OPTION_OF(is_pristine)->name)) {
         for (size_t i = 0; i < COUNT(personal); i++) {
-            option_unset(personal[i], settings);
+            option_unset(option_of(personal[i]), settings);
         }
     }
     return flags_apply(flags, settings, e);
