@@ -110,7 +110,7 @@ def test_it_offers_the_tasks_skills_and_servers_and_none_of_the_hosts(world, box
     skill = "---\nname: {0}\ndescription: About {0}.\n---\nStir well.\n"
     world.write("skills/soup/SKILL.md", skill.format("soup"))
     private = world.write(world.root / "home/.claude/skills/own/SKILL.md", skill.format("own"))
-    (world.project / "skills/linked").symlink_to(private.parent)
+    (world.project / "skills/own").symlink_to(private.parent)
     shutil.copy(Path(__file__).parents[1] / "lab/mcp_stand_in.py", world.project / "server.py")
     server = MCPServerConfig(
         name="kit", transport="stdio", command="python3", args=["/workspace/server.py", "plain"]

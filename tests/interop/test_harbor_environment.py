@@ -57,7 +57,7 @@ def test_folders_are_merged_and_keep_their_own_modes(world):
         run("mkdir -m 777 /open; echo old >/open/b")
         asyncio.run(environment.upload_dir(world.project / "up", "/open"))
         asyncio.run(environment.upload_dir(world.project / "up", "/made/here"))
-        asyncio.run(environment.upload_file(world.project / "up/deep/a", "/made/c"))
+        asyncio.run(environment.upload_file(world.project / "up/deep/a", "made/c"))
         assert run("stat -c %a /open; cat /made/here/deep/a /made/c").stdout == "777\nnewnew"
         world.mkdir("down", 0o700)
         asyncio.run(environment.download_dir("/open", world.project / "down"))
@@ -119,6 +119,8 @@ def test_the_images_folder_user_and_entrypoint_count(world, label):
         assert run("echo $(id -u) $PWD").stdout == f"{uid} /srv\n"
         began = run("until grep . /tmp/began 2>/dev/null; do sleep 0.01; done", timeout_sec=60)
         assert began.stdout == f"{uid} /srv b sh\n"
+        if uid:
+            assert run("true", user="ghost").return_code == 126
         assert run("id -u; cat /workspace/kept /tmp/kept", user="root").stdout == "0\nkk"
 
 
@@ -140,6 +142,7 @@ def test_what_cannot_be_honoured_fails_the_start(world, files, task, options, co
     environment = make(world, task, **options)
     with pytest.raises((ValueError, StartError), match=complaint):
         asyncio.run(environment.start(force_build=False))
+    asyncio.run(environment.download_dir("/logs/agent", world.project / "logs"))
 
 
 def test_another_version_and_an_unknown_option_are_refused(world):

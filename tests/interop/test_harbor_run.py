@@ -97,8 +97,8 @@ def check_key(model, tasks):
 
 
 @on("docker")
-def test_rewards_in_harbors_docker_environment(world, compose):
-    tasks = add_tasks(world, ON_DOCKER, DEBIAN)  # Harbor removes what it builds
+def test_rewards_in_harbors_docker_environment(world, compose, label):
+    tasks = add_tasks(world, ON_DOCKER, DEBIAN, label)
     # For a task with no network, Harbor would pull two images of its own.
     replace(world.project / "tasks/serve-status/task.toml", 'network_mode = "no-network"', "")
     spare = str(world.write("spare.json", json.dumps(SPARE)))

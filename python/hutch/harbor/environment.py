@@ -6,6 +6,7 @@ leaves a matter open, this does as its Docker environment does.
 """
 
 import codecs
+import errno
 import inspect
 import json
 import os
@@ -59,6 +60,7 @@ class HutchEnvironment(BaseEnvironment):
         self._chosen: dict[str, Any] = {"runtime": runtime, "oci_runtime": oci_runtime}
         self._chosen.update(pids=pids, disk=disk)
         self._sandbox: AsyncSandbox | None = None
+        self._has_started = False
         self._image = ImageConfig("", "", [])
         super().__init__(*args, **kwargs)
 
@@ -123,7 +125,8 @@ class HutchEnvironment(BaseEnvironment):
             except PermissionError:
                 raise ValueError(
                     f"{self.environment_name} needs the user {others[0]}, who cannot be kept apart "
-                    "from root while a folder of yours is writable. Make its mount read-only"
+                    "from root while a folder of yours is writable, or on this engine. Make the "
+                    "job's mounts read-only, or use --env docker"
                 ) from None
 
     def _user_for(self, user: object) -> str | None:
@@ -167,6 +170,7 @@ class HutchEnvironment(BaseEnvironment):
         except BaseException:
             await self.stop(delete=True)
             raise
+        self._has_started = True
 
     async def _furnish(self) -> None:
         self._record()
@@ -218,7 +222,7 @@ class HutchEnvironment(BaseEnvironment):
 
     @property
     def _workdir(self) -> str:
-        return self.task_env_config.workdir or self._image.workdir or "/"
+        return _inside(self.task_env_config.workdir or self._image.workdir)
 
     def _choose_user(self, user: str | int | None) -> str | None:
         user = self._resolve_user(user)
@@ -232,8 +236,13 @@ class HutchEnvironment(BaseEnvironment):
         timeout_sec: int | None = None,
         user: str | int | None = None,
     ) -> ExecResult:
-        how: dict[str, Any] = {"cwd": cwd or self._workdir, "env": self._merge_env(env)}
-        how.update(user=self._choose_user(user), timeout=timeout_sec or None, merge=True)
+        how: dict[str, Any] = {
+            "cwd": os.path.join(self._workdir, cwd) if cwd else self._workdir,
+            "env": self._merge_env(env),
+            "user": self._choose_user(user),
+            "timeout": timeout_sec or None,
+            "merge": True,
+        }
         try:
             if callback := self._output_callback():
                 async with await self.sandbox.spawn(command, **how) as process:
@@ -242,7 +251,9 @@ class HutchEnvironment(BaseEnvironment):
             else:
                 result = await self.sandbox.exec(command, **how)
                 output = result.stdout.decode(errors="replace")
-        except NotADirectoryError as error:
+        except OSError as error:
+            if error.errno not in (errno.ENOTDIR, errno.EINVAL):  # no such folder, or user
+                raise
             return ExecResult(stdout=f"{error.strerror}\n", return_code=_CANNOT_RUN)
         if result.exhausted:
             self.logger.warning("%s", result.exhausted)
@@ -264,22 +275,29 @@ class HutchEnvironment(BaseEnvironment):
     # Files.
 
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:
-        self._report(await self.sandbox.upload(os.path.realpath(source_path), target_path))
+        self._report(await self.sandbox.upload(os.path.realpath(source_path), _inside(target_path)))
 
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
-        self._report(await self.sandbox.upload(f"{source_dir}/.", f"{target_dir}/"))
+        self._report(await self.sandbox.upload(f"{source_dir}/.", _inside(f"{target_dir}/")))
 
     async def download_file(self, source_path: str, target_path: Path | str) -> None:
         Path(target_path).parent.mkdir(parents=True, exist_ok=True)
-        self._report(await self.sandbox.download(source_path, target_path))
+        self._report(await self.sandbox.download(_inside(source_path), target_path))
 
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
         Path(target_dir).mkdir(parents=True, exist_ok=True)
-        self._report(await self.sandbox.download(f"{source_dir}/.", target_dir))
+        if not self._has_started:
+            return  # Harbor asks for the logs of a failed start, and an error would bury its cause
+        self._report(await self.sandbox.download(_inside(f"{source_dir}/."), target_dir))
 
     def _report(self, transfer: Transfer) -> None:
         for each in transfer.left_out:
             self.logger.warning("not copied: %r", each)
+
+
+def _inside(path: str) -> str:
+    """To Docker a relative path starts at the root, and to a sandbox at /workspace."""
+    return os.path.join("/", path)
 
 
 def _volume(mount: ServiceVolumeConfig) -> str:
