@@ -28,7 +28,7 @@ from lab.hutch import hutch_on
 from overhead import COMMAND, OUTPUT, SHELL, idle_container, spawn
 from report import print_table, report_target, run_benchmark
 
-ROUNDS, BULK_ROUNDS, BULK_MIB = (1, 1, 8) if os.environ.get("HUTCH_BENCH_QUICK") else (9, 5, 256)
+ROUNDS, BULK_ROUNDS, BULK_MIB = (1, 1, 8) if os.environ.get("HUTCH_BENCH_QUICK") else (9, 3, 256)
 TURN_S = 0.2
 
 TEXT = "".join(f"line {number:03} of a file of about four kilobytes\n" for number in range(100))

@@ -112,6 +112,8 @@ class _Base:
         self._core = Core("create", {"options": {**flags, **(options or {})}, "project": folder})
         self._on_creation()
 
+    __init__.__qualname__ = "Sandbox"  # as the TypeError for a wrong argument names it
+
     def _on_creation(self) -> None:
         pass
 
@@ -123,7 +125,7 @@ class _Base:
 
     @property
     def id(self) -> str:
-        """For attach(), and for `hutch ps`."""
+        """For attach(), and for `hutch exec --id`."""
         return str(self._core.facts["sandbox"])
 
     @property

@@ -2,9 +2,7 @@
 
 import io
 import json
-import os
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from hutch import SandboxLost
 from hutch.deepagents import DockerSandbox, HutchSandbox
 from lab import marks
 from lab.model import MODEL_NAME
@@ -95,33 +94,16 @@ def register_entry_points(world):
     return record.parent
 
 
-def test_the_cli_takes_hutch_for_its_sandbox(world):
-    where = calls(tool("execute", command="python3 求和.py; echo on $(hostname)"))
-    scripted(world, WRITE, where, say("完成了。"))
-    # The CLI's server gets no PYTHONPATH, so it needs an environment with the package in it.
-    venv = world.root / "venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    ours = [register_entry_points(world), ROOT / "python"]
-    theirs = [folder for folder in sys.path if folder.endswith("site-packages")]
-    site = next(venv.glob("lib/*/site-packages"))
-    (site / "paths.pth").write_text("".join(f"{folder}\n" for folder in ours + theirs))
-    # It is also told to keep no bytecode, and would compile all that it imports in every run.
-    (site / "bytecode.pth").write_text("import sys; sys.dont_write_bytecode = False\n")
+def test_the_cli_finds_the_provider_and_its_server_joins_the_sandbox(world, monkeypatch):
+    """As the CLI and its server call their factory. deepagents_cli.py runs the two themselves."""
+    monkeypatch.syspath_prepend(register_entry_points(world))
+    from deepagents_code.integrations.sandbox_factory import create_sandbox  # it reads HOME
 
-    parameters = {"base_url": world.model.url, "use_responses_api": False}
-    command = [venv / "bin/python", "-m", "deepagents_code", "--sandbox", "hutch", "--no-mcp"]
-    command += ["-M", f"openai:{MODEL_NAME}", "--model-params", json.dumps(parameters)]
-    env = os.environ | {"OPENAI_API_KEY": "none"}
-    if sys.pycache_prefix:
-        env["PYTHONPYCACHEPREFIX"] = sys.pycache_prefix
-    ended = subprocess.run(
-        [*command, "-S", "all", "-q", "-n", PROMPT],
-        env=env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert (ended.returncode, ended.stdout.strip()) == (0, "完成了。"), ended.stderr
-    assert "总和是 5050\\non hutch" in last_result(world)
+    with create_sandbox("hutch", snapshot_name=world.place.image) as made:
+        assert made.write("/workspace/求和.py", SCRIPT).error is None
+        with create_sandbox("hutch", sandbox_id=made.id) as joined:
+            assert joined.execute("python3 求和.py; hostname").output == "总和是 5050\nhutch\n"
+    with pytest.raises(SandboxLost):
+        joined.execute("true")
+    joined.close()  # the server would have exited
     assert not (world.project / "求和.py").exists()

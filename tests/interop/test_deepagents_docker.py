@@ -2,6 +2,7 @@
 
 import os
 import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -80,7 +81,9 @@ def container(**options):
         (container(mem_limit="4g", nano_cpus=2_000_000_000), {"memory": "4g", "cpus": 2}),
         (container(environment={"A": 1}, privileged=False), {"env": {"A": "1"}}),
         (container(ports={"80/tcp": ("127.0.0.1", 81), 90: None}), {"ports": ["81:80", "0:90"]}),
-        (container(network_disabled=True), {"net": "none"}),
+        (container(network_disabled=True, cap_add=[], labels={}), {"net": "none"}),
+        ({"execute_timeout": None}, {"timeout": 0}),
+        ({"auto_remove": False, "workspace": "mine"}, {"workspace": "mine"}),
         ({"volumes": ["/usr:/data:ro"]}, {"volumes": ["/usr:/data:ro"]}),
     ],
 )
@@ -96,7 +99,7 @@ def test_a_file_of_variables(asked):
 @pytest.mark.parametrize(
     ("given", "advice"),
     [
-        ({"auto_remove": False}, "auto_remove=False.*workspace="),
+        ({"extra_run_args": "--env A=b"}, "list of words"),
         ({"container_name": "mine"}, r"container_name.*\.id"),
         ({"dns": ["192.0.2.1"]}, "dns.*on the host"),
         ({"network_mode": "host"}, r"'host'.*host\.hutch\.internal"),
@@ -165,6 +168,19 @@ def test_a_named_shared_folder_is_made_and_kept(world):
     with DockerSandbox(image=world.place.image, shared_dir="new/data", **unlimited) as sandbox:
         sandbox.execute("echo kept >file")
     assert world.read("new/data/file") == b"kept\n"
+
+
+@pytest.mark.parametrize("kind", [DockerSandbox, SharedDirSandbox])
+def test_without_auto_remove_the_files_outlast_close(world, kind, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(world.root))
+    with kind(world.place.image, auto_remove=False) as sandbox:
+        sandbox.execute("echo kept | tee here >/opt/there")
+    try:
+        for path in (f"{sandbox.working_dir}/here", "/opt/there"):
+            assert world("cp", f"{sandbox.workspace}:{path}", ".").code == 0
+        assert world.read("here") == world.read("there") == b"kept\n"
+    finally:
+        assert world("sandbox", "stop", sandbox.workspace, "--rm").code == 0
 
 
 @marks.in_process

@@ -15,14 +15,16 @@ from hutch import UsageError
 
 _NO_PRIVILEGE = "hutch grants no privileges or devices; for a GPU, use gpus="
 _NO_RESOLVER = "names are looked up on the host, with its resolvers; leave it out"
-_NO_NAME = "hutch names its containers; use .id, with HutchSandbox.attach() to join one"
+_NO_NAME = (
+    'the container is named f"hutch-{sandbox.id}", and HutchSandbox.attach(id) joins it. '
+    'For a sandbox that is found again by name, use workspace="NAME"'
+)
 _HOST_NETWORK = (
     'the sandbox has a network of its own. allow=["host.hutch.internal:PORT"] leads to a '
     'port of the host, allow=["10.0.0.0/8"] to a private network, and ports=[PORT] leads in'
 )
 
 ALTERNATIVES = {
-    "auto_remove": 'to keep what is installed and written, use project=FOLDER, workspace="NAME"',
     "container_name": _NO_NAME,
     "name": _NO_NAME,
     "dns": _NO_RESOLVER,
@@ -141,6 +143,8 @@ class Plan:
                 self.port(":".join([*(str(part or 0) for part in parts), str(inside)]))
 
     def run_arguments(self, arguments: Iterable[str]) -> None:
+        if isinstance(arguments, str):
+            raise UsageError('extra_run_args must be a list of words, as in ["--env", "A=b"]')
         words = iter(arguments)
         for word in words:
             if word in ("--init", "--rm", "-i", "-d"):  # as things are anyway
@@ -155,7 +159,7 @@ class Plan:
 
     def container_arguments(self, arguments: Mapping[str, Any]) -> None:
         for name, value in arguments.items():
-            if value is None or value is False or name == "init":
+            if value is None or value is False or value in ([], {}) or name == "init":
                 continue
             if name not in CONTAINER_KEYS:
                 refuse(name, f"container_kwargs[{name!r}]")

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import secrets
 import shutil
 import tempfile
 import weakref
@@ -81,7 +82,7 @@ class DockerSandbox(HutchSandbox):
         volumes: Mapping[Any, Any] | list[str] | None = None,
         working_dir: str = UNSET,
         auto_remove: bool = True,
-        execute_timeout: float = DEFAULT_TIMEOUT,
+        execute_timeout: float | None = DEFAULT_TIMEOUT,
         max_output_bytes: int = UNSET,
         docker_client_kwargs: Mapping[str, Any] | None = None,
         network_mode: str | None = None,
@@ -99,21 +100,23 @@ class DockerSandbox(HutchSandbox):
         **options: Any,
     ) -> None:
         _check_positive(timeout=timeout, cpus=cpus, pids_limit=pids_limit)
-        refused = {"container_name": container_name, "dns": dns, "auto_remove": not auto_remove}
+        refused = {"container_name": container_name, "dns": dns}
         for name in filter(refused.get, refused):
-            _translate.refuse(name, "auto_remove=False" if name == "auto_remove" else name)
+            _translate.refuse(name)
         _translate.check_client(docker_client_kwargs or {})
 
         limits = _given(timeout=timeout, memory=memory, cpus=cpus, pids=pids_limit)
         others = _given(net=allow_outbound_traffic, folder=shared_dir, run=extra_run_args)
         shares = self._always_shares or bool(limits or others)
-        plan = _translate.Plan(user="root", net="open", timeout=execute_timeout, gpus=gpus)
+        plan = _translate.Plan(user="root", net="open", timeout=execute_timeout or 0, gpus=gpus)
         plan.options |= SHARED_DEFAULTS if shares else WORKSPACE_DEFAULTS
         if options.get("dockerfile"):
             plan.set("image", None)
         plan.options |= _given(image=image, working_dir=working_dir) | limits
         plan.options |= _given(max_output_bytes=max_output_bytes)
         plan.merge(options)
+        if not auto_remove and not options.get("workspace"):
+            plan.set("workspace", f"sandbox-{secrets.token_hex(6)}")
         plan.network(network_mode or "bridge")
         plan.network("bridge" if allow_outbound_traffic else "none")
         plan.container_arguments(container_kwargs or {})
@@ -122,6 +125,7 @@ class DockerSandbox(HutchSandbox):
         self._start(plan, shares, others.get("folder"))
 
     def _start(self, plan: _translate.Plan, shares: bool, folder: str | Path | None) -> None:
+        self.workspace: str | None = plan.options.get("workspace")  # keeps the files after close()
         self._is_closed = False
         self._shared_dir: Path | None = None
         self._remove_folder = None
@@ -142,6 +146,8 @@ class DockerSandbox(HutchSandbox):
             if plan.options["image"] and re.search(r"\bpull (the image |\S+: )", str(error)):
                 raise DockerImageNotFound(plan.options["image"], str(error)) from error
             raise DockerError(f"failed to start sandbox container: {error}") from error
+        if self.workspace and self._remove_folder:  # it could not start again without its folder
+            self._remove_folder.detach()
         if shares:
             self._set_root(SHARED)
 
