@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -307,16 +308,27 @@ int vault_write(struct vault *vault, struct span content, struct oid *out, struc
     return vault_write_object(vault, OBJECT_BLOB, content, out, e);
 }
 
-int vault_flush(struct vault *vault, struct err *e) {
-    if (vault->writer.offsets.count == 0) {
-        return 0;
-    }
+static int add_pack(struct vault *vault, struct err *e) {
     int r = pack_writer_seal(&vault->writer);
     if (r < 0 || (r = packs_refresh(&vault->packs)) < 0) {
         return vault_fail(vault, r, e);
     }
     packs_tidy(&vault->packs); /* nothing is lost if it fails */
     return 0;
+}
+
+/* Threads take turns. Otherwise a hundred of them add packs faster than one can merge them, each
+ * opens them all, and then each merges the same ones into a copy of its own. */
+int vault_flush(struct vault *vault, struct err *e) {
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+
+    if (vault->writer.offsets.count == 0) {
+        return 0;
+    }
+    pthread_mutex_lock(&one_at_a_time);
+    int r = add_pack(vault, e);
+    pthread_mutex_unlock(&one_at_a_time);
+    return r;
 }
 
 /* The vault may be as new as its packs. */
