@@ -72,8 +72,8 @@ def compare(works: list[Work], rounds: int) -> tuple[list[bool], dict[tuple[str,
     names = list(works[0].ways)
     rows, targets = [], {}
     for work in works:
-        peer = min(work.peers, key=lambda name, row=work.name: median[row, name])
-        speedup = median[work.name, peer] / median[work.name, HUTCH]
+        peer_ms, peer = min((median[work.name, name], name) for name in work.peers)
+        speedup = peer_ms / median[work.name, HUTCH]
         cells = [f"{median[work.name, name]:,.2f}" if name in work.ways else "" for name in names]
         rows.append([work.name, *cells, f"{speedup:.1f}", str(work.speedup)])
         targets[f"{work.name}, {work.speedup} times as fast as {peer}"] = speedup >= work.speedup

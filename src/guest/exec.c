@@ -32,7 +32,7 @@ struct run {
     struct quota quota;
     bool abandoned; /* by the caller */
     size_t read_so_far;
-    int64_t held_until_ms; /* the first output is, and no other */
+    int64_t held_until_ms; /* when the first output must go, at the latest */
     struct spill spill;
     struct exec_reply reply;
 };
