@@ -67,7 +67,8 @@ from_conda_forge() {
     have micromamba || die "this needs ${*:2}; install that, or micromamba to fetch it"
     say "Installing ${*:2} in $FORGED"
     rm -rf "$FORGED"
-    micromamba create --quiet --yes --root-prefix "$CACHE/conda/root" \
+    mkdir -p "$CACHE/conda"
+    flock "$CACHE/conda" micromamba create --quiet --yes --root-prefix "$CACHE/conda/root" \
         --prefix "$FORGED" --channel conda-forge "${@:2}" >&2
     touch "$FORGED/complete"
 }

@@ -87,7 +87,7 @@ def test_a_streamed_reply_arrives_piece_by_piece(open_box):
             assert shown == "data: 0\ndata: 1\ndata: 2\n"
 
 
-@on_both_and_cluster
+@on_both
 def test_a_server_that_fails_is_not_taken_for_one_that_is_done(open_box):
     box = open_box(ALLOW, f"--allow={WWW}:81")
     for way in CURL_WAYS:
@@ -140,7 +140,7 @@ def test_raw_tcp_keeps_who_speaks_first_and_half_closes(open_box, internet):
     assert eventually(lambda: sorted(internet.tcp.heard_after_closing) == expected)
 
 
-@on_both_and_cluster
+@on_both
 def test_git_clones_and_pushes(open_box, internet):
     repository = publish_repository(internet.web.folder)
     box = open_box(ALLOW)

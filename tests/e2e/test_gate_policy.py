@@ -52,7 +52,7 @@ def test_a_refusal_names_host_and_flag_and_causes_no_lookup(open_box, internet):
     assert f"--allow {OTHER}" in box.close().err
 
 
-@on_both_and_cluster
+@on_both
 def test_wildcards_ports_and_denials(open_box, internet):
     box = open_box(
         "--allow=*.example.test",

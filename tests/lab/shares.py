@@ -49,6 +49,8 @@ def _sample(items: Iterable[Function]) -> set[Function]:
 
 
 def cluster(items: list[Function]) -> set[Function]:
+    """CI looks for these in one folder. Any elsewhere stays in the other shares, and fails."""
+    items = [item for item in items if item.nodeid.startswith("tests/e2e/")]
     return {item for item in items if _place(item) == "kubernetes"}
 
 
