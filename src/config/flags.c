@@ -77,7 +77,9 @@ static int add_json_item(struct flags *flags, const struct option *option, const
                        : option_is_list(option) ? "a string, a number or a list of those"
                                                 : "a string or a number");
     }
-    if (!text) {
+    if (json_is_real(value)) {
+        buf_printf(&number, "%.15g", json_real_value(value)); /* so that 40.0 is a whole number */
+    } else if (!text) {
         json_write(&number, value);
     }
     flags_add(flags, option, text ? text : buf_text(&number));

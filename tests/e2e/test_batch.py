@@ -96,6 +96,19 @@ def test_no_more_than_j_run_and_threads_share_nothing_by_accident(hutch, batch):
     ]
 
 
+@slow
+def test_many_tasks_at_once_fit_the_open_files_that_they_ask_for(batch):
+    """Each holds every pack of the snapshots open, so those must not pile up."""
+    limit = 32 + 48 * 30
+    outcome = batch(
+        [f"echo {n} > made" for n in range(60)],
+        *("-j", "30", "--attempts", "1"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
+    )
+    assert outcome.code == 0, outcome.err
+    assert all(each["patch"].endswith(f"+{n}\n") for n, each in by_id(outcome).items())
+
+
 def test_a_patch_applies_whatever_the_files_hold(hutch, batch):
     hutch.write("latin.txt", b"caf\xe9\nsame\n")
     hutch.write("crlf.txt", b"one\r\ntwo\r\n")

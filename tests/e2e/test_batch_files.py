@@ -109,6 +109,21 @@ def test_a_line_cannot_reach_the_hosts_other_files(hutch):
     ]
 
 
+@pytest.mark.parametrize(
+    ("options", "wish"),
+    [
+        (("--mount", "rw"), {"working-dir": ".git"}),
+        (("--mount", "none"), {"attach": ".git/notes"}),
+        (("--sandbox", "docker"), {"sandbox": "native"}),
+        (("--sandbox", "kubernetes", "--image", "small", "--net", "cluster"), {"net": "open"}),
+    ],
+)
+def test_what_a_line_may_set_depends_on_the_batch(hutch, options, wish):
+    hutch.write(".git/notes", "")
+    said = complaints(hutch, [{"id": 1, "task": "x", **wish}], *options, "--dry-run")
+    assert said[1].startswith(f'"{next(iter(wish))}"')
+
+
 def test_a_lines_options_hold_for_that_task_alone(hutch):
     hutch.write("part/inner", "")
     hutch.write("secret", "")
@@ -117,7 +132,7 @@ def test_a_lines_options_hold_for_that_task_alone(hutch):
     hutch.model.script(then=lambda: obey(hutch.model))
     lines = [
         {"id": "a", "task": "echo $A$B; ls", "env": ["B=2"], "hide": "secret", "model": "other"},
-        {"id": "b", "task": "echo $A$B; ls", "check": None, "max_turns": 5},
+        {"id": "b", "task": "echo $A$B; ls", "check": None, "max_turns": 5.0},
         {"id": "c", "task": "ls", "working-dir": "part", "max-turns": 2, "tools": ["bash"]},
         {"id": "d", "file": "prompt.md", "max-turns": "2", "mount": "none", "net": "none"},
         {"id": "e", "task": "echo 7", "schema": str(schema), "max-turns": 2, "no-store": True},

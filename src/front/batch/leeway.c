@@ -127,10 +127,10 @@ static int judge_file(const struct wish *wish, struct err *e) {
         return e->code;
     }
     const char *rest = path_within(real, leeway->project);
-    bool is_open = rest && !paths_holds_home(leeway->project)
-                       ? !*rest || !is_hidden(leeway, rest + 1)
-                       : leeway->folder && path_within(real, leeway->folder);
-    return is_open && !is_hutchs_own(real)
+    bool is_shown = rest && strcmp(leeway->batch->mount, "none") != 0;
+    bool is_beside = leeway->folder && path_within(real, leeway->folder);
+    bool is_kept_out = is_hutchs_own(real) || (rest && *rest && is_hidden(leeway, rest + 1));
+    return (is_shown || is_beside) && !is_kept_out
                ? 0
                : err_set(e, -EPERM,
                          "\"%s\": a line may name what is in the project and not hidden, or in the "
@@ -138,7 +138,8 @@ static int judge_file(const struct wish *wish, struct err *e) {
                          wish->option->name, real);
 }
 
-/* Patterns and private folders start at the project, and would miss from another folder. */
+/* Patterns, private folders and the guards on a live mount's .git all start at the project, and
+ * would miss from another folder. */
 static int judge_folder(const struct wish *wish, struct err *e) {
     const struct settings *batch = wish->leeway->batch;
     SCOPED(mem) char *real = locate(wish, e);
@@ -147,10 +148,13 @@ static int judge_folder(const struct wish *wish, struct err *e) {
         return e->code;
     }
     const char *rest = path_within(real, wish->leeway->project);
-    if (rest && *rest && batch->hidden.count + batch->private_folders.count > 0) {
-        return err_set(e, -EPERM,
-                       "\"working-dir\" would undo the batch's --hide or --private. Put those on "
-                       "the line as well, and not on the batch");
+    if (rest && *rest &&
+        (batch->hidden.count + batch->private_folders.count > 0 ||
+         strcmp(batch->mount, "rw") == 0)) {
+        return err_set(
+            e, -EPERM,
+            "\"working-dir\" would undo what guards the project under --hide, --private or "
+            "--mount rw. Give the batch none of those");
     }
     return rest && !is_hutchs_own(real)
                ? 0

@@ -94,8 +94,7 @@ static int add_to_patch(void *patch, enum patch_part part, struct span line, str
                                           STINT_PATCH_MAX / MIB);
 }
 
-static json_t *report_patch(struct session *session) {
-    const struct checkpoints *checkpoints = &session->checkpoints;
+static json_t *report_patch(const struct stint *stint, const struct checkpoints *checkpoints) {
     SCOPED(buf) struct buf patch = BUF_INIT(STINT_PATCH_MAX);
     struct err e;
 
@@ -105,22 +104,23 @@ static json_t *report_patch(struct session *session) {
     if (checkpoints->changes.count > 0 &&
         patch_write(checkpoints->studio.vault, &checkpoints->changes, PATCH_ALL_TEXT,
                     (struct patch_sink){add_to_patch, &patch}, &e) < 0) {
-        notify(&session->notifier, NOTICE_INFO, "the result has no patch: %s", e.msg);
+        err_wrap(&e, "the result has no patch");
+        json_array_append_new(stint->notices, json_text_of(e.msg));
+        board_say(stint->workshop->board, STYLE_ERROR, stint->id, "%s", e.msg);
         return json_null();
     }
     return json_text(buf_span(&patch));
 }
 
-static json_t *report(struct stint *stint, struct session *session, const struct outcome *outcome) {
+static json_t *report(const struct stint *stint, const struct session *session,
+                      const struct outcome *outcome) {
     json_t *result = result_new(json_object_get(stint->line, "id"));
 
-    stint->has_started = false; /* a patch that is missing is worth telling without -v */
-    json_t *patch = report_patch(session);
     json_object_update_new(result,
                            report_result(session, outcome, clock_now_ms() - stint->began_ms));
     json_object_set_new(result, "attempts", json_integer((json_int_t)stint->attempts));
     json_object_set(result, "notices", stint->notices);
-    json_object_set_new(result, "patch", patch);
+    json_object_set_new(result, "patch", report_patch(stint, &session->checkpoints));
     return result;
 }
 
