@@ -216,7 +216,10 @@ def test_after_a_kill_the_same_command_does_the_rest_and_nothing_twice(hutch):
         (b'{"ver', [0, 1]),
         (b'{"id": 1, "status": "done"}', [1, 0]),
         (b'{"id": "1", "status": "done"}\n\0\0\0\0', ["1", 0]),
-        (b'\xef\xbb\xbf{"id": 1, "status": "done"}\r\n{"id": 9, "status": "timeout"}\r\n', [1, 9, 0]),
+        (
+            b'\xef\xbb\xbf{"id": 1, "status": "done"}\r\n{"id": 9, "status": "timeout"}\r\n',
+            [1, 9, 0],
+        ),
     ],
 )
 def test_what_a_kill_or_an_editor_has_left_in_out_is_taken_up(hutch, before, ids):
