@@ -34,9 +34,10 @@ enum part {
     METADATA,
     SPEC,
     SANDBOX,
-    VOLUME,  /* one more */
-    SIDECAR, /* the same */
-    SECOND,  /* container */
+    RESPELLED, /* the same, in a way that only the cluster may */
+    VOLUME,    /* one more */
+    SIDECAR,   /* the same */
+    SECOND,    /* container */
 };
 
 static void change(json_t *pod, enum part part, json_t *more) {
@@ -58,7 +59,6 @@ TEST(others_may_add_to_a_pod_but_not_open_it) {
     static const struct {
         enum part part;
         const char *change, *refusal;
-        bool cluster_may;
     } rows[] = {
         {METADATA, "{'labels': {'team': 'a'}, 'annotations': {'b': 'c'}}"},
         {SPEC, "{'tolerations': [{'key': 'gpu'}], 'nodeSelector': {'pool': 'a'}}"},
@@ -104,8 +104,8 @@ TEST(others_may_add_to_a_pod_but_not_open_it) {
          "adds capabilities to spec.initContainers[n]"},
         {SECOND, "{'name': 'n'}", "keep the Job from ending"},
 
-        {SANDBOX, "{'image': 'mirror.example.com/debian:12'}", "[sandbox].image", true},
-        {SANDBOX, "{'resources': {'limits': {'memory': '256Mi'}}}", "limits.memory", true},
+        {RESPELLED, "{'image': 'mirror.example.com/debian:12'}", "[sandbox].image"},
+        {RESPELLED, "{'resources': {'limits': {'memory': '256Mi'}}}", "limits.memory"},
     };
 
     for (size_t i = 0; i < COUNT(rows); i++) {
@@ -118,7 +118,7 @@ TEST(others_may_add_to_a_pod_but_not_open_it) {
         expect_words(rows[i].change, scrutiny_check(ours, theirs, SCRUTINY_PATCHED, &e), &e,
                      rows[i].refusal);
         expect_words(rows[i].change, scrutiny_check(ours, theirs, SCRUTINY_ADMITTED, &e), &e,
-                     rows[i].cluster_may ? NULL : rows[i].refusal);
+                     rows[i].part == RESPELLED ? NULL : rows[i].refusal);
     }
 }
 
