@@ -12,7 +12,7 @@ int account_create(const struct guest_setup *setup, const char *shell, struct id
 /* Turns the sandbox's own user into the one that an operation asks for. Any may ask for root, and
  * gets what sudo gives. Only the real root can hand over to a third user, who then has no way back.
  */
-int account_switch(const char *asked, struct identity *user, struct err *e);
+int account_switch(const char *text, struct identity *user, struct err *e);
 
 /* Of HOME, USER and LOGNAME, replaces those that still describe `from`. */
 void account_switch_variables(const struct identity *from, const struct identity *to,
