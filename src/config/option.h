@@ -70,16 +70,15 @@ struct settings {
 
     uint64_t jobs, attempts;
     const char *out;
-    bool retries_failed;
 
     const char *task_file, *config, *id;
-    bool json, events, trust, revoke, dry_run, verbose, help, version;
+    bool json, events, trust, revoke, dry_run, retries_failed, verbose, help, version;
 
     struct strv files;       /* the config files that were applied */
+    struct strv own_files;   /* real paths that a command keeps out of snapshots and copies */
     bool runs_nothing;       /* set by a command that so can take a workspace as it finds it */
     bool project_holds_home; /* known only once a project's file has been read */
-    struct strv own_files;   /* real paths that a command keeps out of snapshots and copies */
-    bool is_derived;
+    bool is_derived;         /* by settings_derive() */
 
     struct {
         char *text;       /* the value as it was given */
