@@ -26,10 +26,9 @@ struct proxies {
 struct settings {
     const char *runtime, *image, *working_dir, *mount, *user, *oci_runtime, *gpus;
     const char *dockerfile, *workspace;
-    bool removes;
     const char *connect;
     int64_t connect_timeout_ms, lease_ms;
-    bool leaves_running, is_pristine;
+    bool removes, leaves_running, is_pristine;
     const char *kube_context, *kube_namespace, *kube_patch, *kube_security;
     struct strv kube_pull_secrets;
     int64_t kube_queue_ms, kube_timeout_ms;
