@@ -51,18 +51,12 @@ bool copying_hides(const struct project *project, const char *path) {
     return rest && *rest && hidden_covers(&project->exclusions.globs, rest + 1);
 }
 
-int copying_check_past(const struct project *project, const char *id, struct err *e) {
-    SCOPED(vault) struct vault *vault = NULL;
-    SCOPED(ledger) struct ledger *ledger = NULL;
+static int check_still_hidden(const struct project *project, const struct ledger *ledger,
+                              struct err *e) {
     SCOPED(buf) struct buf flags = BUF_INIT(300);
-
-    if (!project->spec.project || project->exclusions.globs.count > 0 ||
-        vault_open(project->path, VAULT_EXISTING, &vault, &(struct err){0}) < 0 ||
-        ledger_open(vault, id, VAULT_EXISTING, &ledger, &(struct err){0}) < 0) {
-        return 0;
-    }
     const struct ledger_entry *turn = ledger_latest(ledger, DEED_TURN);
-    if (!turn || turn->deed.exclusions.globs.count == 0) {
+
+    if (project->exclusions.globs.count > 0 || !turn || turn->deed.exclusions.globs.count == 0) {
         return 0;
     }
     for (size_t i = 0; i < turn->deed.exclusions.globs.count; i++) {
@@ -71,7 +65,32 @@ int copying_check_past(const struct project *project, const char *id, struct err
     return err_set(e, -EINVAL,
                    "conversation %s had paths hidden, and would now see them. Pass%s%s again, or "
                    "start a new one",
-                   id, buf_text(&flags), flags.overflowed ? " and the rest" : "");
+                   ledger->id, buf_text(&flags), flags.overflowed ? " and the rest" : "");
+}
+
+/* A copy starts with the work that waits, so one that applies itself would apply that too. */
+static int check_still_waiting(const struct project *project, const struct ledger *ledger,
+                               struct err *e) {
+    if (!project->applies_itself || project->settings.mount || !ledger_is_waiting(ledger)) {
+        return 0;
+    }
+    return err_set(e, -EINVAL,
+                   "conversation %s has changes that wait for `hutch apply`. Pass --mount copy to "
+                   "keep them waiting, or --mount rw to have them applied with the next ones",
+                   ledger->id);
+}
+
+int copying_check_past(const struct project *project, const char *id, struct err *e) {
+    SCOPED(vault) struct vault *vault = NULL;
+    SCOPED(ledger) struct ledger *ledger = NULL;
+
+    if (!project->spec.project ||
+        vault_open(project->path, VAULT_EXISTING, &vault, &(struct err){0}) < 0 ||
+        ledger_open(vault, id, VAULT_EXISTING, &ledger, &(struct err){0}) < 0) {
+        return 0;
+    }
+    return check_still_hidden(project, ledger, e) < 0 ? e->code
+                                                      : check_still_waiting(project, ledger, e);
 }
 
 struct hunt {

@@ -23,7 +23,8 @@ int copying_check_mounts(const struct project *project, struct err *e);
  * the above. */
 int copying_fall_back(struct project *project, const struct notifier *notifier, struct err *e);
 
-/* Refuses to show a resumed conversation the whole project, if its last turn had paths hidden. */
+/* Refuses to show a resumed conversation the whole project, if its last turn had paths hidden, and
+ * to apply unasked what it has left waiting. */
 int copying_check_past(const struct project *project, const char *id, struct err *e);
 
 /* Whether --hide covers a real path on the host. */

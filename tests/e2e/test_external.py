@@ -63,6 +63,19 @@ def test_it_works_as_the_places_user_in_its_directory_and_says_so(hutch, owner):
     assert owner.sh("ls -A /tmp/it* /tmp/hutch-output") == "/tmp/it's here:\ntheirs\n"
 
 
+def test_a_resume_applies_what_waits_only_if_it_is_told_to(hutch, owner):
+    hutch.use(bash("touch first"), options=("--mount=copy",))
+    resume = ("--continue", *owner.options[:2])
+
+    outcome = hutch.run(*resume)
+
+    assert (outcome.code, "wait for `hutch apply`" in outcome.out) == (2, True), outcome
+    hutch.use(bash("touch second"), options=(*resume, "--mount=copy"))
+    assert not any(hutch.project.iterdir())
+    hutch.use(bash("touch third"), options=(*resume, "--mount=rw"))
+    assert {path.name for path in hutch.project.iterdir()} == {"first", "second", "third"}
+
+
 def test_the_project_is_a_copy_beside_the_owners_files_and_is_applied(hutch, owner):
     owner.sh("echo theirs >/workspace/a")
     hutch.write("a", "mine\n")
