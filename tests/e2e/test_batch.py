@@ -99,10 +99,10 @@ def test_no_more_than_j_run_and_threads_share_nothing_by_accident(hutch, batch):
 @slow
 def test_many_tasks_at_once_fit_the_open_files_that_they_ask_for(batch):
     """Each holds every pack of the snapshots open, so those must not pile up."""
-    limit = 32 + 48 * 30
+    limit = 32 + 48 * 80
     outcome = batch(
-        [f"echo {n} > made" for n in range(60)],
-        *("-j", "30", "--attempts", "1"),
+        [f"echo {n} > made" for n in range(100)],
+        *("-j", "80", "--attempts", "1"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
     )
     assert outcome.code == 0, outcome.err
