@@ -26,9 +26,10 @@ from hutch.deepagents import HutchSandbox
 from lab.engine import DEBIAN, Engine
 from lab.hutch import hutch_on
 from overhead import COMMAND, OUTPUT, SHELL, idle_container, spawn
+from race import IS_QUICK, Row
 from report import print_table, report_target, run_benchmark
 
-ROUNDS, BULK_ROUNDS, BULK_MIB = (1, 1, 8) if os.environ.get("HUTCH_BENCH_QUICK") else (9, 3, 256)
+ROUNDS, BULK_ROUNDS, BULK_MIB = (1, 1, 8) if IS_QUICK else (9, 3, 256)
 TURN_S = 0.2
 
 TEXT = "".join(f"line {number:03} of a file of about four kilobytes\n" for number in range(100))
@@ -137,7 +138,7 @@ def as_backends() -> list[bool]:
         return met + compare(large, BULK_ROUNDS)[0]
 
 
-def as_sandboxes(engine: Engine) -> list[bool]:
+def as_sandboxes(engine: Engine) -> list[Row]:
     with (
         Sandbox() as box,
         Sandbox(runtime="native", image="host") as native,
@@ -164,16 +165,28 @@ def as_sandboxes(engine: Engine) -> list[bool]:
         }
         command = Work("a command in bash", commands, f"{OUTPUT}\n".encode(), 25, (DOCKER_EXEC,))
         small_read = Work("read 4 kB", reads, TEXT.encode(), 100, (DOCKER_EXEC, DOCKER_PY))
-        met, median = compare([command, small_read], ROUNDS)
+        median = compare([command, small_read], ROUNDS)[1]
     for name in HUTCH, NATIVE:
         ratio = median[command.name, name] / median[command.name, BARE]
         print(f"Aim, a command in 1.2 times {BARE}: {ratio:.2f} for {name}.\n")
-    return met
+    rows = []
+    for work in command, small_read:
+        theirs, peer = min((median[work.name, name], name) for name in work.peers)
+        ours = median[work.name, HUTCH]
+        rows.append(
+            Row(f"{work.name} from Python, Docker", "ms", ours, peer, theirs, 1 / work.speedup)
+        )
+    return rows
+
+
+def measure_rows(engine: Engine) -> list[Row]:
+    with hutch_on("docker") as hutch, hutch.inhabited():
+        return as_sandboxes(engine)
 
 
 def measure(engine: Engine) -> list[bool]:
     with hutch_on("docker") as hutch, hutch.inhabited():
-        return as_backends() + as_sandboxes(engine)
+        return as_backends() + [row.is_met for row in as_sandboxes(engine)]
 
 
 if __name__ == "__main__":

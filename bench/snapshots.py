@@ -16,12 +16,12 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
 from lab.camera import Camera
 from lab.hutch import Hutch, hutch_on
 from lab.replies import Reply, bash, calls, say
+from race import timed_ms
 from report import print_table, report_target
 
 TARGET_RATIO = 1.5
@@ -30,9 +30,11 @@ FIRST_ROUNDS, LATER_ROUNDS, CHANGED_FILES = 3, 11, 5
 GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
 
 
-def fill(project: Path, count: int) -> list[Path]:
+def fill(project: Path, count: int, text: bytes = b"") -> list[Path]:
+    """The files hold the start of `text`, or else random bytes."""
     chance = random.Random(1)
-    pool, folders = chance.randbytes(1 << 21), [project]
+    noise, folders = chance.randbytes(1 << 21), [project]
+    pool = text or noise
     files: list[Path] = []
     (project / ".gitignore").write_text("*.o\n*.pyc\n/build/\nnode_modules/\n")
     while len(files) < count:
@@ -60,12 +62,6 @@ def commit_all(project: Path, files: list[Path]) -> None:
     commit = git(project, *author, "commit-tree", "-m", "All", tree).decode().strip()
     git(project, "update-ref", "HEAD", commit)
     assert git(project, "status", "--porcelain") == b""
-
-
-def timed_ms(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return (time.perf_counter() - began) * 1000
 
 
 def take_in_new_process(hutch: Hutch, *tracked: str) -> None:
