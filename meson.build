@@ -28,7 +28,24 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
 subdir('src')
 
-hutch = executable('hutch', cli_sources, dependencies: libhutch, install: true)
+hutch = executable(
+    'hutch', 'src/cli/main.c', cli_sources, shell_scripts,
+    dependencies: libhutch,
+    install: true,
+)
+
+# In a cross build this runs through the exe_wrapper, as make_filters does.
+make_manual = executable(
+    'make_manual', 'src/cli/make_manual.c',
+    objects: hutch.extract_objects(cli_sources),
+    dependencies: libhutch,
+)
+custom_target(
+    output: 'man1',
+    command: [make_manual, '@OUTPUT@'],
+    install: true,
+    install_dir: get_option('mandir'),
+)
 
 # For the Python wheel, which may go to a machine that has only libc. Where the distribution has no
 # archive of a library, the shared one comes in through hutch_archive.

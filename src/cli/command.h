@@ -1,5 +1,5 @@
 /*
- * command.h - hutch's commands. Each is one file, and one row of the table in main.c.
+ * command.h - hutch's commands. Each is one file, and one row of the table in command.c.
  */
 #pragma once
 
@@ -30,4 +30,14 @@ struct command {
 extern const struct command command_tui, command_run, command_batch, command_exec, command_acp,
     command_mcp, command_rpc, command_diff, command_apply, command_undo, command_session,
     command_sandbox, command_cp, command_prune, command_net, command_image, command_doctor,
-    command_models, command_config, command_trust;
+    command_models, command_config, command_trust, command_completion;
+
+/* Ends with NULL. The first is what runs when none is named. */
+extern const struct command *const commands[];
+
+const struct command *command_find(const char *name);
+
+bool command_takes(const struct command *command, const struct option *option);
+
+/* The option's help, in this command's own words if it has any. */
+const char *command_explain(const struct command *command, const struct option *option);

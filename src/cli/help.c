@@ -40,17 +40,14 @@ static void print_row(const char *term, const char *text) {
     putchar('\n');
 }
 
-static const char *find_help(const struct command *command, const struct option *option) {
-    for (size_t i = 0; command && i < COUNT(command->meanings) && command->meanings[i].option;
-         i++) {
-        if (strcmp(command->meanings[i].option, option->name) == 0) {
-            return command->meanings[i].help;
-        }
-    }
-    return option->help;
+static void print_heading(const char *title) {
+    printf("\n%s:\n", title);
 }
 
-static void print_option(const struct option *option, const char *help) {
+static const struct help_layout plain = {print_heading, print_row};
+
+static void list_option(const struct help_layout *layout, const struct option *option,
+                        const char *help) {
     char letter[5] = "";
 
     if (option->letter) {
@@ -62,12 +59,20 @@ static void print_option(const struct option *option, const char *help) {
     SCOPED(mem)
     char *text =
         option->fallback ? xasprintf("%s (default: %s)", help, option->fallback) : xstrdup(help);
-    print_row(term, text);
+    layout->row(term, text);
 }
 
-/* `command` is NULL in the overview. */
-static void print_options(const struct command *command, unsigned groups) {
-    unsigned earlier = 0;
+static unsigned overview_groups(void) {
+    unsigned groups = 0;
+
+    for (size_t i = 0; commands[i]; i++) {
+        groups |= commands[i]->groups;
+    }
+    return groups & ~(unsigned)ERRAND_GROUPS;
+}
+
+void help_list_options(const struct help_layout *layout, const struct command *command) {
+    unsigned groups = command ? command->groups : overview_groups(), earlier = 0;
 
     for (size_t i = 0; i < COUNT(sections); i++) {
         unsigned shown = sections[i].groups & (groups | OPTIONS_GENERAL);
@@ -75,17 +80,18 @@ static void print_options(const struct command *command, unsigned groups) {
         for (const struct option *option = options; option < options + option_count; option++) {
             if ((option->groups & shown) && !(option->groups & earlier) && option_is_flag(option)) {
                 if (printed++ == 0) {
-                    printf("\n%s:\n", sections[i].title);
+                    layout->heading(sections[i].title);
                 }
-                print_option(option, find_help(command, option));
+                list_option(layout, option,
+                            command ? command_explain(command, option) : option->help);
             }
         }
         earlier |= shown;
     }
 }
 
-static void print_keys(void) {
-    puts("\nConfig keys, and their variables:");
+void help_list_keys(const struct help_layout *layout) {
+    layout->heading("Config keys, and their variables");
     for (const struct option *option = options; option < options + option_count; option++) {
         if (option->keys[0]) {
             SCOPED(mem) char *names = option_variable(option);
@@ -93,33 +99,33 @@ static void print_keys(void) {
                 SCOPED(mem) char *so_far = names;
                 names = xasprintf("%s, %s", so_far, option->variables[i]);
             }
-            print_row(option->keys[0], names);
+            layout->row(option->keys[0], names);
         }
     }
 }
 
-void help_overview(const struct command *const *commands) {
-    unsigned groups = 0;
-
-    puts("hutch is an AI agent whose commands run in a sandbox, made for one conversation.\n\n"
-         "Usage: hutch [COMMAND] [OPTION...]\n\nCommands:");
-    for (; *commands; commands++) {
-        const struct command *command = *commands;
+void help_list_commands(const struct help_layout *layout) {
+    for (size_t i = 0; commands[i]; i++) {
+        const struct command *command = commands[i];
         SCOPED(mem)
         char *term = xasprintf("%s %s", command->name, command->operands ? command->operands : "");
-        print_row(term, command->summary);
-        groups |= command->groups;
+        layout->row(term, command->summary);
     }
-    print_options(NULL, groups & ~(unsigned)ERRAND_GROUPS);
+}
+
+void help_overview(void) {
+    puts("hutch is " HELP_SUMMARY ".\n\nUsage: hutch [COMMAND] [OPTION...]\n\nCommands:");
+    help_list_commands(&plain);
+    help_list_options(&plain, NULL);
     puts("\n`hutch COMMAND --help` shows what one command takes.");
 }
 
 void help_command(const struct command *command) {
     printf("hutch %s: %s\n\nUsage: hutch %s [OPTION...]%s%s\n", command->name, command->summary,
            command->name, command->operands ? " " : "", command->operands ? command->operands : "");
-    print_options(command, command->groups);
+    help_list_options(&plain, command);
     if (command->lists_keys) {
-        print_keys();
+        help_list_keys(&plain);
     }
     if (command->details) {
         printf("\n%s\n", command->details);

@@ -164,7 +164,7 @@ static int run(const struct settings *settings, const struct strv *words) {
 
 const struct command command_image = {
     .name = "image",
-    .operands = "pull|import|list|rm [...]",
+    .operands = "pull|import|list|rm [ARG...]",
     .summary = "manage the images of the native runtime",
     .details = "  pull REF          download from a registry, with the login that docker has\n"
                "  import TAR NAME   from `docker save`, an OCI layout or a root; - is stdin\n"

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "cli/completion.h"
 #include "cli/help.h"
 #include "config/settings.h"
 #include "core/fd.h"
@@ -11,16 +12,6 @@
 #include "mcp/tether.h"
 #include "sandbox/sandbox.h"
 
-/* The first is what runs when none is named. */
-static const struct command *const commands[] = {
-    &command_tui,    &command_run,     &command_exec,
-    &command_batch,  &command_acp,     &command_mcp,
-    &command_rpc,    &command_diff,    &command_apply,
-    &command_undo,   &command_session, &command_sandbox,
-    &command_cp,     &command_net,     &command_image,
-    &command_prune,  &command_doctor,  &command_models,
-    &command_config, &command_trust,   NULL};
-
 /* Or a socket of ours could take the number, and be read as the user's input. */
 static void fill_closed_stdio(void) {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -28,15 +19,6 @@ static void fill_closed_stdio(void) {
             abort();
         }
     }
-}
-
-static const struct command *find_command(const char *name) {
-    const struct command *const *command = commands;
-
-    while (*command && strcmp((*command)->name, name) != 0) {
-        command++;
-    }
-    return *command;
 }
 
 static int unknown_command(const char *word, struct err *e) {
@@ -58,7 +40,7 @@ static int check_usage(const struct command *command, const struct flags *flags,
                        const struct strv *operands, struct err *e) {
     for (size_t i = 0; i < flags->count; i++) {
         const struct option *option = flags->items[i].option;
-        if (!(option->groups & (command->groups | OPTIONS_GENERAL))) {
+        if (!command_takes(command, option)) {
             return err_set(e, -EINVAL, "--%s is not an option of `hutch %s`. See `hutch %s --help`",
                            option->name, command->name, command->name);
         }
@@ -85,7 +67,7 @@ static int run_command_line(char *const argv[]) {
     bool asks_help = operands.count > 0 && strcmp(*operands.items, "help") == 0;
     operands = strv_after(operands, asks_help);
     const char *name = operands.count > 0 ? *operands.items : NULL;
-    const struct command *command = name ? find_command(name) : commands[0];
+    const struct command *command = name ? command_find(name) : commands[0];
     operands = strv_after(operands, 1);
 
     if (parsed == 0 && !command) {
@@ -99,7 +81,7 @@ static int run_command_line(char *const argv[]) {
         return 0;
     }
     if (asks_help || flags_have(&flags, "help")) {
-        name ? help_command(command) : help_overview(commands);
+        name ? help_command(command) : help_overview();
         return 0;
     }
     if (check_usage(command, &flags, &operands, &e) < 0 ||
@@ -121,6 +103,9 @@ int main(int argc, char *argv[]) {
     if (argc > 2 && strcmp(argv[1], TETHER_COMMAND) == 0 &&
         isfdtype(TETHER_LEASE_FD, S_IFSOCK) > 0) {
         return tether_main(argv + 2);
+    }
+    if (argc > 2 && strcmp(argv[1], COMPLETION_QUERY) == 0) {
+        return completion_answer(argv + 2, (size_t)argc - 2);
     }
     return run_command_line(argv + (argc > 0));
 }

@@ -52,9 +52,9 @@ static const struct option *find_option(const char *word, const char **value) {
     return NULL;
 }
 
-static bool names_long_option(const char *word) {
+const struct option *flags_find(const char *word) {
     const char *ignored;
-    return span_starts(span_of(word), "--") && find_option(word, &ignored);
+    return span_starts(span_of(word), "--") ? find_option(word, &ignored) : NULL;
 }
 
 void flags_add(struct flags *flags, const struct option *option, const char *value) {
@@ -120,7 +120,7 @@ static int take_option(char *const **argv, struct flags *flags, struct err *e) {
         return err_set(e, -EINVAL, "--%s takes no value", option->name);
     }
     if (option->type != OPTION_SWITCH && !value) {
-        if (!**argv || names_long_option(**argv)) {
+        if (!**argv || flags_find(**argv)) {
             return err_set(e, -EINVAL, "--%s needs a value: --%s %s", option->name, option->name,
                            option->value);
         }

@@ -25,6 +25,9 @@ void flags_drop(struct flags *flags);
  * wiped from `argv`. */
 int flags_parse(char *const argv[], const char *opaque_command, struct flags *flags, struct err *e);
 
+/* The option in "--name" or "--name=VALUE", or NULL. */
+const struct option *flags_find(const char *word);
+
 void flags_add(struct flags *flags, const struct option *option, const char *value);
 
 /* Adds what a JSON value says of an option: nothing for null or false, and a flag for each item of
