@@ -21,6 +21,9 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [watch] # why a pod is not made, or does not start
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list] # whether the namespace has its own rules for memory
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [create, list] # not needed with --net cluster

@@ -159,11 +159,20 @@ static int spell_value(const struct option *option, const struct toml *value, ch
     return 0;
 }
 
+/* An image's shell starts a pod, before any filter or check. A limit there is also room that the
+ * cluster sets aside, and takes the place of the namespace's default. */
+static bool binds_pod(const struct option *option, const struct settings *settings) {
+    bool is_limit = option == OPTION_OF(memory_bytes) || option == OPTION_OF(cpus) ||
+                    option == OPTION_OF(disk_bytes);
+
+    return option == OPTION_OF(image) || (is_limit && !settings->given[option - options].text);
+}
+
 static int set_value(struct reader *reader, const struct option *option, const struct toml *value,
                      struct err *e) {
     SCOPED(mem) char *source = xasprintf("%s:%u", reader->path, value->line);
     SCOPED(mem) char *text = NULL;
-    bool is_free;
+    bool is_free, is_pods = binds_pod(option, reader->settings);
 
     reader->line = value->line;
     if (spell_value(option, value, &text, e) < 0) {
@@ -176,9 +185,10 @@ static int set_value(struct reader *reader, const struct option *option, const s
     if (option_set_untrusted(option, reader->settings, text, source, &is_free, e) < 0) {
         return e->code;
     }
-    if (reader->demands && !is_free) {
-        add_demand(reader->demands, (struct demand){xstrdup(option->keys[0]), value->line,
-                                                    option_conceal(option, text)});
+    if (reader->demands && (!is_free || is_pods)) {
+        add_demand(reader->demands,
+                   (struct demand){xstrdup(option->keys[0]), value->line,
+                                   option_conceal(option, text), .is_for_pod = is_free});
     }
     return 0;
 }

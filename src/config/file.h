@@ -15,8 +15,9 @@
 struct demand {
     char *key;
     unsigned line;
-    char *shown;   /* the value, less any secret; or else... */
-    json_t *table; /* ...a whole table */
+    char *shown;     /* the value, less any secret; or else... */
+    json_t *table;   /* ...a whole table */
+    bool is_for_pod; /* it needs no trust on another runtime */
 };
 
 struct demands {

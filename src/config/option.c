@@ -349,7 +349,10 @@ void settings_withhold(struct settings *settings, const char *name) {
 
 uint64_t settings_memory_bytes(const struct settings *settings) {
     uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return settings->memory_bytes ? settings->memory_bytes : installed / 2;
+    /* This machine says nothing of a node. */
+    uint64_t usual = settings_choose_kubernetes(settings) ? UINT64_C(4096) * MIB : installed / 2;
+
+    return settings->memory_bytes ? settings->memory_bytes : usual;
 }
 
 uint64_t settings_pids(const struct settings *settings) {

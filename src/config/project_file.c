@@ -70,13 +70,22 @@ int project_file_apply(struct project_file *file, struct settings *settings, str
     return config_text_apply(file->path, buf_span(&file->text), settings, &file->demands, e);
 }
 
-int project_file_check_trust(const struct project_file *file, struct err *e) {
+static const struct demand *first_demand(const struct demands *demands, bool is_for_pod) {
+    for (size_t i = 0; i < demands->count; i++) {
+        if (is_for_pod || !demands->items[i].is_for_pod) {
+            return &demands->items[i];
+        }
+    }
+    return NULL;
+}
+
+int project_file_check_trust(const struct project_file *file, bool is_for_pod, struct err *e) {
+    const struct demand *first = first_demand(&file->demands, is_for_pod);
     enum trust trust = TRUST_NONE;
 
-    if (file->demands.count == 0) {
+    if (!first) {
         return 0;
     }
-    const struct demand *first = &file->demands.items[0];
     if (trust_check(file->project, buf_span(&file->text), &trust, e) < 0) {
         return err_wrap(e, "%s:%u: %s needs trust, and the record of it is of no use", file->path,
                         first->line, first->key);
@@ -85,9 +94,11 @@ int project_file_check_trust(const struct project_file *file, struct err *e) {
         return 0;
     }
     return err_set(e, PROJECT_FILE_UNTRUSTED,
-                   "%s:%u: %s could widen the sandbox, raise a limit or redirect your key, and %s. "
+                   "%s:%u: %s could %s, and %s. "
                    "Read it; to accept it, run `hutch trust%s%s`, or pass --trust for one run",
                    file->path, first->line, first->key,
+                   first->is_for_pod ? "widen the sandbox or raise a limit on Kubernetes"
+                                     : "widen the sandbox, raise a limit or redirect your key",
                    trust == TRUST_CHANGED ? "the file has changed since you trusted it"
                                           : "you have not trusted the file in this folder",
                    file->working_dir ? " -w " : "", file->working_dir ? file->working_dir : "");
@@ -103,7 +114,8 @@ char *project_file_list_demands(const struct project_file *file) {
         SCOPED(json)
         json_t *value = demand->table ? json_incref(demand->table) : json_text_of(demand->shown);
         SCOPED(mem) char *quoted = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-        buf_printf(&list, "  line %-3u %-20s %s\n", demand->line, demand->key, quoted);
+        buf_printf(&list, "  line %-3u %-20s %s%s\n", demand->line, demand->key, quoted,
+                   demand->is_for_pod ? " (on Kubernetes)" : "");
     }
     return buf_take(&list);
 }

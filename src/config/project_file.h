@@ -32,7 +32,7 @@ int project_file_apply(struct project_file *file, struct settings *settings, str
 #define PROJECT_FILE_UNTRUSTED (-ENOKEY)
 
 /* Fails with that if it makes a demand that the user has not accepted. */
-int project_file_check_trust(const struct project_file *file, struct err *e);
+int project_file_check_trust(const struct project_file *file, bool is_for_pod, struct err *e);
 
 /* Its demands for a person to judge, a line for each. The caller frees it. */
 char *project_file_list_demands(const struct project_file *file);

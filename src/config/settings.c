@@ -28,29 +28,6 @@ int settings_load_users(struct settings *settings, struct err *e) {
     return r == -ENOENT ? 0 : r;
 }
 
-static int apply_projects(const struct flags *flags, const struct visit *visit,
-                          struct settings *settings, struct err *e) {
-    SCOPED(settings) struct settings asked = SETTINGS_INIT;
-
-    if (flags_apply(flags, &asked, e) < 0) {
-        return e->code;
-    }
-    if (asked.config) {
-        return config_file_apply(asked.config, settings, e);
-    }
-    if (visit->has_no_project) {
-        return 0;
-    }
-    SCOPED(project_file)
-    struct project_file file = PROJECT_FILE_INIT(visit->folder ? visit->folder : asked.working_dir);
-    int r = project_file_apply(&file, settings, e);
-    if (r < 0) {
-        return r == -ENOENT ? 0 : r;
-    }
-    r = asked.trust ? 0 : project_file_check_trust(&file, e);
-    return r == PROJECT_FILE_UNTRUSTED && visit->judge ? visit->judge(visit->context, &file, e) : r;
-}
-
 static int apply_variable(const struct option *option, const char *name, struct settings *settings,
                           struct err *e) {
     const char *value = name ? getenv(name) : NULL;
@@ -75,22 +52,57 @@ static int apply_variable(const struct option *option, const char *name, struct 
     return 0;
 }
 
+static int apply_variables(const struct option *option, struct settings *settings, struct err *e) {
+    SCOPED(mem) char *own = option->keys[0] ? option_variable(option) : NULL;
+
+    for (size_t i = COUNT(option->variables); i-- > 0;) {
+        /* Other programs give CONTAINER_RUNTIME values of their own, which are not for us. */
+        if (apply_variable(option, option->variables[i], settings, e) < 0 &&
+            option->type != OPTION_CHOICE) {
+            return e->code;
+        }
+    }
+    return apply_variable(option, own, settings, e);
+}
+
 static int apply_environment(struct settings *settings, struct err *e) {
     for (const struct option *option = options; option < options + option_count; option++) {
-        SCOPED(mem) char *own = option->keys[0] ? option_variable(option) : NULL;
-
-        for (size_t i = COUNT(option->variables); i-- > 0;) {
-            /* Other programs give CONTAINER_RUNTIME values of their own, which are not for us. */
-            if (apply_variable(option, option->variables[i], settings, e) < 0 &&
-                option->type != OPTION_CHOICE) {
-                return e->code;
-            }
-        }
-        if (apply_variable(option, own, settings, e) < 0) {
+        if (apply_variables(option, settings, e) < 0) {
             return e->code;
         }
     }
     return 0;
+}
+
+/* Variables and flags are applied after a project's file, and have the last word. */
+static bool leads_to_pod(const struct settings *asked, const struct settings *so_far) {
+    SCOPED(settings) struct settings outer = SETTINGS_INIT;
+
+    apply_variables(OPTION_OF(runtime), &outer, &(struct err){0});
+    return settings_choose_kubernetes(asked->runtime ? asked : outer.runtime ? &outer : so_far);
+}
+
+static int apply_projects(const struct flags *flags, const struct visit *visit,
+                          struct settings *settings, struct err *e) {
+    SCOPED(settings) struct settings asked = SETTINGS_INIT;
+
+    if (flags_apply(flags, &asked, e) < 0) {
+        return e->code;
+    }
+    if (asked.config) {
+        return config_file_apply(asked.config, settings, e);
+    }
+    if (visit->has_no_project) {
+        return 0;
+    }
+    SCOPED(project_file)
+    struct project_file file = PROJECT_FILE_INIT(visit->folder ? visit->folder : asked.working_dir);
+    int r = project_file_apply(&file, settings, e);
+    if (r < 0) {
+        return r == -ENOENT ? 0 : r;
+    }
+    r = asked.trust ? 0 : project_file_check_trust(&file, leads_to_pod(&asked, settings), e);
+    return r == PROJECT_FILE_UNTRUSTED && visit->judge ? visit->judge(visit->context, &file, e) : r;
 }
 
 /* What would make a sandbox depend on who starts it. Limits and deny rules go on binding. */

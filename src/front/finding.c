@@ -79,7 +79,10 @@ struct row {
 static void print_row(struct console *console, struct row row) {
     /* Only stderr gets colours, and when it is the same terminal nobody can tell the two apart. */
     int fd = console->shared ? STDERR_FILENO : STDOUT_FILENO;
-    SCOPED(mem) char *subject = xasprintf("%-*s", SUBJECT_WIDTH, row.subject ? row.subject : "");
+    const char *name = row.subject ? row.subject : "";
+    SCOPED(mem)
+    char *subject = strlen(name) < SUBJECT_WIDTH ? xasprintf("%-*s", SUBJECT_WIDTH, name)
+                                                 : xasprintf("%s\n%*s", name, SUBJECT_WIDTH, "");
     SCOPED(mem) char *label = xasprintf("%-*s", LABEL_WIDTH, row.label);
     SCOPED(buf) struct buf text = BUF_INIT(TEXT_MAX);
 

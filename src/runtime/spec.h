@@ -15,6 +15,9 @@
 #define RUNTIME_EXTERNAL "external"
 #define RUNTIME_KUBERNETES "kubernetes"
 
+/* The fault is in the settings, which only the runtime could tell. It is a usage error. */
+#define RUNTIME_MISUSED (-EBADSLT)
+
 /* 0 for none. One that the user asked for must be enforced; a default only where it can be. */
 struct limit {
     uint64_t value;

@@ -76,8 +76,8 @@ static int await_greeting(struct sandbox *sandbox, struct channel *lease,
         } else if (r == 0 && frame.type == FRAME_HELLO) {
             return take_greeting(sandbox, frame.body, e);
         } else if (r == 0 && frame.type == FRAME_END && ending_decode(frame.body, e) < 0) {
-            return sandbox->is_joined || e->code == MOUNT_UNSEEN ? e->code
-                                                                 : (e->code = SANDBOX_LOST);
+            bool is_telling = e->code == MOUNT_UNSEEN || e->code == RUNTIME_MISUSED;
+            return sandbox->is_joined || is_telling ? e->code : (e->code = SANDBOX_LOST);
         } else if (r == 0 && frame.type == FRAME_GATE && !take_network(sandbox, frame.body)) {
             return err_set(e, -EPROTO, "the keeper's greeting was malformed");
         } else if (r == 0 && frame.type == FRAME_NOTICE) {

@@ -87,3 +87,14 @@ int cluster_resolve(const struct settings *settings, struct buf *patch, struct c
                                  .keeps_network = settings_keep_cluster_network(settings)};
     return 0;
 }
+
+void cluster_list_configs(const struct settings *settings, struct strv *out) {
+    const char *list = settings_choose_kubernetes(settings) ? getenv("KUBECONFIG") : NULL;
+
+    if (settings->kube_patch) {
+        strv_add(out, settings->kube_patch);
+    }
+    for (struct span rest = span_of(list ? list : ""), path; span_split(&rest, ':', &path);) {
+        strv_push(out, xmemdup(path.ptr, path.len));
+    }
+}

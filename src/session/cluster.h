@@ -10,3 +10,6 @@
  * settings and from `patch`, which is read just once: the agent may be able to change that file. */
 int cluster_resolve(const struct settings *settings, struct buf *patch, struct cluster_spec *out,
                     struct err *e);
+
+/* Adds the paths of the patch and, on this runtime, of the files that KUBECONFIG names. */
+void cluster_list_configs(const struct settings *settings, struct strv *out);

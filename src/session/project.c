@@ -201,15 +201,20 @@ static void protect_file(struct mounts *mounts, const char *real) {
     }
 }
 
-/* The user's config and that of --config need no trust, and may widen the next sandbox or name a
- * program for the host. So wherever they show inside, they are made read-only. */
+/* The user's config, that of --config, a pod's patch and a kubeconfig need no trust, and may widen
+ * the next sandbox or name a program for the host. So wherever they show inside, they are made
+ * read-only. */
 static void protect_config(const struct settings *settings, struct project *project) {
     SCOPED(mem) char *folder = paths_config();
-    SCOPED(mem) char *users = xasprintf("%s/config.toml", folder);
-    const char *paths[] = {users, settings->config};
+    SCOPED(strv) struct strv paths = {0};
 
-    for (size_t i = 0; i < COUNT(paths); i++) {
-        char *real = paths[i] ? realpath(paths[i], NULL) : NULL;
+    strv_push(&paths, xasprintf("%s/config.toml", folder));
+    if (settings->config) {
+        strv_add(&paths, settings->config);
+    }
+    cluster_list_configs(settings, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        char *real = realpath(paths.items[i], NULL);
         if (real) {
             protect_file(&project->spec.mounts, real);
             strv_push(&project->configs, real);

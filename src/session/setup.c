@@ -105,6 +105,7 @@ int setup_reenter(const struct project *project, struct checkpoints *checkpoints
 }
 
 enum status setup_status(int code) {
-    return status_of_failure(code, code == WORKSPACE_CONFLICT ? STATUS_USAGE_ERROR
-                                                              : STATUS_SANDBOX_ERROR);
+    bool is_users = code == WORKSPACE_CONFLICT || code == RUNTIME_MISUSED;
+
+    return status_of_failure(code, is_users ? STATUS_USAGE_ERROR : STATUS_SANDBOX_ERROR);
 }

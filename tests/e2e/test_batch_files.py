@@ -116,6 +116,8 @@ def test_a_line_cannot_reach_the_hosts_other_files(hutch):
         (("--mount", "none"), {"attach": ".git/notes"}),
         (("--sandbox", "docker"), {"sandbox": "native"}),
         (("--sandbox", "kubernetes", "--image", "small", "--net", "cluster"), {"net": "open"}),
+        (("--sandbox", "kubernetes", "--image", "small"), {"image": "theirs"}),
+        (("--sandbox", "kubernetes", "--image", "small"), {"memory": "5g"}),
     ],
 )
 def test_what_a_line_may_set_depends_on_the_batch(hutch, options, wish):

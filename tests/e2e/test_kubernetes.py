@@ -105,6 +105,13 @@ def test_a_missing_kubectl_is_named(hutch):
     assert "no kubectl in PATH" in refusal(hutch, "--sandbox=kubernetes")
 
 
+def test_a_context_with_no_login_is_named(hutch):
+    script = "#!/bin/sh\nprintf 'Please enter Username: '; echo 'error: EOF' >&2; exit 1\n"
+    hutch.write("bin/kubectl", script).chmod(0o755)
+    hutch.env |= {"HUTCH_IMAGE": BUSYBOX, "PATH": str(hutch.project / "bin")}
+    assert "has no credentials. Log in" in refusal(hutch, "--sandbox=kubernetes")
+
+
 @on_cluster
 def test_the_settings_make_the_pod(hutch):
     space, runtime_class = hutch.namespace, f"test-{secrets.token_hex(4)}"
@@ -149,14 +156,18 @@ def test_a_bad_patch_starts_nothing(hutch):
         "spec: {automountServiceAccountToken: null}": "changes spec.automountServiceAccountToken",
         "tolerations: []": 'has "tolerations", where a pod has only metadata and spec',
         "spec: {tolerashuns: []}": "tolerashuns",
+        "metadata: {finalizers: [example.com/kept]}": "would keep the pod for good",
         "spec: [": "cannot apply --kube-patch",
     }.items():
-        assert words in refusal(hutch, "--kube-patch", hutch.write("pod.yaml", patch))
+        outcome = hutch.run("--mount=none", "--kube-patch", hutch.write("pod.yaml", patch))
+        assert outcome.verdict == ("usage_error", 2) and words in outcome.json["error"], outcome
         assert not hutch.namespace.contents()
 
 
 @on_cluster
-def test_python_names_a_namespace_and_a_patch(hutch):
+def test_python_names_a_namespace_and_a_patch_and_the_namespace_its_memory(hutch):
+    limits = [{"type": "Container", "max": {"memory": "300Mi"}}]
+    hutch.namespace.create("limitranges", {"metadata": {"name": "own"}, "spec": {"limits": limits}})
     patch = hutch.write("pod.json", '{"metadata": {"labels": {"from": "python"}}}')
     with hutch.inhabited():
         from hutch import Sandbox
@@ -167,6 +178,7 @@ def test_python_names_a_namespace_and_a_patch(hutch):
                 ("from", "python"),
                 ("hutch.sandbox", box.id),
             }
+            assert pod["spec"]["containers"][0]["resources"]["limits"] == {"memory": "300Mi"}
             assert (box.runtime, box.exec("echo hi").stdout) == ("kubernetes", b"hi\n")
 
 
@@ -193,6 +205,10 @@ def test_the_pod_is_shut_in_and_leaves_nothing_in_the_nodes_logs(hutch):
     assert [each["uid"] for each in policy["metadata"]["ownerReferences"]] == [
         job["metadata"]["uid"]
     ]
+    assert pod["spec"]["containers"][0]["resources"] == {
+        "limits": {"memory": str(4 << 30)},
+        "requests": {"memory": "128Mi"},
+    }
     logs = space.cluster.node_path("/var/log/pods").glob(f"{space.name}_*/sandbox/*.log")
     assert [log.read_bytes() for log in logs] == [b""]
     assert running.finish(b"\n").out.split() == [
@@ -225,9 +241,15 @@ def test_a_cluster_that_enforces_no_policy_is_refused(hutch):
 
 
 @on_cluster
-def test_net_cluster_accepts_its_network(hutch):
-    outcome = hutch.sh(connect_to_api(hutch), "--net=cluster", "--mount=none")
+def test_net_cluster_accepts_its_network_and_the_clusters_files_are_not_applied(hutch):
+    login = hutch.namespace.kubeconfig.read_bytes()
+    hutch.env["KUBECONFIG"] = f"absent:{hutch.write('login', login)}"
+    script = f"{connect_to_api(hutch)}; echo >>login; echo >>pod.yaml"
+    patch = hutch.write("pod.yaml", "{}")
+    outcome = hutch.sh(script, "--net=cluster", "--kube-patch", patch)
     assert outcome.out.count("reached") == 2
+    assert (hutch.read("login"), hutch.read("pod.yaml")) == (login, b"{}")
+    assert "login" in outcome.err and "pod.yaml" in outcome.err
 
 
 @on_cluster
@@ -282,5 +304,6 @@ def test_doctor_tells_of_the_walls(hutch):
     hutch.model.script(say("ready"))
     outcome = hutch("doctor")
     assert outcome.code == 0, outcome
+    assert "kubernetes ok starts" in " ".join(outcome.out.split())
     assert "NetworkPolicy enforced" in " ".join(outcome.out.split())
     assert "would run in the kubernetes sandbox" in outcome.out

@@ -14,6 +14,13 @@ from lab.wait import eventually
 pytestmark = on("kubernetes")
 
 NOWHERE = {"spec": {"nodeSelector": {"example.com/pool": "absent"}}}
+PREFERENCES = """
+apiVersion: kubectl.config.k8s.io/v1beta1
+kind: Preference
+defaults:
+  - {command: delete, options: [{name: interactive, default: "true"}]}
+  - {command: get, options: [{name: output, default: wide}]}
+"""
 
 
 def patch_option(hutch, patch):
@@ -81,9 +88,10 @@ def test_a_pod_that_still_waits_for_a_node_when_hutch_dies_goes(hutch):
     assert hutch.leftovers() == []
 
 
-def test_an_interrupt_while_the_pod_waits_leaves_no_job(hutch):
+def test_an_interrupt_while_the_pod_waits_leaves_no_job_whatever_kubectl_prefers(hutch):
+    hutch.write(f"{hutch.env['HOME']}/.kube/kuberc", PREFERENCES)
     running = hutch.start("exec", patch_option(hutch, NOWHERE), "--kube-queue=600", "--", "true")
-    assert eventually(lambda: hutch.namespace.all("pods"))
+    assert eventually(lambda: len(hutch.namespace.contents()) == 3)
     running.signal(signal.SIGINT)
     assert running.finish().code in (130, -signal.SIGINT)
     assert hutch.leftovers() == []

@@ -108,6 +108,29 @@ def test_a_project_may_not_choose_the_cluster(hutch):
     assert "sandbox.runtime could widen" in refusal(hutch)
 
 
+@pytest.mark.parametrize(
+    "line", ['image = "theirs:1"', "cpus = 96", 'memory = "64m"', 'disk = "1t"']
+)
+def test_what_shapes_a_pod_needs_trust_however_the_cluster_is_chosen(hutch, line):
+    words = f"sandbox.{line.split()[0]} could widen the sandbox or raise a limit on Kubernetes"
+    hutch.write(CONFIG, f"sandbox.{line}\n")
+    assert words in refusal(hutch, "--sandbox=kubernetes")
+    hutch.env["HUTCH_SANDBOX"] = "kubernetes"
+    assert words in refusal(hutch)
+    assert not refusal(hutch, "--sandbox=docker")
+    del hutch.env["HUTCH_SANDBOX"]
+    hutch.write(hutch.home / "config.toml", 'sandbox.runtime = "kubernetes"\n')
+    assert words in refusal(hutch)
+    assert "(on Kubernetes)" in hutch("trust").out
+    assert not refusal(hutch)
+
+
+def test_a_project_may_tighten_a_pods_limit_that_the_user_has_set(hutch):
+    hutch.write(hutch.home / "config.toml", "sandbox.cpus = 2\n")
+    hutch.write(CONFIG, "sandbox.cpus = 1\n")
+    assert not refusal(hutch, "--sandbox=kubernetes")
+
+
 @pytest.mark.parametrize(("users", "projects"), [("open", "cluster"), ("cluster", "open")])
 def test_the_clusters_network_and_an_open_one_are_each_wider(hutch, users, projects):
     hutch.write(hutch.home / "config.toml", f'network.mode = "{users}"\n')

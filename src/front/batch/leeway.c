@@ -51,11 +51,19 @@ static int judge_runtime(const struct wish *wish, struct err *e) {
                     wish, e);
 }
 
-/* Nor is an image swapped for the host's own system folders. */
+/* Nor is an image swapped for the host's own system folders. On a cluster, its shell runs before
+ * the walls are up. */
 static int judge_image(const struct wish *wish, struct err *e) {
     const struct settings *batch = wish->leeway->batch;
     bool may_be_host = batch->image ? strcmp(batch->image, "host") == 0 : !batch->dockerfile;
 
+    if (settings_choose_kubernetes(batch) && !batch->trust &&
+        !(batch->image && strcmp(batch->image, wish->value) == 0)) {
+        return err_set(e, -EPERM,
+                       "\"image\": \"%.80s\" could widen the sandbox on Kubernetes. If you trust "
+                       "the images that the lines name, pass --trust",
+                       wish->value);
+    }
     return allow_if(may_be_host || strcmp(wish->value, "host") != 0, wish, e);
 }
 

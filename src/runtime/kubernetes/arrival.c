@@ -187,7 +187,7 @@ static int watch(const struct arrival *arrival, struct kubectl *call, const char
 
     kubectl_drop(call);
     return kubectl_begin(call, arrival->cluster,
-                         (struct kubectl_request){KUBECTL_ARGUMENTS("get", "--raw", path)}, e);
+                         (struct kubectl_request){KUBECTL_ARGUMENTS(KUBECTL_GET_RAW, path)}, e);
 }
 
 static int begin_watches(struct arrival *arrival, struct err *e) {

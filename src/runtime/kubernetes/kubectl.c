@@ -117,6 +117,14 @@ static void add_complaints(const struct kubectl *call, struct buf *out) {
     utf8_repair(out, utf8_tail(span_trim(buf_span(words.len > 0 ? &words : &plain)), WORDS_MAX));
 }
 
+static int code_of(const char *words) {
+    bool is_invalid = strstr(words, "(BadRequest)") || strstr(words, "\" is invalid: ");
+
+    return strstr(words, "(NotFound)") ? KUBECTL_NOT_FOUND
+           : is_invalid                ? KUBECTL_INVALID
+                                       : -EREMOTEIO;
+}
+
 static int reap(struct kubectl *call, struct err *e) {
     SCOPED(buf) struct buf words = BUF_INIT(4 * WORDS_MAX);
     int status = process_wait(call->pid);
@@ -126,13 +134,17 @@ static int reap(struct kubectl *call, struct err *e) {
     if (status == 0) {
         return 0;
     }
+    /* All that it says after that question is "EOF". */
+    if (span_starts(buf_span(&call->heard), "Please enter Username")) {
+        return err_set(e, -EACCES, "kubectl's context has no credentials. Log in to the cluster");
+    }
     add_complaints(call, &words);
     const char *text = buf_text(&words);
     if (words.len == 0) {
         return err_set(e, -EREMOTEIO, "kubectl exited with status %d", status);
     }
     bool lacks_right = strstr(text, "is forbidden: User ") != NULL;
-    return err_set(e, strstr(text, "(NotFound)") ? KUBECTL_NOT_FOUND : -EREMOTEIO, "%s%s", text,
+    return err_set(e, code_of(text), "%s%s", text,
                    lacks_right ? ". hutch needs the Role of deploy/role.yaml there" : "");
 }
 

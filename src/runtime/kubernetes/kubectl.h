@@ -30,11 +30,18 @@ struct kubectl {
 #define KUBECTL_INIT ((struct kubectl){.output = -1})
 #define KUBECTL_ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* A kuberc may have other defaults: for an output, which --raw refuses, and to ask first. */
+#define KUBECTL_GET_RAW "get", "--output=", "--raw"
+#define KUBECTL_DELETE "delete", "--interactive=false"
+
 /* The file that a call finds its `attachment` in. */
 #define KUBECTL_ATTACHMENT "/dev/fd/3"
 
 /* The cluster has no such object. */
 #define KUBECTL_NOT_FOUND (-ESRCH)
+
+/* It finds fault with the form of the object that it was sent. */
+#define KUBECTL_INVALID (-EBADMSG)
 
 struct kubectl_request {
     const char *const *arguments;

@@ -53,10 +53,28 @@ static int apply_patch(const struct kubernetes *kube, const struct launch *launc
         return 0;
     }
     if (kubectl_run(&kube->cluster, request, launch->cancel, out, e) < 0) {
-        return err_wrap(e, "cannot apply --kube-patch");
+        bool is_refused = e->code == -EREMOTEIO || e->code == KUBECTL_INVALID;
+        return err_set(e, is_refused ? RUNTIME_MISUSED : e->code, "cannot apply --kube-patch: %s",
+                       e->msg);
     }
-    return check_patched(kube->asked, *out, e) < 0 ? err_set(e, e->code, "--kube-patch %s", e->msg)
-                                                   : 0;
+    return check_patched(kube->asked, *out, e) < 0
+               ? err_set(e, RUNTIME_MISUSED, "--kube-patch %s", e->msg)
+               : 0;
+}
+
+static int limit_memory(const struct kubernetes *kube, const struct launch *launch, json_t *pod,
+                        struct err *e) {
+    SCOPED(json) json_t *ranges = NULL;
+
+    if (manifest_names_memory(pod)) {
+        return 0;
+    }
+    if (kubectl_run(&kube->cluster, REQUEST("get", "limitranges", "--output=json"), launch->cancel,
+                    &ranges, e) < 0) {
+        return err_wrap(e, "cannot ask the cluster");
+    }
+    manifest_limit_memory(pod, member(ranges, "items"), launch->spec->limits.memory_bytes.value);
+    return 0;
 }
 
 static int note_job(const struct kubernetes *kube, const struct claim *claim, struct err *e) {
@@ -87,7 +105,8 @@ static int create_job(struct kubernetes *kube, const struct launch *launch, char
         if (e->code != -ETIMEDOUT) {
             free(mem_take(&kube->name));
         }
-        return err_wrap(e, "cannot create a Job");
+        return err_set(e, e->code == KUBECTL_INVALID ? RUNTIME_MISUSED : e->code,
+                       "cannot create a Job: %s", e->msg);
     }
     json_decref(kube->job);
     kube->job = made;
@@ -120,8 +139,8 @@ static int begin_shutting(const struct kubernetes *kube, const struct launch *la
         KUBECTL_ARGUMENTS("create", "--filename=-", "--validate=false"), policy};
 
     if (kubectl_begin(&calls->creation, cluster, creation, e) < 0 ||
-        kubectl_begin(&calls->others, cluster, REQUEST("get", "--raw", others), e) < 0 ||
-        kubectl_begin(&calls->versions, cluster, REQUEST("get", "--raw", "/api"), e) < 0 ||
+        kubectl_begin(&calls->others, cluster, REQUEST(KUBECTL_GET_RAW, others), e) < 0 ||
+        kubectl_begin(&calls->versions, cluster, REQUEST(KUBECTL_GET_RAW, "/api"), e) < 0 ||
         kubectl_finish(&calls->creation, launch->cancel, NULL, e) < 0) {
         return err_wrap(e, "cannot create the sandbox's NetworkPolicy");
     }
@@ -149,7 +168,7 @@ static int start_pod(struct kubernetes *kube, const struct launch *launch, bool 
 
     json_decref(kube->asked);
     kube->asked = manifest_pod(launch->spec, kube->instance.image, id, is_restricted);
-    if (apply_patch(kube, launch, &patched, e) < 0 ||
+    if (apply_patch(kube, launch, &patched, e) < 0 || limit_memory(kube, launch, patched, e) < 0 ||
         create_job(kube, launch, xasprintf("hutch-%s%s", id, suffix), patched, e) < 0 ||
         (is_shut && begin_shutting(kube, launch, &calls, e) < 0) ||
         arrival_await(&kube->cluster, launch, kube->job, &kube->pod, e) < 0) {
@@ -168,8 +187,8 @@ static int start_pod(struct kubernetes *kube, const struct launch *launch, bool 
 static void delete_job(struct cluster cluster, const char *name) {
     cluster.patience_ms = MIN(cluster.patience_ms, PARTING_MS);
     kubectl_run(&cluster,
-                REQUEST("delete", "jobs.batch", name, "--cascade=background", "--wait=false"), NULL,
-                NULL, &(struct err){0});
+                REQUEST(KUBECTL_DELETE, "jobs.batch", name, "--cascade=background", "--wait=false"),
+                NULL, NULL, &(struct err){0});
 }
 
 static int start_pod_that_fits(struct kubernetes *kube, const struct launch *launch,

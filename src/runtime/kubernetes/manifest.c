@@ -9,6 +9,9 @@
 #include "wire/network.h"
 
 #define STAND_IN_ID 1000 /* for a user who is root, where there may be none */
+#define USUAL_REQUEST                                                          \
+    "128Mi" /* beside the default limit, which would else be set aside in full \
+             */
 
 /* See guest/pod.h. The `sleep` is a child, so that the shell attends to signals meanwhile. */
 #define WAITING_SCRIPT                                             \
@@ -66,8 +69,6 @@ static void add_limit(json_t *limits, const char *name, struct limit limit, cons
     }
 }
 
-/* The defaults follow this machine, which says nothing of a node. The namespace may have its own.
- */
 static json_t *resources(const struct spec *spec) {
     json_t *limits = json_object();
 
@@ -199,6 +200,43 @@ json_t *manifest_pod(const struct spec *spec, const char *image, const char *id,
     add_choices(spec, pod_spec);
     return json_pack("{s:s, s:s, s:o, s:o}", "apiVersion", "v1", "kind", "Pod", "metadata",
                      metadata(id), "spec", pod_spec);
+}
+
+static json_t *sandbox_resources(const json_t *pod) {
+    return member(member_with(member(pod, "spec.containers"), "name", MANIFEST_CONTAINER),
+                  "resources");
+}
+
+bool manifest_names_memory(const json_t *pod) {
+    const json_t *own = sandbox_resources(pod);
+
+    return member(own, "limits.memory") || member(own, "requests.memory") ||
+           member(pod, "spec.resources");
+}
+
+static bool range_names_memory(const json_t *range) {
+    static const char *const paths[] = {"default.memory", "defaultRequest.memory", "min.memory",
+                                        "max.memory", "maxLimitRequestRatio.memory"};
+    const json_t *limits = member(range, "spec.limits");
+
+    for (size_t i = 0; i < json_array_size(limits) * COUNT(paths); i++) {
+        if (member(json_array_get(limits, i / COUNT(paths)), paths[i % COUNT(paths)])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void manifest_limit_memory(json_t *pod, const json_t *ranges, uint64_t bytes) {
+    for (size_t i = 0; i < json_array_size(ranges); i++) {
+        if (range_names_memory(json_array_get(ranges, i))) {
+            return;
+        }
+    }
+    SCOPED(json)
+    json_t *more = json_pack("{s:{s:o}, s:{s:s}}", "limits", "memory",
+                             json_sprintf("%" PRIu64, bytes), "requests", "memory", USUAL_REQUEST);
+    json_object_update_recursive(sandbox_resources(pod), more);
 }
 
 json_t *manifest_job(const char *name, const char *id, const json_t *pod, uint64_t deadline_ms) {

@@ -184,6 +184,10 @@ int scrutiny_check(const json_t *ours, const json_t *theirs, enum scrutiny_stage
     if (!is_kept((json_t *)ours, theirs, stage, &path)) {
         return err_set(e, -EPERM, "changes %s, which hutch sets itself", buf_text(&path));
     }
+    /* The Job's controller has its own, which it takes off again. */
+    if (stage == SCRUTINY_PATCHED && member(theirs, "metadata.finalizers")) {
+        return err_set(e, -EPERM, "sets metadata.finalizers, which would keep the pod for good");
+    }
     return check_annotations(member(theirs, "metadata.annotations"), e) < 0
                ? e->code
                : check_parts(ours, member(theirs, "spec"), e);
