@@ -132,7 +132,7 @@ def _program(settings: Settings) -> Iterator[Path]:
         folder = _setting(settings, "build-dir") or Path(scratch)
         if not (folder / "build.ninja").exists():
             _run("meson", "setup", folder, SOURCE, "-Ddebug=false")
-        _run("ninja", "-C", folder, TARGET)
+        _run("flock", folder, "ninja", "-C", folder, TARGET)  # as the checkout's scripts do
         yield folder / TARGET
 
 
