@@ -96,18 +96,17 @@ static int take_document(struct attempt *attempt, struct span body, struct err *
 static int read_reply(struct attempt *attempt, struct err *e) {
     SCOPED(sse) struct sse sse = SSE_INIT;
     SCOPED(buf) struct buf document = BUF_INIT(ASSEMBLY_BYTES_MAX);
-    bool is_ok = attempt->response.status == 200, streams = false;
+    bool is_ok = attempt->response.status == 200;
     struct span piece;
     int r;
 
     while ((r = http_read(attempt->http, &piece, attempt->assembly.request->cancel, e)) > 0) {
-        if (!streams && !buf_add(&document, piece)) {
+        if (!sse.is_stream && !buf_add(&document, piece)) {
             break;
         }
         if (is_ok && (r = take_piece(attempt, &sse, piece, e)) != 0) {
             return MIN(r, 0);
         }
-        streams |= sse.has_data;
     }
     if (r < 0 && (cancel_is_cause(r) || attempt->assembly.ending == ENDING_NONE)) {
         return r;
@@ -117,7 +116,7 @@ static int read_reply(struct attempt *attempt, struct err *e) {
         return MIN(r, 0);
     }
     struct span body = span_trim(buf_span(&document));
-    bool is_stream = streams || sse.has_data || body.len == 0 || span_starts(body, ":");
+    bool is_stream = sse.is_stream || body.len == 0 || span_starts(body, ":");
     return is_ok && is_stream ? 0 : take_document(attempt, body, e);
 }
 

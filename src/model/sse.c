@@ -40,7 +40,7 @@ static void take_field(struct sse *sse, struct span line) {
     if (is_error || span_is(field, "data")) {
         buf_add_text(&sse->data, sse->has_data ? "\n" : "");
         buf_add(&sse->data, line);
-        sse->has_data = true;
+        sse->has_data = sse->is_stream = true;
     }
 }
 

@@ -10,6 +10,7 @@
 struct sse {
     struct buf line, name, data;
     bool has_data;
+    bool is_stream; /* some event has had data */
     bool delivered; /* `name` and `data` are those of the last event */
     bool after_cr;  /* a newline now would end no further line */
     bool past_first_line;
