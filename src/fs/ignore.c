@@ -101,10 +101,12 @@ enum ignore_verdict ignore_judge(const struct ignore *ignore, struct span path, 
     return IGNORE_UNDECIDED;
 }
 
+/* A reader takes away one BOM, and one CR from each line. These shield a pattern's own. */
 void ignore_write(const struct ignore *ignore, struct buf *out) {
+    buf_add_text(out, UTF8_BOM);
     for (size_t i = 0; i < ignore->count; i++) {
         const struct ignore_rule *rule = &ignore->rules[i];
-        buf_printf(out, "%s%s%s%s\n", rule->negated ? "!" : "", rule->anchored ? "/" : "",
+        buf_printf(out, "%s%s%s%s\r\n", rule->negated ? "!" : "", rule->anchored ? "/" : "",
                    rule->pattern, rule->folders_only ? "/" : "");
     }
 }

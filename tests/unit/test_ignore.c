@@ -35,11 +35,16 @@ static void test_rules_judge_as_git_does(void **state) {
         {"braces are plain", "{a,b}", "a", IGNORE_UNDECIDED},
         {"? is one byte", "??", "é", IGNORE_EXCLUDED},
         {"BOM and CRLF", UTF8_BOM "a \r\nb\r\n", "a", IGNORE_EXCLUDED},
+        {"a name that ends in CR, as macOS makes", "Icon\r\r\n", "Icon\r", IGNORE_EXCLUDED},
+        {"is no other name", "Icon\r\r\n", "Icon", IGNORE_UNDECIDED},
+        {"a later BOM is part of a name", "\n" UTF8_BOM "a", "a", IGNORE_UNDECIDED},
         {"rules with nothing in them", "\n!\n/\n \n", "a/", IGNORE_UNDECIDED},
     };
     (void)state;
     for (size_t i = 0; i < COUNT(rows); i++) {
         SCOPED(ignore) struct ignore ignore = {0};
+        SCOPED(ignore) struct ignore copy = {0};
+        SCOPED(buf) struct buf written = BUF_INIT(KIB);
         struct span path = span_of(rows[i].path);
         bool is_folder = span_ends(path, "/");
 
@@ -48,6 +53,11 @@ static void test_rules_judge_as_git_does(void **state) {
         enum ignore_verdict got = ignore_judge(&ignore, path, is_folder);
         if (got != rows[i].want) {
             fail_msg("%s: verdict %d", rows[i].name, got);
+        }
+        ignore_write(&ignore, &written);
+        ignore_add(&copy, buf_span(&written));
+        if (ignore_judge(&copy, path, is_folder) != got) {
+            fail_msg("%s: another verdict once it is written out", rows[i].name);
         }
     }
 }
