@@ -2,3 +2,4 @@ cmocka = dependency('cmocka')
 
 subdir('unit')
 subdir('oracle')
+subdir('fuzz')
