@@ -105,6 +105,11 @@ int child_launch(pid_t *pid, char *const argv[], const struct strv *env,
         return err_set(e, -number, "the sandbox cannot start another process: %s",
                        strerror(number));
     }
+    if (number == ENOEXEC) {
+        return err_set(e, -ENOEXEC,
+                       "%s: %s: it is for another architecture, or a script with no #! line",
+                       argv[0], strerror(number));
+    }
     bool searched = number == ENOENT && !strchr(argv[0], '/');
     return err_set(e, number == ENOENT ? -ENOENT : -ENOEXEC, "%s: %s", argv[0],
                    searched ? "command not found" : strerror(number));

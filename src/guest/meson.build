@@ -54,6 +54,14 @@ filters = custom_target(
 
 musl_gcc = find_program('musl-gcc')
 
+# A cross file that does not name it would get this machine's, and a guest that cannot run.
+musl_target = run_command(musl_gcc, '-dumpmachine', check: true).stdout().split('-')[0]
+own_target = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().split('-')[0]
+if musl_target != own_target
+    error('musl-gcc builds for @0@, not @1@. Name the right one in the cross file'.format(
+        musl_target, own_target))
+endif
+
 musl_args = [
     '-std=gnu11', '-O2', '-ffunction-sections', '-fdata-sections',
     '-Wall', '-Wextra', '-Wjump-misses-init',

@@ -10,6 +10,7 @@ import pytest
 from lab.engine import BUSYBOX, DEBIAN
 from lab.engine_proxy import EngineProxy, tcp_door
 from lab.marks import on
+from lab.oci import ARCHITECTURE, file, saved, tar
 from lab.replies import bash, tool
 
 on_docker = on("docker")
@@ -134,6 +135,21 @@ def test_a_container_that_exits_at_once_shows_its_status_and_stderr(hutch, proxy
     assert outcome.code == 125
     assert "wrong architecture" in outcome.err
     assert "43" in outcome.err
+
+
+@on_docker
+def test_an_image_for_another_architecture_is_refused_before_the_model_is_asked(hutch, model):
+    name, engine = f"hutch-test/foreign:{uuid.uuid4().hex}", hutch.place.engine
+    engine.docker("load", stdin=saved(name, tar(file("empty")), architecture="s390x"))
+    try:
+        outcome = hutch.run("--image", name)
+        assert hutch.leftovers() == []
+    finally:
+        engine.docker("rmi", name)
+    assert outcome.verdict == ("sandbox_error", 125)
+    facts = (name, "it is for linux/s390x", f"--platform linux/{ARCHITECTURE}")
+    assert all(fact in outcome.json["error"] for fact in facts), outcome
+    assert model.requests == []
 
 
 @on_docker

@@ -115,3 +115,10 @@ def test_the_terminal_is_left_as_it_was(hutch, ending):
         running.signal(signal.SIGTERM)
     running.finish()
     assert terminal.modes() == terminal.first_modes
+
+
+def test_a_program_for_another_architecture_is_named_as_such(hutch):
+    hutch.write("foreign", b"\x7fELF").chmod(0o755)
+    outcome = hutch("exec", "--", "./foreign")
+    assert outcome.code == 126
+    assert "another architecture" in outcome.err

@@ -54,6 +54,20 @@ def refusal(hutch, *options):
     return outcome.json["error"]
 
 
+def test_a_shell_that_the_node_cannot_run_is_blamed_on_the_images_architecture(hutch):
+    mounts = {
+        "volumeMounts": [{"name": "foreign", "mountPath": "/usr/local/sbin"}]
+    }  # first in PATH
+    write = r"printf '\177ELF' >/usr/local/sbin/sh; chmod 755 /usr/local/sbin/sh"
+    maker = {"name": "maker", "image": hutch.place.image, "command": ["sh", "-c", write]}
+    spec = {
+        "volumes": [{"name": "foreign", "emptyDir": {}}],
+        "initContainers": [maker | mounts],
+        "containers": [{"name": "sandbox"} | mounts],
+    }
+    assert "the image is not for linux/" in refusal(hutch, patch_option(hutch, {"spec": spec}))
+
+
 def test_a_killed_client_leaves_no_job(hutch):
     start_busy(hutch).signal(signal.SIGKILL)
     assert hutch.leftovers() == []

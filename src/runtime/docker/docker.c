@@ -10,6 +10,7 @@
 #include "core/fd.h"
 #include "core/mem.h"
 #include "core/utf8.h"
+#include "image/platform.h"
 #include "runtime/docker/build.h"
 #include "runtime/docker/container.h"
 #include "runtime/docker/demands.h"
@@ -115,6 +116,33 @@ static int create(struct docker *docker, const struct launch *launch, json_t **a
     return r;
 }
 
+static int inspect_image(struct engine *engine, const char *image, const struct cancel *cancel,
+                         json_t **out, struct err *e) {
+    SCOPED(mem) char *path = xasprintf("/images/%s/json", image);
+
+    return engine_call(engine, &(struct engine_request){"GET", path, .cancel = cancel}, out, e);
+}
+
+/* The engine would start it, and so would the guest, but then every command would fail. If the
+ * engine will not say, that is how the user finds out. */
+static int check_platform(struct docker *docker, const struct launch *launch, struct err *e) {
+    const char *name = docker->instance.image;
+    SCOPED(json) json_t *image = NULL;
+
+    if (docker->stays || inspect_image(&docker->engine, name, launch->cancel, &image, e) < 0) {
+        return 0;
+    }
+    SCOPED(json)
+    json_t *platform = json_pack("{s:O*, s:O*}", "os", json_object_get(image, "Os"), "architecture",
+                                 json_object_get(image, "Architecture"));
+    return platform_check(platform, e) == 0
+               ? 0
+               : err_set(e, -EINVAL,
+                         "cannot use the image %s: %s. Pull or build it with --platform " PLATFORM
+                         ", on an engine of that kind, or choose another with --image",
+                         name, e->msg);
+}
+
 static int create_or_pull(struct docker *docker, const struct launch *launch, struct err *e) {
     SCOPED(json) json_t *answer = NULL;
     const char *image = docker->instance.image;
@@ -138,6 +166,9 @@ static int create_or_pull(struct docker *docker, const struct launch *launch, st
     }
     if (r < 0) {
         return err_wrap(e, "cannot create a container of %s", image);
+    }
+    if (check_platform(docker, launch, e) < 0) {
+        return e->code;
     }
     return demands_check_container(&docker->engine, launch, docker->id, answer, e);
 }
@@ -349,12 +380,10 @@ static int docker_inspect(const char *image, const struct cancel *cancel, json_t
                           struct err *e) {
     SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
     SCOPED(engine) struct engine engine = ENGINE_INIT;
-    SCOPED(mem) char *path = xasprintf("/images/%s/json", image);
     SCOPED(json) json_t *answer = NULL;
-    struct engine_request request = {"GET", path, .cancel = cancel};
 
     if (docker_endpoint_find(&endpoint, e) < 0 || engine_open(&engine, &endpoint, cancel, e) < 0 ||
-        engine_call(&engine, &request, &answer, e) < 0) {
+        inspect_image(&engine, image, cancel, &answer, e) < 0) {
         return err_wrap(e, "inspect the image %s", image);
     }
     *out = json_incref(json_object_get(answer, "Config"));

@@ -1,6 +1,7 @@
 #include "runtime/kubernetes/arrival.h"
 
 #include "core/mem.h"
+#include "image/platform.h"
 #include "runtime/kubernetes/manifest.h"
 
 /* Events take one more kubectl, so they are watched only once a start is slow. */
@@ -38,10 +39,20 @@ static void arrival_drop(struct arrival *arrival) {
     kubectl_drop(&arrival->events);
 }
 
+/* In the words of runc, containerd and CRI-O. */
+static bool tells_of_other_platform(const char *words) {
+    return strcasestr(words, "exec format error") || strstr(words, "no match for platform") ||
+           strstr(words, "for architecture");
+}
+
 static void meet(struct arrival *arrival, enum stay stay, const char *what, const char *words) {
     struct err met;
 
-    err_set(&met, -EREMOTEIO, "%s: %.*s", what,
+    err_set(&met, -EREMOTEIO, "%s: %s%.*s", what,
+            tells_of_other_platform(words)
+                ? "the image is not for " PLATFORM
+                  ", as hutch is. Choose another with --image. The node says: "
+                : "",
             (int)(strlen(words) - span_ends(span_of(words), ".")), words);
     if (arrival->stay == STAY_NOT) {
         return;

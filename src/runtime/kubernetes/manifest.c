@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "image/platform.h"
 #include "runtime/capabilities.h"
 #include "runtime/kubernetes/kubectl.h"
 #include "runtime/runtime.h"
@@ -163,15 +164,8 @@ static void add_choices(const struct spec *spec, json_t *pod_spec) {
 }
 
 static json_t *node_selector(void) {
-#if defined(__x86_64__)
-    const char *architecture = "amd64";
-#elif defined(__aarch64__)
-    const char *architecture = "arm64";
-#else
-    const char *architecture = NULL;
-#endif
-    return json_pack("{s:s, s:s*}", "kubernetes.io/os", "linux", "kubernetes.io/arch",
-                     architecture);
+    return json_pack("{s:s, s:s}", "kubernetes.io/os", "linux", "kubernetes.io/arch",
+                     PLATFORM_ARCHITECTURE);
 }
 
 json_t *manifest_pod(const struct spec *spec, const char *image, const char *id,
