@@ -50,6 +50,23 @@ static int check_one(const struct settings *settings, const struct refusal *refu
                    refusal->why);
 }
 
+/* kubectl would read the first, and say nothing of the others. */
+static bool has_second_document(struct span text) {
+    bool has_begun = false, has_ended = false;
+
+    for (struct span line; span_split(&text, '\n', &line);) {
+        has_ended |= (span_skip(&line, "---") || span_skip(&line, "...")) && has_begun;
+        line = span_trim(line);
+        if (line.len > 0 && !span_starts(line, "#") && !span_starts(line, "%")) {
+            if (has_ended) {
+                return true;
+            }
+            has_begun = true;
+        }
+    }
+    return false;
+}
+
 static int read_patch(const char *path, struct buf *patch, struct err *e) {
     if (file_read(AT_FDCWD, path, patch, e) < 0) {
         return err_set(e, -EINVAL, "--kube-patch must name a file of up to %zu KiB: %s",
@@ -60,7 +77,10 @@ static int read_patch(const char *path, struct buf *patch, struct err *e) {
     }
     buf_consume(patch, span_starts(buf_span(patch), "\xef\xbb\xbf") ? 3 : 0);
     buf_truncate(patch, span_trim(buf_span(patch)).len > 0 ? patch->len : 0);
-    return 0;
+    return has_second_document(buf_span(patch))
+               ? err_set(e, -EINVAL, "--kube-patch: %s has several YAML documents. Merge them",
+                         path)
+               : 0;
 }
 
 int cluster_resolve(const struct settings *settings, struct buf *patch, struct cluster_spec *out,

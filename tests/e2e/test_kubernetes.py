@@ -17,13 +17,16 @@ on_cluster = on("kubernetes")
 
 STAY = "echo ready; read line"
 WALLS = "grep -E '^(Seccomp|NoNewPrivs|CapEff):' /proc/self/status"
-PATCH = """\ufeffmetadata:\r
+PATCH = """\ufeff# For evaluations.\r
+---\r
+metadata:\r
   labels: {team: evals}\r
 spec:\r
   containers:\r
     - name: sandbox\r
       env: [{name: FROM_PATCH, value: "$(unexpanded); 'x'"}]\r
       resources: {requests: {cpu: 10m}}\r
+---\r
 """
 
 
@@ -76,10 +79,12 @@ def hold_attachment(hutch):
         ("--kube-patch=missing.yaml", "No such file"),
         ("--kube-patch=large.yaml", "up to 32 KiB"),
         ("--kube-patch=utf16.yaml", "in UTF-8"),
+        ("--kube-patch=two.yaml", "several YAML documents"),
     ],
 )
 def test_what_a_pod_cannot_do_is_a_usage_error(hutch, option, words):
     hutch.write("large.yaml", "#" * 32769)
+    hutch.write("two.yaml", "metadata: {}\n---\nspec: {}\n")
     hutch.write("utf16.yaml", "spec: {}".encode("utf-16"))
     hutch.env |= {"HUTCH_IMAGE": BUSYBOX, "PATH": str(hutch.home)}
     outcome = hutch.run("--sandbox=kubernetes", option)
@@ -105,11 +110,21 @@ def test_a_missing_kubectl_is_named(hutch):
     assert "no kubectl in PATH" in refusal(hutch, "--sandbox=kubernetes")
 
 
-def test_a_context_with_no_login_is_named(hutch):
-    script = "#!/bin/sh\nprintf 'Please enter Username: '; echo 'error: EOF' >&2; exit 1\n"
-    hutch.write("bin/kubectl", script).chmod(0o755)
+RETRY = "printf 'Run: example login\\nE0102 15:04:05.000000 1 a.go:1] <\\n\\tnoise\\n >\\n' >&2; "
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        ("printf 'Please enter Username: '; echo 'error: EOF' >&2", "has no credentials. Log in"),
+        (RETRY * 5 + "echo 'error: no token' >&2", "cluster: Run: example login; no token\n"),
+    ],
+    ids=["none", "expired"],
+)
+def test_a_login_that_fails_is_named(hutch, script, words):
+    hutch.write("bin/kubectl", f"#!/bin/sh\n{script}; exit 1\n").chmod(0o755)
     hutch.env |= {"HUTCH_IMAGE": BUSYBOX, "PATH": str(hutch.project / "bin")}
-    assert "has no credentials. Log in" in refusal(hutch, "--sandbox=kubernetes")
+    assert words in refusal(hutch, "--sandbox=kubernetes")
 
 
 @on_cluster

@@ -102,14 +102,21 @@ static void add_complaints(const struct kubectl *call, struct buf *out) {
     SCOPED(buf) struct buf plain = BUF_INIT(ANSWER_MAX);
     SCOPED(buf) struct buf words = BUF_INIT(ANSWER_MAX);
     struct span rest, line;
+    bool has_logged = false;
 
     text_add_plain(&plain, span_of(complaints));
     for (rest = buf_span(&plain); span_split(&rest, '\n', &line);) {
+        bool goes_on_logging = has_logged && (span_starts(line, "\t") || span_is(line, " >"));
+
         line = span_trim(line);
+        span_skip(&line, "error: ");
         if (is_log_line(line) || span_starts(line, "Warning: ")) {
-            buf_clear(&words); /* it may be the rest of such a line, cut off at its start */
-        } else if (line.len > 0) {
-            span_skip(&line, "error: ");
+            /* Before the first may be the rest of one, cut off. Between them a login plugin speaks.
+             */
+            buf_truncate(&words, has_logged ? words.len : 0);
+            has_logged = true;
+        } else if (line.len > 0 && !goes_on_logging &&
+                   !memmem(buf_text(&words), words.len, line.ptr, line.len)) {
             buf_add_text(&words, words.len > 0 ? "; " : "");
             utf8_repair(&words, line);
         }

@@ -54,8 +54,10 @@ static int apply_patch(const struct kubernetes *kube, const struct launch *launc
     }
     if (kubectl_run(&kube->cluster, request, launch->cancel, out, e) < 0) {
         bool is_refused = e->code == -EREMOTEIO || e->code == KUBECTL_INVALID;
+        struct span words = span_of(e->msg);
+        span_skip(&words, "unable to parse \"\": ");
         return err_set(e, is_refused ? RUNTIME_MISUSED : e->code, "cannot apply --kube-patch: %s",
-                       e->msg);
+                       words.ptr);
     }
     return check_patched(kube->asked, *out, e) < 0
                ? err_set(e, RUNTIME_MISUSED, "--kube-patch %s", e->msg)
