@@ -1,7 +1,12 @@
 /* What only a caller in C can do to a vault. tests/oracle/test_snapshot.py has the rest. */
 #include "unit.h"
 
+#include <pthread.h>
+#include <sys/file.h>
+
+#include "base/cancel.h"
 #include "core/fd.h"
+#include "core/file.h"
 #include "core/mem.h"
 #include "core/removal.h"
 #include "snapshot/vault/tree.h"
@@ -103,12 +108,71 @@ TEST(test_others_see_only_what_is_flushed) {
     assert_string_equal(projects.items[0], vault_project(vault));
 }
 
+static size_t count_packs(void) {
+    SCOPED(dir) DIR *dir = fdopendir(openat(vault->packs.dir_fd, ".", O_RDONLY | O_CLOEXEC));
+    size_t count = 0;
+
+    for (const struct dirent *entry; (entry = dir_next(dir));) {
+        count += span_ends(span_of(entry->d_name), ".idx");
+    }
+    return count;
+}
+
+/* The threads that wait for a lock. One that waits for the disk is in another state. */
+static size_t count_sleepers(void) {
+    SCOPED(dir) DIR *dir = opendir("/proc/self/task");
+    size_t count = 0;
+
+    for (const struct dirent *entry; (entry = dir_next(dir));) {
+        SCOPED(mem) char *path = xasprintf("%s/stat", entry->d_name);
+        SCOPED(buf) struct buf stat = BUF_INIT(4 * KIB);
+        file_read(dirfd(dir), path, &stat, &e);
+        count += strstr(buf_text(&stat), ") S ") != NULL;
+    }
+    return count;
+}
+
+static void *flush(void *own) {
+    return vault_flush(own, &(struct err){0}) == 0 ? own : NULL;
+}
+
+/* While the folder is locked, a thread that has added its pack cannot go on to merge. */
+TEST(test_no_thread_adds_a_pack_while_another_is_yet_to_merge) {
+    struct vault *vaults[4];
+    pthread_t threads[COUNT(vaults)];
+    size_t before = count_packs();
+    struct oid id;
+
+    for (size_t i = 0; i < COUNT(vaults); i++) {
+        assert_int_equal(vault_open(vault_project(vault), VAULT_EXISTING, &vaults[i], &e), 0);
+        assert_int_equal(vault_write(vaults[i], (struct span){"abcd", i + 1}, &id, &e), 0);
+    }
+    assert_int_equal(flock(vault->packs.dir_fd, LOCK_EX), 0);
+    for (size_t i = 0; i < COUNT(vaults); i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, flush, vaults[i]), 0);
+    }
+    while (count_sleepers() < COUNT(vaults) || count_packs() == before) {
+        cancel_sleep(NULL, 1, &e);
+    }
+    size_t added = count_packs() - before;
+    flock(vault->packs.dir_fd, LOCK_UN);
+    for (size_t i = 0; i < COUNT(vaults); i++) {
+        void *flushed;
+        pthread_join(threads[i], &flushed);
+        vault_drop(&vaults[i]);
+        assert_non_null(flushed);
+    }
+    assert_int_equal(added, 1);
+    assert_int_equal(count_packs(), before + COUNT(vaults));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_paths_that_a_tree_may_hold),
         cmocka_unit_test(test_edits_keep_a_tree_whole),
         cmocka_unit_test(test_a_forged_tree_is_refused),
         cmocka_unit_test(test_others_see_only_what_is_flushed),
+        cmocka_unit_test(test_no_thread_adds_a_pack_while_another_is_yet_to_merge),
     };
     char home[] = "/tmp/hutch-test-XXXXXX";
 
