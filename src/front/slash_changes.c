@@ -73,7 +73,7 @@ static int run_diff(struct session *session, const char *text, struct slash_repl
         diff_add_summary(&view, &reply->text, e) < 0) {
         return e->code;
     }
-    if (!checkpoints_know_changes(&session->checkpoints)) {
+    if (!checkpoints_are_on(&session->checkpoints)) {
         buf_add_text(&reply->text, "Snapshots are off, so what has changed is not known.\n");
     } else if (reply->text.len == 0) {
         buf_printf(&reply->text, "This conversation has no changes%s.\n",

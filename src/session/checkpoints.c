@@ -368,8 +368,12 @@ int checkpoints_finish(struct checkpoints *checkpoints, const struct cancel *can
     return sum_up(checkpoints, r == 0 ? e : &later) < 0 ? e->code : r;
 }
 
-bool checkpoints_know_changes(const struct checkpoints *checkpoints) {
+bool checkpoints_are_on(const struct checkpoints *checkpoints) {
     return !checkpoints->is_refused && checkpoints->failure.code == 0;
+}
+
+bool checkpoints_know_changes(const struct checkpoints *checkpoints) {
+    return checkpoints_are_on(checkpoints) && !checkpoints->has_unsaved;
 }
 
 void checkpoints_drop(struct checkpoints *checkpoints) {

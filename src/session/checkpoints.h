@@ -93,7 +93,10 @@ int checkpoints_take_back(struct checkpoints *checkpoints, struct turn_place pla
  * a turn that is under way. */
 int checkpoints_finish(struct checkpoints *checkpoints, const struct cancel *cancel, struct err *e);
 
-/* False if snapshots were turned off, or failed, so that `changes` may lack some. */
+/* False if snapshots were turned off, or failed. */
+bool checkpoints_are_on(const struct checkpoints *checkpoints);
+
+/* False also if a copy's latest changes were not saved, so that `changes` may lack some. */
 bool checkpoints_know_changes(const struct checkpoints *checkpoints);
 
 /* Also prunes old snapshots, if that is due. */

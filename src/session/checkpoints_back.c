@@ -95,7 +95,7 @@ int checkpoints_take_back(struct checkpoints *checkpoints, struct turn_place pla
     size_t turn;
 
     result->kind = DEED_UNDO;
-    if (!force && !checkpoints_know_changes(checkpoints) &&
+    if (!force && !checkpoints_are_on(checkpoints) &&
         strcmp(checkpoints->project->mount, "rw") == 0) {
         return err_set(e, -ENOTSUP,
                        "snapshots are off, so the files cannot be restored. With --force the rest "
