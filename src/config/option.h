@@ -79,6 +79,11 @@ struct settings {
     bool project_holds_home; /* known only once a project's file has been read */
     bool is_derived;         /* by settings_derive() */
 
+    /* A batch lends these to its tasks. */
+    const char *found_url,
+        *found_provider;            /* where `model` was found, so that nobody looks again */
+    const char *foreign_folders[2]; /* real paths that no link may lead out of, or NULL */
+
     struct {
         char *text;       /* the value as it was given */
         char *source;     /* "--model", "HUTCH_MODEL", "PATH:LINE" or "default" */

@@ -41,6 +41,7 @@ struct errand {
     struct model_reply *reply;
     uint64_t room; /* 0 for no limit */
     bool has_shrunk;
+    bool is_denied; /* by the last refusal, if that was a lasting one */
 };
 
 static uint64_t lower(uint64_t a, uint64_t b) {
@@ -260,6 +261,7 @@ static int run_errand(struct errand *errand, const struct remedy *remedies[CONCE
         }
         if (r != REFUSAL_LASTING || !is_unheard || made == CONCESSIONS_MAX ||
             !(remedies[made++] = concede(errand, refusal))) {
+            errand->is_denied = refusal_is_general(attempt.response.status, refusal);
             return r;
         }
     }
@@ -301,7 +303,7 @@ static int client_complete(struct model *model, const struct model_request *requ
     for (size_t i = 0; r != REFUSAL_LASTING && i < CONCESSIONS_MAX && remedies[i]; i++) {
         notify(client->notifier, remedies[i]->kind, "%s", remedies[i]->news);
     }
-    return r;
+    return r == REFUSAL_LASTING && errand.is_denied ? e->code = MODEL_DENIED : r;
 }
 
 static void client_free(struct model *model) {
@@ -349,6 +351,10 @@ int client_open(const struct settings *settings, const struct notifier *notifier
     take_up_model(client);
     *out = &client->model;
     return 0;
+}
+
+const struct server *client_server(const struct model *model) {
+    return &((const struct client *)model)->server;
 }
 
 int client_list(struct model *model, struct menu *menu, const struct cancel *cancel,

@@ -16,7 +16,9 @@
 int client_open(const struct settings *settings, const struct notifier *notifier,
                 const struct cancel *cancel, struct model **out, struct err *e);
 
-/* These two take a model that client_open() gave. */
+/* These take a model that client_open() gave. */
+
+const struct server *client_server(const struct model *model);
 
 /* What its server offers. `menu` starts zeroed. */
 int client_list(struct model *model, struct menu *menu, const struct cancel *cancel, struct err *e);

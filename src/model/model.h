@@ -20,6 +20,9 @@
 /* The server wants a longer wait than is worth making. */
 #define MODEL_THROTTLED (-EDQUOT)
 
+/* The server would refuse any request: the key, the account, the URL or the model is wrong. */
+#define MODEL_DENIED (-EKEYREVOKED)
+
 struct usage {
     uint64_t requests, request_tokens, response_tokens;
     uint64_t cached_tokens; /* among the request's */

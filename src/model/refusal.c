@@ -10,17 +10,20 @@
 static const struct {
     const char *const *phrases;
     const char *advice;
+    bool is_general;
 } lasting[] = {
     {PHRASES("insufficient_quota", "exceeded your current quota", "insufficient balance",
              "credit balance", "insufficient credits", "API usage limits", "models-per-day"),
-     "Check the account's plan and billing"},
+     "Check the account's plan and billing", true},
+    {PHRASES("API key not valid", "API key expired", "pass a valid API key"), "Check the API key",
+     true},
     {PHRASES("does not support tools", "--jinja", "enable-auto-tool-choice", "support tool use"),
-     "hutch needs a model and a server that can call tools"},
+     "hutch needs a model and a server that can call tools", true},
     {PHRASES("jinja", "roles must alternate", "chat template", "system message must be at"),
      "The model's chat template refuses the conversation; try another model"},
     {PHRASES("image input", "failed to load image", "failed to process inputs: image"),
      "The model cannot see this image"},
-    {PHRASES("unexpected endpoint"), "Check --base-url; it usually ends in /v1"},
+    {PHRASES("unexpected endpoint"), "Check --base-url; it usually ends in /v1", true},
 };
 
 int64_t refusal_wait_ms(const char *body) {
@@ -42,14 +45,28 @@ static const char *lasting_advice(const char *body) {
     return NULL;
 }
 
+static bool blames_key(long status) {
+    return status == 401 || status == 403;
+}
+
+static bool blames_address(long status) {
+    return status == 404 || status == 405 || (status >= 300 && status < 400);
+}
+
+bool refusal_is_general(long status, const char *body) {
+    for (size_t i = 0; i < COUNT(lasting); i++) {
+        if (phrase_any(body, lasting[i].phrases)) {
+            return lasting[i].is_general;
+        }
+    }
+    return status == 402 || blames_key(status) || blames_address(status);
+}
+
 static const char *status_advice(long status, const struct server *server) {
-    if (status == 401 || status == 403) {
+    if (blames_key(status)) {
         return server->key ? "Check the API key" : server->provider->key_advice;
     }
-    if (status == 404 || status == 405 || (status >= 300 && status < 400)) {
-        return "Check --base-url, --provider and --model";
-    }
-    return NULL;
+    return blames_address(status) ? "Check --base-url, --provider and --model" : NULL;
 }
 
 /* The status that an error inside a stream would have had. */

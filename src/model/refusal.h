@@ -16,5 +16,8 @@
 int refusal_explain(const struct server *server, const char *url, long status, struct span body,
                     struct err *e);
 
+/* Whether a lasting refusal has nothing to do with what was asked. */
+bool refusal_is_general(long status, const char *body);
+
 /* The wait that an error asks for in words, as Gemini's do; 0 for none. */
 int64_t refusal_wait_ms(const char *body);

@@ -284,6 +284,11 @@ int server_choose(const struct settings *settings, struct http *http,
     const struct provider *provider = search.provider ? search.provider : giver;
     const char *name = NULL;
 
+    if (settings->found_url) {
+        aim(out, settings, provider_find(settings->found_provider), settings->found_url);
+        out->model = xstrdup(settings->model);
+        return 0;
+    }
     /* One provider's variable names no server for another. */
     if (!settings->base_url || (giver && giver != provider)) {
         if (discover(&search, out, &name, e) < 0) {

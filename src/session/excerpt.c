@@ -35,6 +35,16 @@ const char *excerpt_exposed_folder(const struct project *project, const char *pa
     return NULL;
 }
 
+static const char *find_bounds(const struct project *project, const char *link) {
+    const char *const *foreign = project->settings.foreign_folders;
+    const char *bounds = excerpt_exposed_folder(project, link);
+
+    for (size_t i = 0; !bounds && i < COUNT(project->settings.foreign_folders); i++) {
+        bounds = foreign[i] && path_within(link, foreign[i]) ? foreign[i] : NULL;
+    }
+    return bounds;
+}
+
 static void trail_drop(struct trail *trail) {
     buf_drop(&trail->real);
 }
@@ -67,7 +77,7 @@ static int follow(struct trail *trail, struct span path) {
         }
         if (len >= 0) {
             if (!trail->bounds) {
-                trail->bounds = excerpt_exposed_folder(trail->project, trail->real.ptr);
+                trail->bounds = find_bounds(trail->project, trail->real.ptr);
             }
             step_up(trail);
             int r = ++trail->links > LINKS_MAX ? -ELOOP
@@ -107,7 +117,8 @@ int excerpt_resolve(const struct project *project, const char *path, char **out,
         return err_set(e, -ELOOP,
                        "%s is reached through a link in %s, which anyone could have aimed "
                        "at your files. Name its real path",
-                       path, strcmp(trail.bounds, project->path) == 0 ? "the project" : "a volume");
+                       path,
+                       strcmp(trail.bounds, project->path) == 0 ? "the project" : trail.bounds);
     }
     if (copying_hides(project, real)) {
         return err_set(e, -EACCES, "%s is hidden by --hide, so the model may not read it", path);

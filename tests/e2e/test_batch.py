@@ -9,6 +9,7 @@ import pytest
 
 from lab.batch import obey, read_results, task_of, write_tasks
 from lab.marks import on_both, slow
+from lab.model import ModelServer
 from lab.replies import bash, calls, http_error, plain_json, say, stall
 from lab.tmux import Tmux
 from lab.wait import PATIENCE_S, eventually
@@ -96,19 +97,6 @@ def test_no_more_than_j_run_and_threads_share_nothing_by_accident(hutch, batch):
     ]
 
 
-@slow
-def test_many_tasks_at_once_fit_the_open_files_that_they_ask_for(batch):
-    """Each holds every pack of the snapshots open, so those must not pile up."""
-    limit = 32 + 48 * 80
-    outcome = batch(
-        [f"echo {n} > made" for n in range(100)],
-        *("-j", "80", "--attempts", "1"),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
-    )
-    assert outcome.code == 0, outcome.err
-    assert all(each["patch"].endswith(f"+{n}\n") for n, each in by_id(outcome).items())
-
-
 def test_a_patch_applies_whatever_the_files_hold(hutch, batch):
     hutch.write("latin.txt", b"caf\xe9\nsame\n")
     hutch.write("crlf.txt", b"one\r\ntwo\r\n")
@@ -164,6 +152,50 @@ def test_a_failed_task_stops_no_other_and_is_not_tried_again(hutch, batch):
     assert {n: (each["status"], each["attempts"]) for n, each in by_id(outcome).items()} == {
         n: (status, 1) for n, status in enumerate(statuses)
     }
+    assert not any(each["retryable"] for each in outcome.events)
+
+
+def test_a_wrong_key_stops_the_batch_early_and_finishes_no_task(hutch, batch):
+    denials = [
+        http_error(401, "bad key"),
+        http_error(402, "pay"),
+        http_error(404, "no such model"),
+        http_error(400, "Your credit balance is too low"),
+        http_error(400, "API key not valid. Please pass a valid API key."),
+        http_error(429, "You exceeded your current quota"),
+        http_error(429, "come back tomorrow", retry_after="86400"),
+    ]
+    hutch.model.script(denials[0], http_error(400, "its own"), *denials, then=denials[0])
+    out = hutch.root / "out"
+    command = (["true"] * 13, "--out", out, "--mount", "none", "--no-store")
+    first = batch(*command)
+
+    assert first.code == 1
+    assert [each["retryable"] for each in read_results(out)] == [True, False] + [True] * 10
+    assert "10 failures in a row. The last: " in first.err and "the same command" in first.err
+
+    hutch.model.script(then=say("Done."))
+    batch(*command)
+    later = [(each["id"], each["status"]) for each in read_results(out)[12:]]
+    assert later == [(n, "done") for n in (12, 0, *range(2, 12))]
+
+
+@pytest.mark.empty_network
+def test_tasks_stay_with_the_server_that_was_found_even_if_it_falters(hutch, batch):
+    hutch.unset("HUTCH_BASE_URL", "HUTCH_MODEL")
+    hutch.env |= {
+        "ANTHROPIC_API_KEY": "paid",
+        "ANTHROPIC_BASE_URL": f"http://{hutch.model.address}",
+    }
+    with ModelServer(1234) as local:
+
+        def unload():
+            local.models = []
+            return say("Done.")
+
+        local.script(then=unload)
+        outcome = batch(["true"] * 2)
+    assert (outcome.code, len(local.requests), hutch.model.requests) == (0, 2, [])
 
 
 def test_a_task_whose_sandboxes_keep_dying_starts_again(hutch, batch):
@@ -187,6 +219,18 @@ def test_attempts_are_bounded(hutch, batch):
         2,
         1,
     )
+    assert outcome.json["retryable"]
+
+
+def test_changes_that_could_not_be_saved_give_no_patch(hutch, batch):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**23, 2**23))
+
+    fill = "for f in a b c; do head -c 3000000 /dev/urandom > $f; done"
+    result = batch([fill], "--attempts", "1", preexec_fn=limit_file_size).json
+    assert (result["status"], result["retryable"]) == ("store_error", True)
+    assert (result["changes_known"], result["patch"]) == (False, None)
 
 
 def test_a_429_holds_back_every_task_for_as_long_as_it_asks(hutch, batch):

@@ -1,5 +1,6 @@
 """hutch batch: the file of tasks, what its lines may set, and the file of --out."""
 
+import hashlib
 import json
 import resource
 import signal
@@ -35,6 +36,7 @@ def test_every_bad_line_is_named_before_anything_starts(hutch):
         ('{"id": "1", "task": "x"}', "on line 1 already"),
         ('{"id": 1.0, "task": "x"}', "on line 1 already"),
         ('{"id": 2, "task": "x"', "not a JSON object"),
+        ('{"id": 2, "task": "x"}\r{"id": 3, "task": "x"}', "CR alone"),
         ('[{"id": 3, "task": "x"}]', "jq -c"),
         ('"words"', "not a JSON object"),
         ('{"task": "x"}', 'no "id"'),
@@ -107,6 +109,20 @@ def test_a_line_cannot_reach_the_hosts_other_files(hutch):
     assert [words.partition(":")[0].split()[0] for words in said.values()] == [
         f'"{next(iter(each))}"' for each in wishes
     ]
+
+
+def test_a_link_among_a_lines_skills_cannot_lead_to_the_hosts_other_files(hutch):
+    skill = hutch.write(hutch.root / "home/own/SKILL.md", "---\nname: own\ndescription: x\n---\n")
+    beside = hutch.mkdir(hutch.root / "tasks/shelf")
+    for shelf in (beside, hutch.mkdir("shelf")):
+        (shelf / "own").symlink_to(skill.parent)
+    hutch.mkdir("part")
+    hutch.model.script(then=say("Done."))
+    wishes = [{"skills": str(beside)}, {"skills": "shelf", "working-dir": "part"}]
+    lines = [{"id": n, "task": "x", **each} for n, each in enumerate(wishes)]
+
+    first, second = hutch("batch", write_tasks(hutch, lines)).events
+    assert "through a link" in first["notices"][0] and "through a link" in second["notices"][0]
 
 
 @pytest.mark.parametrize(
@@ -259,6 +275,20 @@ def test_a_failed_task_is_finished_until_a_retry_is_asked_for(hutch):
     assert codes == [1, 1, 0, 0]
     results = [(each["id"], each["status"]) for each in read_results(out)]
     assert results == [(0, "done"), (1, "model_error"), (1, "done")]
+
+
+def test_a_line_that_has_changed_since_its_result_is_named(hutch):
+    """The digest is a stored format, so it is spelled out."""
+    digest = hashlib.sha1('{"check":"é","task":"x"}'.encode()).hexdigest()[:16]
+    results = [{"id": n, "status": "done", "digest": digest} for n in range(2)]
+    out = write_tasks(hutch, results, hutch.root / "out")
+    same = {"task": "x", "check": "é"}
+    lines = [{**same, "id": "0"}, {"id": 1, "task": "x"}, {**same, "id": 2}]
+    hutch.model.script(http_error(400, "no"))
+
+    outcome = hutch("batch", write_tasks(hutch, lines), "--out", out)
+    assert "1 of those changed after getting a result, first on line 2" in outcome.err
+    assert [(each["id"], each["digest"]) for each in read_results(out)[2:]] == [(2, digest)]
 
 
 def test_an_out_with_no_room_stops_the_batch_and_keeps_only_whole_lines(hutch):

@@ -13,7 +13,9 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "front/batch/shift.h"
+#include "model/client.h"
 #include "session/session.h"
+#include "snapshot/vault/object.h"
 
 #define EXIT_SOME_FAILED 1
 #define AT_A_TIME_MAX 10000
@@ -32,6 +34,7 @@ struct batch {
     struct board board;
     struct cancel cancel;
     const char *path;
+    char *found_url;
     struct tasks tasks;
     struct leeway leeway;
     struct results results;
@@ -41,6 +44,7 @@ static void batch_drop(struct batch *batch) {
     results_drop(&batch->results);
     leeway_drop(&batch->leeway);
     tasks_drop(&batch->tasks);
+    free(batch->found_url);
     board_drop(&batch->board);
     settings_drop(&batch->settings);
 }
@@ -146,17 +150,26 @@ static void hear_rehearsal(void *board, const struct event *event) {
     board_hear(board, NULL, false, event);
 }
 
-/* A dry run of the batch's own settings, so that a fault in them is told once. Gives the name of a
- * model that it has looked for, to free. */
-static enum status rehearse(struct batch *batch, char **model, struct err *e) {
+/* A model that was looked for is every task's, whatever servers come and go. Otherwise a local one
+ * that is down for a moment would send the tasks to any provider whose key is set. */
+static int keep_model(struct batch *batch, const struct server *server, struct err *e) {
+    batch->settings.found_url = batch->found_url = server_url(server, server->provider->path);
+    batch->settings.found_provider = server->provider->name;
+    return option_set(OPTION_OF(model), &batch->settings, server->model, "default", e);
+}
+
+/* A dry run of the batch's own settings, so that a fault in them is told once. */
+static enum status rehearse(struct batch *batch, struct err *e) {
     SCOPED(settings) struct settings settings = settings_derive(&batch->settings);
     SCOPED(session) struct session session = {0};
     struct event_sink sink = {hear_rehearsal, &batch->board};
 
     settings.dry_run = true;
     enum status status = session_open(&session, &settings, sink, &batch->cancel, e);
-    *model = session.agent.model ? xstrdup(session.agent.model->name) : NULL;
-    return status;
+    return status == STATUS_DONE && session.agent.model &&
+                   keep_model(batch, client_server(session.agent.model), e) < 0
+               ? STATUS_USAGE_ERROR
+               : status;
 }
 
 /* Lines tend to have the same options, so `passed` holds the sets that need no second look. */
@@ -266,27 +279,41 @@ static enum status prepare(struct batch *batch, const struct flags *flags, struc
     if (load_settings(batch, flags, e) < 0 || read_tasks(batch, e) < 0) {
         return status_of_failure(e->code, STATUS_USAGE_ERROR);
     }
-    /* The model that is found is every task's, whatever servers come and go. */
-    SCOPED(mem) char *model = NULL;
-    enum status status = rehearse(batch, &model, e);
-    if (status == STATUS_DONE &&
-        ((model && option_set(OPTION_OF(model), &batch->settings, model, "default", e) < 0) ||
-         check_tasks(batch, e) < 0 ||
-         make_room(MIN(batch->settings.jobs, batch->tasks.count), e) < 0 ||
-         open_results(batch, e) < 0)) {
+    enum status status = rehearse(batch, e);
+    if (status == STATUS_DONE && (sha1_load(e) < 0 || check_tasks(batch, e) < 0 ||
+                                  make_room(MIN(batch->settings.jobs, batch->tasks.count), e) < 0 ||
+                                  open_results(batch, e) < 0)) {
         return status_of_failure(e->code, STATUS_USAGE_ERROR);
     }
     return status;
 }
 
-/* Afterwards, the tasks that are to run have no past. */
+static void tell_of_edits(struct batch *batch) {
+    const struct task *first = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < batch->tasks.count; i++) {
+        const struct task *task = &batch->tasks.items[i];
+        if (task->is_edited && task_is_finished(task) && count++ == 0) {
+            first = task;
+        }
+    }
+    if (first) {
+        board_say(&batch->board, STYLE_ERROR, NULL,
+                  "%zu of those changed after getting a result, first on line %u. To run one "
+                  "again, give it a new id or remove its result",
+                  count, first->number);
+    }
+}
+
+/* Afterwards, the tasks that are to run are not finished. */
 static struct score count_past(struct batch *batch) {
     struct score score = {batch->tasks.count};
 
     for (size_t i = 0; i < batch->tasks.count; i++) {
         enum task_past *past = &batch->tasks.items[i].past;
         if (*past == TASK_FAILED && batch->settings.retries_failed) {
-            *past = TASK_NEW;
+            *past = TASK_RETRYABLE;
         }
         score.done += *past == TASK_DONE;
         score.failed += *past == TASK_FAILED;
@@ -297,6 +324,7 @@ static struct score count_past(struct batch *batch) {
         board_say(&batch->board, STYLE_DIM, NULL, "skipping what %s has: %zu done, %zu failed%s",
                   batch->settings.out, score.done, score.failed,
                   score.failed > 0 ? ". To run those again: --retry-failed" : "");
+        tell_of_edits(batch);
     }
     return score;
 }
@@ -313,7 +341,12 @@ static int run_tasks(struct batch *batch, struct score score) {
     if (r < 0) {
         board_say(&batch->board, STYLE_ERROR, NULL, "%s", e.msg);
     }
-    if (batch->settings.out && score.done + score.failed < score.total) {
+    if (batch->settings.out && score.retryable > 0) {
+        board_say(&batch->board, STYLE_PLAIN, NULL,
+                  "%zu failed through no fault of the task. Once the cause is mended, the same "
+                  "command runs those again%s",
+                  score.retryable, score.done + score.failed < score.total ? ", and the rest" : "");
+    } else if (batch->settings.out && score.done + score.failed < score.total) {
         board_say(&batch->board, STYLE_DIM, NULL, "to go on, run the same command again");
     }
     if (r > 0 || r == -EPIPE) {

@@ -53,9 +53,8 @@ static int64_t estimate_ms(const struct score *score, int64_t now_ms) {
     return MAX(work_ms / (int64_t)MIN(score->jobs, left), 1);
 }
 
-void score_describe(const struct score *score, int64_t now_ms, struct buf *out) {
+static void add_totals(struct buf *out, const struct score *score) {
     size_t waiting = score->total - score->done - score->failed - score->running;
-    int64_t left_ms = estimate_ms(score, now_ms);
 
     buf_printf(out, "%zu done, %zu running, %zu failed, ", score->done, score->running,
                score->failed);
@@ -63,6 +62,12 @@ void score_describe(const struct score *score, int64_t now_ms, struct buf *out) 
         buf_printf(out, "%zu waiting, ", waiting);
     }
     add_tokens(out, score->tokens);
+}
+
+void score_describe(const struct score *score, int64_t now_ms, struct buf *out) {
+    int64_t left_ms = estimate_ms(score, now_ms);
+
+    add_totals(out, score);
     if (left_ms >= 0) {
         buf_add_text(out, ", ");
         add_duration(out, left_ms);
@@ -77,8 +82,10 @@ static void describe(const struct board *board, struct buf *out) {
         buf_add_text(out, "rate limit, ");
         add_duration(out, board->pause_ms);
         buf_add_text(out, ": ");
+        add_totals(out, &board->score); /* 80 columns have no room for the time left too */
+    } else {
+        score_describe(&board->score, clock_now_ms(), out);
     }
-    score_describe(&board->score, clock_now_ms(), out);
 }
 
 /* The bar takes what room the words leave. */
@@ -215,11 +222,12 @@ static void count_outcome(struct board *board, const char *id, int64_t took_ms,
 }
 
 void board_end_task(struct board *board, const char *id, int64_t began_ms,
-                    const struct outcome *outcome) {
+                    const struct outcome *outcome, bool is_retryable) {
     pthread_mutex_lock(&board->lock);
     board->score.running--;
     board->score.starts_ms -= began_ms;
     if (outcome) {
+        board->score.retryable += is_retryable;
         count_outcome(board, id, clock_now_ms() - began_ms, outcome);
     }
     pthread_mutex_unlock(&board->lock);

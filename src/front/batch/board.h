@@ -13,7 +13,8 @@
 
 struct score {
     size_t total, done, failed, running;
-    size_t earlier; /* of the done and the failed, by another run */
+    size_t earlier;   /* of the done and the failed, by another run */
+    size_t retryable; /* of the failed, by this one */
     uint64_t tokens;
     int64_t busy_ms;   /* the sum over the tasks that this run has ended */
     int64_t starts_ms; /* the sum of the moments at which the running ones began */
@@ -45,7 +46,7 @@ void board_start(struct board *board, struct score score);
 /* Returns the moment, to be given back at the end. With no outcome, the task was given up. */
 int64_t board_begin_task(struct board *board);
 void board_end_task(struct board *board, const char *id, int64_t began_ms,
-                    const struct outcome *outcome);
+                    const struct outcome *outcome, bool is_retryable);
 
 /* Writes to stdout, which may be the same terminal. Returns 0 or a negative errno. */
 int board_print(struct board *board, struct span line);

@@ -55,6 +55,17 @@ static struct span content_of(struct span line) {
     return span_trim(line);
 }
 
+static bool is_edited(const struct task *task, const json_t *result) {
+    SCOPED(json) json_t *line = NULL;
+
+    if (!json_is_string(json_object_get(result, "digest")) ||
+        json_parse(task->line, &line, &(struct err){0}) < 0) {
+        return false;
+    }
+    SCOPED(mem) char *digest = task_digest(line);
+    return !span_is(json_get_span(result, "digest"), digest);
+}
+
 static int take_result(struct reading *reading, const json_t *result, struct err *e) {
     const json_t *id = json_object_get(result, "id");
     enum status status;
@@ -68,7 +79,11 @@ static int take_result(struct reading *reading, const json_t *result, struct err
     }
     struct task *task = tasks_find(reading->tasks, id);
     if (task) {
-        task->past = status == STATUS_DONE ? TASK_DONE : TASK_FAILED;
+        bool is_retryable = json_is_true(json_object_get(result, "retryable"));
+        task->past = status == STATUS_DONE ? TASK_DONE
+                     : is_retryable        ? TASK_RETRYABLE
+                                           : TASK_FAILED;
+        task->is_edited = is_edited(task, result);
     }
     reading->has_result = true;
     return 0;

@@ -14,13 +14,19 @@
 /* One wish to stop can arrive as two signals: timeout(1) sends to the process and to its group. */
 #define SAME_SIGNAL_MS 1000
 
+/* So many retryable results in a row, and the rest would only fail too. */
+#define STREAK_MAX 10
+
 struct shift {
     const struct shift_plan *plan;
     struct workshop workshop;
     int left_fd; /* an eventfd, for each thread that ends */
 
     pthread_mutex_t queue_lock;
-    size_t next;
+    size_t next;      /* goes through the tasks twice */
+    size_t streak;    /* stays once it is STREAK_MAX */
+    struct err cause; /* of its last failure */
+    bool has_held_back;
 
     pthread_mutex_t output_lock;
     struct err failure;
@@ -32,6 +38,7 @@ struct shift {
     int64_t signalled_ms;
 };
 
+/* New tasks go first, so that those that always fail cannot keep them from ever starting. */
 static const struct task *take_task(struct shift *shift) {
     const struct tasks *tasks = shift->plan->tasks;
     const struct task *task = NULL;
@@ -41,11 +48,25 @@ static const struct task *take_task(struct shift *shift) {
         return NULL;
     }
     pthread_mutex_lock(&shift->queue_lock);
-    for (; !task && shift->next < tasks->count; shift->next++) {
-        task = tasks->items[shift->next].past == TASK_NEW ? &tasks->items[shift->next] : NULL;
+    for (; !task && shift->next < 2 * tasks->count; shift->next++) {
+        const struct task *each = &tasks->items[shift->next % tasks->count];
+        task = each->past == (shift->next < tasks->count ? TASK_NEW : TASK_RETRYABLE) ? each : NULL;
+    }
+    if (task && shift->streak == STREAK_MAX) {
+        shift->has_held_back = true;
+        task = NULL;
     }
     pthread_mutex_unlock(&shift->queue_lock);
     return task;
+}
+
+static void count_streak(struct shift *shift, const struct outcome *outcome) {
+    pthread_mutex_lock(&shift->queue_lock);
+    if (shift->streak < STREAK_MAX) {
+        shift->streak = stint_is_retryable(outcome) ? shift->streak + 1 : 0;
+        shift->cause = outcome->error;
+    }
+    pthread_mutex_unlock(&shift->queue_lock);
 }
 
 /* Work whose result cannot be kept is only a cost. */
@@ -90,7 +111,9 @@ static void do_task(struct shift *shift, const struct task *task) {
     if (r < 0) {
         give_up(shift, &e);
     }
-    board_end_task(shift->plan->board, id, began_ms, result && r == 0 ? &outcome : NULL);
+    count_streak(shift, &outcome);
+    board_end_task(shift->plan->board, id, began_ms, result && r == 0 ? &outcome : NULL,
+                   stint_is_retryable(&outcome));
 }
 
 static void *work(void *context) {
@@ -193,5 +216,10 @@ int shift_run(const struct shift_plan *plan, struct err *e) {
         pthread_join(threads[i], NULL);
     }
     *e = shift.failure;
+    if (e->code == 0 && shift.signal_number == 0 && shift.has_held_back) {
+        return err_set(e, -ECONNABORTED,
+                       "started no more tasks after %d failures in a row. The last: %s", STREAK_MAX,
+                       shift.cause.msg);
+    }
     return e->code < 0 ? e->code : shift.signal_number;
 }

@@ -8,7 +8,7 @@
 
 struct shift_plan {
     const struct leeway *leeway;
-    const struct tasks *tasks; /* those with no past are run */
+    const struct tasks *tasks; /* those that are not finished are run */
     size_t jobs;
     struct results *results; /* NULL for stdout */
     struct board *board;
@@ -16,5 +16,6 @@ struct shift_plan {
 };
 
 /* Returns once every sandbox is gone: with 0, or the signal that stopped it. It fails, and stops
- * too, if a result cannot be written. A later signal ends the process at once. */
+ * too, if a result cannot be written, or if task after task fails for a cause outside it. A later
+ * signal ends the process at once. */
 int shift_run(const struct shift_plan *plan, struct err *e);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/eventfd.h>
 
+#include "core/mem.h"
 #include "front/batch/results.h"
 #include "front/headless.h"
 #include "front/report.h"
@@ -79,6 +80,16 @@ static bool is_mishap(const struct outcome *outcome) {
     }
 }
 
+/* To ask again at once would not help with these, but a new key or a later day may. Before the
+ * first turn, the server was only asked which models it has. */
+bool stint_is_retryable(const struct outcome *outcome) {
+    int code = outcome->error.code;
+
+    return is_mishap(outcome) || (outcome->status == STATUS_MODEL_ERROR &&
+                                  (code == MODEL_DENIED || code == MODEL_THROTTLED ||
+                                   code == -EPROTO || outcome->turns == 0));
+}
+
 /* With --mount rw, a second attempt would not start where the first did. */
 static bool may_try_again(const struct stint *stint, const struct settings *settings,
                           const struct outcome *outcome) {
@@ -118,6 +129,9 @@ static json_t *report(const struct stint *stint, const struct session *session,
 
     json_object_update_new(result,
                            report_result(session, outcome, clock_now_ms() - stint->began_ms));
+    SCOPED(mem) char *digest = task_digest(stint->line);
+    json_object_set_new(result, "digest", json_string(digest));
+    json_object_set_new(result, "retryable", json_boolean(stint_is_retryable(outcome)));
     json_object_set_new(result, "attempts", json_integer((json_int_t)stint->attempts));
     json_object_set(result, "notices", stint->notices);
     json_object_set_new(result, "patch", report_patch(stint, &session->checkpoints));

@@ -25,3 +25,6 @@ int stint_check(const struct leeway *leeway, const json_t *line, const struct ca
  */
 json_t *stint_run(const struct workshop *workshop, const json_t *line, const char *id,
                   struct outcome *outcome);
+
+/* Whether it failed for a cause outside the task, so that its result says nothing of the task. */
+bool stint_is_retryable(const struct outcome *outcome);

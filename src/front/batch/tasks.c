@@ -3,7 +3,9 @@
 #include "core/mem.h"
 #include "core/utf8.h"
 #include "front/headless.h"
+#include "snapshot/vault/object.h"
 
+#define DIGEST_DIGITS 16
 #define EXAMPLE "{\"id\": 1, \"task\": \"fix the tests\"}"
 
 void tasks_drop(struct tasks *tasks) {
@@ -27,6 +29,17 @@ char *task_id_name(const json_t *id) {
     }
     size_t len = json_string_length(id);
     return len > 0 && len <= TASK_ID_MAX ? task_text_of(id) : NULL;
+}
+
+char *task_digest(const json_t *object) {
+    SCOPED(json) json_t *rest = json_copy((json_t *)object);
+    char digits[OID_TEXT_SIZE];
+
+    json_object_del(rest, "id");
+    SCOPED(mem) char *text = json_dumps(rest, JSON_COMPACT | JSON_SORT_KEYS);
+    struct oid sum = sha1_of(span_of(text));
+    oid_format(&sum, digits);
+    return xmemdup(digits, DIGEST_DIGITS);
 }
 
 static struct task *find_named(const struct tasks *tasks, const char *name) {
@@ -56,6 +69,10 @@ static int parse(struct span line, json_t **out, struct err *e) {
     }
     if (!*out && json_error_code(&error) == json_error_numeric_overflow) {
         return err_set(e, -EINVAL, "%s; put it in quotes", error.text);
+    }
+    if (!*out && memmem(line.ptr, line.len, "}\r{", 3)) {
+        return err_set(e, -EINVAL,
+                       "its tasks are parted by CR alone; convert the file with: tr '\\r' '\\n'");
     }
     if (!*out && (json_parse(line, out, e) < 0 || !json_is_object(*out))) {
         return err_set(e, -EINVAL, "not a JSON object (%s). Write each task on one line, as %s",

@@ -14,6 +14,7 @@
 
 enum task_past {
     TASK_NEW,
+    TASK_RETRYABLE,
     TASK_DONE,
     TASK_FAILED,
 };
@@ -22,7 +23,12 @@ struct task {
     struct span line;
     unsigned number;     /* of that line */
     enum task_past past; /* by its latest result in --out */
+    bool is_edited;      /* since that result */
 };
+
+static inline bool task_is_finished(const struct task *task) {
+    return task->past == TASK_DONE || task->past == TASK_FAILED;
+}
 
 struct tasks {
     struct buf text;
@@ -43,6 +49,10 @@ struct task *tasks_find(const struct tasks *tasks, const json_t *id);
 
 /* An id as text, to free: 7, 7.0 and "7" are all 7. NULL for what is no id. */
 char *task_id_name(const json_t *id);
+
+/* Stands for all of a line's object but its id, however that is laid out. To free. Results keep it,
+ * so it must never be made another way. Needs sha1_load(). */
+char *task_digest(const json_t *object);
 
 /* A string to free. NULL for any other value, and for a string with a NUL. */
 char *task_text_of(const json_t *value);
