@@ -251,6 +251,8 @@ int assembly_finish(struct assembly *assembly, struct message *out, struct err *
         }
     }
     out->reasoning = assembly->reasoning.len > 0 ? buf_take(&assembly->reasoning) : NULL;
-    out->echo = json_object_size(assembly->echo) > 0 ? json_take(&assembly->echo) : NULL;
+    if (json_object_size(assembly->echo) > 0 && is_portable(assembly->echo, 0)) {
+        out->echo = json_take(&assembly->echo);
+    }
     return 0;
 }

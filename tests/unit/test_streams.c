@@ -4,6 +4,7 @@
 #include "unit.h"
 
 #include "base/http1.h"
+#include "model/assembly.h"
 #include "model/sse.h"
 
 /* Returns what the last call did, with "STATUS:BODY" in `out`. */
@@ -113,12 +114,76 @@ TEST(an_endless_event_is_refused) {
     assert_int_equal(fed, SSE_EVENT_MAX + sizeof block);
 }
 
+static void ignore_stream(void *context, enum stream_part part, struct span text) {
+    (void)context, (void)part, (void)text;
+}
+
+static const struct model_request request = {.stream = ignore_stream};
+
+TEST(a_reply_may_have_only_so_many_calls) {
+    SCOPED(assembly) struct assembly assembly = ASSEMBLY_INIT(&request);
+    struct err e;
+
+    for (json_int_t i = 0; i < ASSEMBLY_CALLS_MAX + 9; i++) {
+        assembly_add_call(&assembly, &(struct call_piece){i, "", "bash"});
+        assert_int_equal(assembly_check(&assembly, &e), i < ASSEMBLY_CALLS_MAX ? 0 : -EMSGSIZE);
+    }
+    assert_int_equal(assembly.call_count, ASSEMBLY_CALLS_MAX + 1);
+}
+
+TEST(all_parts_of_a_reply_count_towards_one_limit) {
+    static char block[MIB];
+    SCOPED(assembly) struct assembly assembly = ASSEMBLY_INIT(&request);
+    struct span text = {memset(block, 'x', sizeof block), sizeof block};
+    SCOPED(json) json_t *arguments = json_text(text);
+    struct err e;
+
+    assembly_add_text(&assembly, text);
+    assembly_add_reasoning(&assembly, text);
+    assembly_extend(&assembly, assembly.echo, "signature", text);
+    for (size_t used = 3 * MIB; used < ASSEMBLY_BYTES_MAX; used += MIB) {
+        assembly_add_call(&assembly, &(struct call_piece){0, "", "", arguments});
+    }
+    assert_int_equal(assembly_check(&assembly, &e), 0);
+    assembly_add_text(&assembly, span_of("x"));
+    assert_int_equal(assembly_check(&assembly, &e), -EMSGSIZE);
+}
+
+TEST(an_echo_is_kept_only_if_it_can_be_read_back) {
+    static const struct {
+        const char *name, *innermost;
+        size_t depth;
+        bool is_kept;
+    } rows[] = {
+        {"ordinary", "1e308", 9, true},
+        {"a number that is rounded out of range", "1.7976931348623157e308", 1, false},
+        {"nested to the parser's limit", "1", 2047, false},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        SCOPED(assembly) struct assembly assembly = ASSEMBLY_INIT(&request);
+        json_t *extra = json_loads(rows[i].innermost, JSON_DECODE_ANY, NULL);
+        struct message message;
+
+        for (size_t depth = 0; depth < rows[i].depth; depth++) {
+            extra = json_pack("[o]", extra);
+        }
+        json_object_set_new(assembly.echo, "extra_content", extra);
+        assembly.ending = ENDING_WHOLE;
+        assert_int_equal(assembly_finish(&assembly, &message, &(struct err){0}), 0);
+        expect_number(rows[i].name, message.echo != NULL, rows[i].is_kept);
+        message_drop(&message);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(http_responses),
         cmocka_unit_test(an_endless_head_is_refused),
         cmocka_unit_test(server_sent_events),
         cmocka_unit_test(an_endless_event_is_refused),
+        cmocka_unit_test(a_reply_may_have_only_so_many_calls),
+        cmocka_unit_test(all_parts_of_a_reply_count_towards_one_limit),
+        cmocka_unit_test(an_echo_is_kept_only_if_it_can_be_read_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
