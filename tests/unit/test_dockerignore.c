@@ -58,6 +58,8 @@ static void test_an_excluded_folder_is_entered_only_for_an_exception(void **stat
         {"one beside", "a\n!a/b/c", "a/x", false},
         {"one by a wildcard", "a\n!*/keep", "a", true},
         {"one at any depth", "a\n!**/keep", "a/b/c", true},
+        {"one whose slash is escaped", "a\n!a\\/b", "a", true},
+        {"one with a slash in a class", "a\n![/a]/b", "a", true},
     };
     (void)state;
     check(rows, COUNT(rows), dockerignore_may_reach_into);

@@ -56,12 +56,17 @@ bool dockerignore_excludes(const struct strv *rules, const char *path) {
     return false;
 }
 
+/* Whether the slash after `part` may be escaped or in a class. */
+static bool may_be_cut(struct span part) {
+    return span_ends(part, "\\") || memchr(part.ptr, '[', part.len);
+}
+
 static bool leads_into(struct span pattern, struct span folder) {
     for (struct span wanted, name; span_split(&folder, '/', &name);) {
         if (!span_split(&pattern, '/', &wanted)) {
             return false;
         }
-        if (span_is(wanted, "**")) {
+        if (span_is(wanted, "**") || (pattern.len > 0 && may_be_cut(wanted))) {
             return true;
         }
         if (!glob_match_plain(wanted, name, GLOB_UNIT_CHARACTER)) {
