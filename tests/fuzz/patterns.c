@@ -83,9 +83,10 @@ static void check_as_dockerignore(struct span text, const char *path) {
     SCOPED(strv) struct strv rules = {0};
     const char *slash = strchr(path, '/');
     SCOPED(mem) char *folder = xmemdup(path, slash ? (size_t)(slash - path) : 0);
+    bool is_plain = *folder && !strstr(path, "//") && !span_ends(span_of(path), "/");
 
     dockerignore_parse(text, &rules);
-    if (*folder && dockerignore_excludes(&rules, folder) && !dockerignore_excludes(&rules, path)) {
+    if (is_plain && dockerignore_excludes(&rules, folder) && !dockerignore_excludes(&rules, path)) {
         CHECK(dockerignore_may_reach_into(&rules, folder));
     }
 }

@@ -168,6 +168,20 @@ TEST(an_item_over_the_limit_is_refused_at_its_length) {
     assert_int_equal(unpack((struct span)BYTES("\0\x10\0\0"), 4, ".", "", 0), -EPROTO);
 }
 
+TEST(folders_are_made_only_as_deep_as_a_walk_goes) {
+    SCOPED(buf) struct buf path = BUF_INIT(PARCEL_PATH_MAX);
+
+    for (size_t depth = 0; depth < WALK_DEPTH_MAX; depth++) {
+        buf_add_text(&path, "a/");
+    }
+    buf_add_text(&path, "b");
+    struct parcel_item file[] = {FILE_OF(path.ptr, "x"), {0}};
+    assert_int_equal(unpack_items(file, ".", "", UNPACK_MAKES_PARENTS), 0);
+    buf_add_text(&path, "c/d");
+    file->path = path.ptr;
+    assert_int_equal(unpack_items(file, ".", "", UNPACK_MAKES_PARENTS), -ENAMETOOLONG);
+}
+
 TEST(the_top_goes_where_cp_puts_it) {
     struct parcel_item file[] = {FILE_OF("", "x"), {0}};
 
@@ -199,6 +213,7 @@ int main(void) {
         IN_FOLDER(a_special_file_is_named_and_never_opened),
         IN_FOLDER(hostile_items_change_nothing_outside),
         IN_FOLDER(an_item_over_the_limit_is_refused_at_its_length),
+        IN_FOLDER(folders_are_made_only_as_deep_as_a_walk_goes),
         IN_FOLDER(the_top_goes_where_cp_puts_it),
         IN_FOLDER(a_removal_spares_a_folder_that_holds_more),
     };

@@ -1,8 +1,10 @@
 #include "unit.h"
 
+#include "gate/spec.h"
 #include "keeper/flow.h"
 #include "runtime/docker/demux.h"
 #include "wire/message.h"
+#include "wire/network.h"
 
 TEST(frames_are_checked_before_they_are_believed) {
     static const struct {
@@ -144,12 +146,31 @@ TEST(a_container_s_streams_are_told_apart_however_they_are_split) {
     }
 }
 
+TEST(no_count_passes_the_array_that_it_is_for) {
+    for (uint32_t count = ROUTING_PORTS_MAX; count <= ROUTING_PORTS_MAX + 1; count++) {
+        char bytes[KIB] = {[4] = (char)count};
+        struct span in = {bytes, sizeof bytes};
+        assert_int_equal(routing_code(DECODE_FROM(in), &(struct routing){0}),
+                         count == ROUTING_PORTS_MAX);
+    }
+    for (uint32_t count = GATE_PORTS_MAX; count <= GATE_PORTS_MAX + 1; count++) {
+        SCOPED(buf) struct buf sent = BUF_INIT(4 * KIB);
+        assert_true(gate_spec_code(ENCODE_TO(&sent), &(struct gate_spec){0}));
+        sent.ptr[sent.len - 1] = (char)count; /* of ports, which come last */
+        while (buf_add_char(&sent, '\0')) {
+        }
+        assert_int_equal(gate_spec_code(DECODE_FROM(buf_span(&sent)), &(struct gate_spec){0}),
+                         count == GATE_PORTS_MAX);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_are_checked_before_they_are_believed),
         cmocka_unit_test(frames_survive_arriving_byte_by_byte),
         cmocka_unit_test(a_message_comes_back_whole_and_no_part_of_it_passes),
         cmocka_unit_test(text_must_end_in_its_only_nul),
+        cmocka_unit_test(no_count_passes_the_array_that_it_is_for),
         cmocka_unit_test(an_ending_carries_its_errno),
         cmocka_unit_test(the_guest_may_only_answer),
         cmocka_unit_test(even_empty_frames_use_up_the_window),
