@@ -31,7 +31,7 @@ static struct { CURL_FUNCTIONS(LIBRARY_MEMBER) } lib;
 struct http {
     struct http_route route;
     struct buf roots; /* empty unless the route adds to them */
-    CURLM *multi;     /* holds the connections */
+    CURLM *multi;     /* holds the connections, from the first request on */
     CURL *easy;       /* the request under way */
     struct curl_slist *headers;
     struct buf received;
@@ -52,15 +52,16 @@ static void load(struct err *failure) {
     }
 }
 
-int http_new(const struct http_route *route, struct http **out, struct err *e) {
+int http_load(struct err *e) {
     static struct library_once once = LIBRARY_ONCE_INIT;
 
-    if (library_once(&once, load, e) < 0) {
-        return e->code;
-    }
+    return library_once(&once, load, e);
+}
+
+int http_new(const struct http_route *route, struct http **out, struct err *e) {
     SCOPED(http) struct http *http = xcalloc(1, sizeof *http);
-    *http = (struct http){*route, BUF_INIT(ROOTS_MAX), lib.curl_multi_init(),
-                          .received = BUF_INIT(RECEIVED_MAX)};
+
+    *http = (struct http){*route, BUF_INIT(ROOTS_MAX), .received = BUF_INIT(RECEIVED_MAX)};
     if (route->ca_file && http_trust(http, route->ca_file, e) < 0) {
         return e->code;
     }
@@ -89,7 +90,9 @@ void http_finish(struct http *http) {
 void http_free(struct http *http) {
     if (http) {
         http_finish(http);
-        lib.curl_multi_cleanup(http->multi);
+        if (http->multi) {
+            lib.curl_multi_cleanup(http->multi);
+        }
         buf_drop(&http->received);
         buf_drop(&http->roots);
         free(http);
@@ -246,7 +249,11 @@ static int64_t find_wait_ms(const struct http *http) {
 
 int http_send(struct http *http, const struct http_request *request, struct http_response *out,
               const struct cancel *cancel, struct err *e) {
+    if (http_load(e) < 0) {
+        return e->code;
+    }
     http_finish(http);
+    http->multi = http->multi ? http->multi : lib.curl_multi_init();
     http->easy = lib.curl_easy_init();
     http->request = *request;
     http->head = BUF_INIT(HEAD_MAX);

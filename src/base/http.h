@@ -37,6 +37,10 @@ struct http_route {
     const char *ca_file;                  /* to believe beside the system's; NULL for none */
 };
 
+/* Loads libcurl, which takes milliseconds, as the first request otherwise would. Call it to have
+ * that done meanwhile, or to tell a missing library from a server that cannot be reached. */
+int http_load(struct err *e);
+
 /* The route's texts must outlive the client. */
 int http_new(const struct http_route *route, struct http **out, struct err *e);
 void http_free(struct http *http);

@@ -59,7 +59,7 @@ static int run(const struct settings *settings, const struct strv *operands) {
     if (settings->dry_run && settings->base_url) {
         return 0;
     }
-    if (server_new_http(settings, &http, &e) < 0 ||
+    if (http_load(&e) < 0 || server_new_http(settings, &http, &e) < 0 ||
         server_choose(settings, http, &notifier, NULL, &server, &e) < 0 ||
         (!settings->dry_run && menu_fetch(&menu, &server, http, PATIENCE_MS, NULL, &e) < 0)) {
         console_error(&console, e.msg);

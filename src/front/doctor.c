@@ -101,7 +101,7 @@ static int ask_model(const struct settings *settings, struct interview *intervie
     struct model_reply reply = {0};
     struct model *model = NULL;
 
-    if (client_open(settings, &notifier, &interview->cancel, &model, e) < 0) {
+    if (http_load(e) < 0 || client_open(settings, &notifier, &interview->cancel, &model, e) < 0) {
         return e->code;
     }
     int r = model->complete(model, &request, &reply, e);

@@ -291,7 +291,7 @@ int server_choose(const struct settings *settings, struct http *http,
     }
     /* One provider's variable names no server for another. */
     if (!settings->base_url || (giver && giver != provider)) {
-        if (discover(&search, out, &name, e) < 0) {
+        if (http_load(e) < 0 || discover(&search, out, &name, e) < 0) {
             return e->code;
         }
         notify(notifier, NOTICE_INFO, "using %s from %s at %s", out->model, name, out->base_url);
@@ -301,7 +301,7 @@ int server_choose(const struct settings *settings, struct http *http,
         settings->base_url);
     if (settings->model || server_is_own(out)) {
         out->model = xstrdup(settings->model ? settings->model : out->provider->default_model);
-    } else if (pick_model(&search, out, NULL, e) < 0) {
+    } else if (http_load(e) < 0 || pick_model(&search, out, NULL, e) < 0) {
         return e->code;
     }
     notify(notifier, settings->model ? NOTICE_DETAIL : NOTICE_INFO, "using %s at %s", out->model,

@@ -1,7 +1,11 @@
 #include "session/session.h"
 
+#include <stdatomic.h>
+
+#include "base/http.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "core/crew.h"
 #include "core/mem.h"
 #include "model/client.h"
 #include "session/briefing.h"
@@ -107,15 +111,36 @@ enum status session_check(struct session *session, const struct settings *settin
     return status;
 }
 
+struct starting {
+    struct session *session;
+    const struct cancel *cancel;
+};
+
+/* Loading libcurl takes about as long as starting a native sandbox, so the two go side by side. */
+static int start_side_by_side(struct hand *hand, void *context, struct err *e) {
+    const struct starting *starting = context;
+
+    if (hand->is_caller) {
+        return start_sandbox(starting->session, starting->cancel, e);
+    }
+    http_load(e); /* asked again, it says how that went */
+    return 0;
+}
+
 static enum status start(struct session *session, const struct cancel *cancel, struct err *e) {
+    static atomic_bool has_started_one;
+    unsigned threads = atomic_exchange(&has_started_one, true) ? 1 : 2;
     struct agent *agent = &session->agent;
 
     agent->model->brake = session->brake;
     session->checkpoints.has_commands = agent->sink.has_commands;
     checkpoints_start(&session->checkpoints,
                       session->archive.past ? CHECKPOINTS_RESUMED : CHECKPOINTS_NEW);
-    if (start_sandbox(session, cancel, e) < 0) {
+    if (crew_run(0, threads, start_side_by_side, &(struct starting){session, cancel}, e) < 0) {
         return setup_status(e->code);
+    }
+    if (http_load(e) < 0) {
+        return STATUS_MODEL_ERROR;
     }
     enum status status =
         kit_complete(&session->kit, &session->project, session->sandbox, agent, cancel, e);

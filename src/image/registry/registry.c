@@ -44,7 +44,7 @@ int registry_open(struct registry *registry, struct err *e) {
 
     registry->host = strcmp(name, REFERENCE_HUB) == 0 ? HUB_HOST : name;
     registry->is_local = url_parse(span_of(registry->host), &url) && url_is_loopback(&url);
-    if (http_new(registry->route, &registry->http, e) < 0 ||
+    if (http_load(e) < 0 || http_new(registry->route, &registry->http, e) < 0 ||
         trust_folder(registry, "/etc/docker", e) < 0) {
         return e->code;
     }
