@@ -18,7 +18,7 @@ from lab.hutch import Hutch, hutch_on
 from race import IS_QUICK, Row, output_of, print_medians, report_rows, take_turns, timed_ms
 from report import run_benchmark
 
-NATIVE_ROUNDS, DOCKER_ROUNDS, CROWD_ROUNDS = 200, 15, 3
+NATIVE_ROUNDS, DOCKER_ROUNDS, CROWD_ROUNDS = 200, 11, 3
 CROWD = 10 if IS_QUICK else 200
 SETTLE_S = 1  # for the kernel, which frees a crowd's network namespaces after their end
 
