@@ -142,6 +142,13 @@ def test_what_a_line_may_set_depends_on_the_batch(hutch, options, wish):
     assert said[1].startswith(f'"{next(iter(wish))}"')
 
 
+def test_with_trust_a_line_may_name_a_pods_image(hutch):
+    tasks = write_tasks(hutch, [{"id": 1, "task": "x", "image": "theirs"}])
+    options = "--sandbox=kubernetes", "--image=small", "--trust", "--dry-run"
+    outcome = hutch("batch", tasks, *options)
+    assert outcome.code == 0, outcome
+
+
 def test_a_lines_options_hold_for_that_task_alone(hutch):
     hutch.write("part/inner", "")
     hutch.write("secret", "")
