@@ -12,6 +12,8 @@
 #include "snapshot/vault/tree.h"
 #include "snapshot/vault/vault_private.h"
 
+#define FLUSHERS 4
+
 static struct vault *vault;
 static struct err e;
 
@@ -138,32 +140,32 @@ static void *flush(void *own) {
 
 /* While the folder is locked, a thread that has added its pack cannot go on to merge. */
 TEST(test_no_thread_adds_a_pack_while_another_is_yet_to_merge) {
-    struct vault *vaults[4];
-    pthread_t threads[COUNT(vaults)];
+    struct vault *vaults[FLUSHERS];
+    pthread_t threads[FLUSHERS];
     size_t before = count_packs();
     struct oid id;
 
-    for (size_t i = 0; i < COUNT(vaults); i++) {
+    for (size_t i = 0; i < FLUSHERS; i++) {
         assert_int_equal(vault_open(vault_project(vault), VAULT_EXISTING, &vaults[i], &e), 0);
         assert_int_equal(vault_write(vaults[i], (struct span){"abcd", i + 1}, &id, &e), 0);
     }
     assert_int_equal(flock(vault->packs.dir_fd, LOCK_EX), 0);
-    for (size_t i = 0; i < COUNT(vaults); i++) {
+    for (size_t i = 0; i < FLUSHERS; i++) {
         assert_int_equal(pthread_create(&threads[i], NULL, flush, vaults[i]), 0);
     }
-    while (count_sleepers() < COUNT(vaults) || count_packs() == before) {
+    while (count_sleepers() < FLUSHERS || count_packs() == before) {
         cancel_sleep(NULL, 1, &e);
     }
     size_t added = count_packs() - before;
     flock(vault->packs.dir_fd, LOCK_UN);
-    for (size_t i = 0; i < COUNT(vaults); i++) {
+    for (size_t i = 0; i < FLUSHERS; i++) {
         void *flushed;
         pthread_join(threads[i], &flushed);
         vault_drop(&vaults[i]);
         assert_non_null(flushed);
     }
     assert_int_equal(added, 1);
-    assert_int_equal(count_packs(), before + COUNT(vaults));
+    assert_int_equal(count_packs(), before + FLUSHERS);
 }
 
 int main(void) {
