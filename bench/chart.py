@@ -5,7 +5,7 @@ from html import escape
 
 from race import Row
 
-LABELS, PLOT, MARGIN, PITCH, TOP = 470, 380, 50, 24, 48
+LABELS, PLOT, MARGIN, PITCH, TOP = 420, 410, 70, 24, 48
 INK, GRID, MET, MISSED = "#1f2328", "#d0d7de", "#0969da", "#bc4c00"
 
 

@@ -81,7 +81,7 @@ def on_native() -> list[Row]:
     with hutch_on("native") as hutch:
         hutch.write("README.md", "A project.\n")
         contenders = native_contenders(hutch)
-        single = alone(hutch, "a cold `true`, native", contenders, NATIVE_ROUNDS, 1.5)
+        single = alone(hutch, "a cold start, native", contenders, NATIVE_ROUNDS, 1.5)
         work = f"{CROWD} native sandboxes at once"
         ways = {name: partial(crowd_ms, hutch, argv) for name, argv in contenders.items()}
         median = print_medians(f"{work}, ms", take_turns(ways, CROWD_ROUNDS))
@@ -94,7 +94,7 @@ def on_docker() -> Row:
         run = [program("docker"), "run", "--rm", "--pull=never", "--network=none"]
         run += [f"--volume={hutch.project}:/workspace", "--workdir=/workspace", DEBIAN]
         contenders: dict[str, Argv] = {HUTCH: [hutch.program, "exec", "--"], DOCKER_RUN: run}
-        return alone(hutch, "a cold `true`, Docker", contenders, DOCKER_ROUNDS, 1.1)
+        return alone(hutch, "a cold start, Docker", contenders, DOCKER_ROUNDS, 1.1)
 
 
 def measure_rows(_: Engine) -> list[Row]:
