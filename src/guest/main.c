@@ -7,7 +7,9 @@
  */
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include "core/fd.h"
 #include "guest/lodger.h"
@@ -50,6 +52,20 @@ static int become_relay(struct err *e) {
     return 0;
 }
 
+/* The keeper's byte shows that it is at the other end, and not only some engine's relay. */
+static int try_bypass(struct err *e) {
+    static const struct sockaddr_un address = {AF_UNIX, GUEST_BYPASS};
+    SCOPED(fd) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    char byte;
+
+    if (connect(fd, (const struct sockaddr *)&address, sizeof address) < 0 ||
+        read(fd, &byte, 1) != 1) {
+        return write(STDOUT_FILENO, "", 1) == 1 ? 0 : err_sys(e, "decline the bypass");
+    }
+    return dup2(fd, STDIN_FILENO) < 0 || dup2(fd, STDOUT_FILENO) < 0 ? err_sys(e, "take the bypass")
+                                                                     : 0;
+}
+
 static int settle(char **arguments, struct lodging *lodging, struct err *e) {
     const char *command = *arguments ? *arguments : "";
 
@@ -61,6 +77,9 @@ static int settle(char **arguments, struct lodging *lodging, struct err *e) {
     }
     if (become_init(e) < 0) {
         return e->code;
+    }
+    if (strcmp(command, BYPASS_COMMAND) == 0) {
+        return try_bypass(e);
     }
     return strcmp(command, POD_COMMAND) == 0 ? pod_take_over(arguments + 1, e) : 0;
 }

@@ -282,7 +282,7 @@ static void on_guest_end(void *owner, int code) {
 
 static void guest_unwrap(void *owner, struct span in, struct buf *frames) {
     struct instance *instance = ((struct hub *)owner)->config->instance;
-    instance->runtime->unwrap(instance, in, frames);
+    instance->unwrap(instance, in, frames);
 }
 
 static void on_no_greeting(uv_timer_t *timer) {
@@ -328,7 +328,7 @@ static void watch(struct hub *hub, uv_poll_t *poll, int fd, uv_poll_cb on_readab
 static void greet_guest(struct hub *hub, int stream) {
     static const struct link_ops plain = {NULL, on_guest_frame, on_guest_end};
     static const struct link_ops wrapped = {guest_unwrap, on_guest_frame, on_guest_end};
-    const struct link_ops *ops = hub->config->instance->runtime->unwrap ? &wrapped : &plain;
+    const struct link_ops *ops = hub->config->instance->unwrap ? &wrapped : &plain;
     SCOPED(buf) struct buf hello = BUF_INIT(FRAME_BODY_MAX);
 
     hub->guest = link_new(&hub->loop, stream, GUEST_QUEUE_MAX, ops, hub);

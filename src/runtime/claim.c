@@ -14,8 +14,10 @@
 static void name_files(struct claim *claim, const char *folder) {
     free(claim->lock_path);
     free(claim->socket_path);
+    free(claim->bypass_path);
     claim->lock_path = xasprintf("%s/%s" LOCK_SUFFIX, folder, claim->id);
     claim->socket_path = xasprintf("%s/%s.sock", folder, claim->id);
+    claim->bypass_path = xasprintf("%s/%s.bypass", folder, claim->id);
 }
 
 int claim_take(struct claim *claim, struct err *e) {
@@ -54,6 +56,7 @@ void claim_release(struct claim *claim, bool all_gone) {
     if (claim->lock >= 0) {
         unlink(claim->socket_path);
         if (all_gone) {
+            unlink(claim->bypass_path);
             unlink(claim->lock_path);
         }
     }
@@ -61,6 +64,7 @@ void claim_release(struct claim *claim, bool all_gone) {
     free(claim->folder);
     free(claim->lock_path);
     free(claim->socket_path);
+    free(claim->bypass_path);
     *claim = CLAIM_INIT;
 }
 

@@ -13,6 +13,7 @@ struct claim {
     char id[13];
     char *folder;
     char *lock_path, *socket_path;
+    char *bypass_path; /* for a socket of the runtime's own */
     int lock;
 };
 

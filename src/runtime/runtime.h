@@ -36,6 +36,10 @@ struct instance {
     bool mounts_follow_links; /* that an earlier run has left, so the guest must check them */
     uint64_t lease_ms; /* for a stream that may go silent and never end; 0 for one that cannot */
     struct pod_setup pod;
+
+    /* Adds the guest's part of what was read from the stream to `out`, and never more than `in`.
+     * NULL if all of it is the guest's. */
+    void (*unwrap)(struct instance *instance, struct span in, struct buf *out);
 };
 
 struct runtime {
@@ -43,10 +47,6 @@ struct runtime {
 
     /* Sets *out as soon as there is anything to destroy, even if it then fails. */
     int (*start)(const struct launch *launch, struct instance **out, struct err *e);
-
-    /* Adds the guest's part of what was read from the stream to `out`, and never more than `in`.
-     * NULL if all of it is the guest's. */
-    void (*unwrap)(struct instance *instance, struct span in, struct buf *out);
 
     /* The stream has ended by itself: says why, as far as that can be known. */
     void (*explain)(struct instance *instance, struct err *e);

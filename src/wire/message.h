@@ -28,6 +28,11 @@
 #define LODGER_COMMAND "lodge"
 #define LODGER_LEAVES "leave-running"
 
+/* A container may offer a socket to use in place of stdio: GUEST_NAME BYPASS_COMMAND. See
+ * runtime/docker/bypass.h. */
+#define BYPASS_COMMAND "bypass"
+#define GUEST_BYPASS GUEST_SCRATCH "/bypass"
+
 /* In a pod it is run twice: GUEST_NAME TETHER_COMMAND, and GUEST_NAME POD_COMMAND PID, with a
  * child to end. See guest/pod.h. */
 #define TETHER_COMMAND "tether"

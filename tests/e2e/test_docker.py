@@ -1,7 +1,9 @@
 """Images and engines of every temper."""
 
+import errno
 import hashlib
 import json
+import os
 import socket
 import uuid
 
@@ -135,6 +137,30 @@ def test_a_container_that_exits_at_once_shows_its_status_and_stderr(hutch, proxy
     assert outcome.code == 125
     assert "wrong architecture" in outcome.err
     assert "43" in outcome.err
+
+
+@on("docker-root", "docker-user")
+def test_the_stream_bypasses_the_engine_by_a_socket_that_nobody_else_can_use(hutch):
+    knock = "import socket as s; print(s.socket(s.AF_UNIX).connect_ex('/.hutch/run/bypass'))"
+    running = hutch.start("exec", "--", "sh", "-c", f'sudo python3 -c "{knock}"; cat')
+    running.expect(str(errno.ECONNREFUSED))
+    (container,) = hutch.containers()
+    pid = hutch.place.engine.get(f"/containers/{container}/json")["State"]["Pid"]
+    assert os.readlink(f"/proc/{pid}/fd/1").startswith("socket:")
+
+
+@on_docker
+@pytest.mark.parametrize(("source", "tries"), [("/dev/null", 1), ("/no/such/socket", 2)])
+def test_without_a_bypass_the_attached_stream_serves(hutch, proxy, source, tries):
+    def mount_something_else(container):
+        for mount in container["HostConfig"]["Mounts"]:
+            if mount["Target"].endswith("/bypass"):
+                mount["Source"] = source
+
+    proxy.edit_container = mount_something_else
+    outcome = hutch.sh("seq 100000 | tail -n 99999")
+    assert (outcome.code, outcome.err, len(outcome.out.split())) == (0, "", 99999)
+    assert proxy.paths.count("/containers/create") == tries
 
 
 @on_docker

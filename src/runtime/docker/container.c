@@ -137,6 +137,14 @@ json_t *container_config(const struct spec *spec, const char *image, const struc
     /* clang-format on */
 }
 
+void container_offer_bypass(json_t *config, const struct claim *claim) {
+    json_t *mounts = json_object_get(json_object_get(config, "HostConfig"), "Mounts");
+    struct mount mount = {MOUNT_PROTECTED, claim->bypass_path, GUEST_BYPASS};
+
+    json_array_append_new(mounts, render_mount(&mount));
+    json_array_append_new(json_object_get(config, "Cmd"), json_string(BYPASS_COMMAND));
+}
+
 void container_guest_archive(struct buf *out) {
     struct span program = runtime_guest_program();
 

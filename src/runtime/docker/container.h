@@ -15,6 +15,9 @@ char *container_path(const char *id, const char *rest);
 /* The body of the request that creates the container. */
 json_t *container_config(const struct spec *spec, const char *image, const struct claim *claim);
 
+/* Adds the socket at bypass_path to that, and has the guest try it: see bypass.h. */
+void container_offer_bypass(json_t *config, const struct claim *claim);
+
 /* What of that must be the same for a container to be used again. */
 json_t *container_layout(const struct spec *spec);
 

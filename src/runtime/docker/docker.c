@@ -1,5 +1,6 @@
 /*
- * The Docker runtime: one container for each sandbox, whose attached stdio is the stream.
+ * The Docker runtime: one container for each sandbox. The stream is its attached stdio, unless
+ * there can be a bypass: see bypass.h.
  *
  * The order is create, put the guest, attach, wait, start. Attaching first means that the guest
  * sees the end of its input whenever we die; it exits, and the engine removes the container.
@@ -12,6 +13,7 @@
 #include "core/utf8.h"
 #include "image/platform.h"
 #include "runtime/docker/build.h"
+#include "runtime/docker/bypass.h"
 #include "runtime/docker/container.h"
 #include "runtime/docker/demands.h"
 #include "runtime/docker/demux.h"
@@ -22,6 +24,7 @@
 #include "runtime/runtime.h"
 
 #define EXIT_PATIENCE_MS 3000
+#define LAST_WORDS_PATIENCE_MS 500
 
 struct docker {
     struct instance instance;
@@ -37,7 +40,8 @@ struct docker {
     char *built;                  /* the name of the image, if it is from a Dockerfile */
     bool stays;                   /* it has a workspace's files, and must never be removed */
     bool handed_over;             /* to the keeper, whose claim then stays if need be */
-    struct connection attachment; /* its socket is the instance's stream */
+    struct connection attachment; /* without a bypass, its socket becomes the instance's stream */
+    int bypass;                   /* a listener, while it is on offer */
     struct reply removal;         /* its body comes once the container is ABSENT */
     int status;
     struct demux demux;
@@ -104,6 +108,9 @@ static int create(struct docker *docker, const struct launch *launch, json_t **a
     if (docker->stays) {
         kept_restore(&docker->kept, config);
         return engine_call(&docker->engine, &request, answer, e);
+    }
+    if (docker->bypass >= 0) {
+        container_offer_bypass(config, launch->claim);
     }
     if (sweep_note(launch->claim, endpoint, true, e) < 0) {
         return e->code;
@@ -200,7 +207,40 @@ static int attach(struct docker *docker, struct err *e) {
         return e->code;
     }
     docker->attachment = connection_take(&reply.connection);
+    return 0;
+}
+
+static void unwrap(struct instance *instance, struct span in, struct buf *out) {
+    struct docker *docker = (struct docker *)instance;
+    demux_feed(&docker->demux, in, out, &docker->last_words);
+}
+
+/* One read. False at the end, and once the guest has put out anything but last words. */
+static bool hear_last_words(struct docker *docker) {
+    SCOPED(buf) struct buf in = BUF_INIT(4 * KIB);
+    SCOPED(buf) struct buf out = BUF_INIT(4 * KIB);
+
+    if (fd_read(docker->attachment.fd, &in, in.max) <= 0) {
+        return false;
+    }
+    unwrap(&docker->instance, buf_span(&in), &out);
+    return out.len == 0;
+}
+
+static int choose_stream(struct docker *docker, const struct cancel *cancel, struct err *e) {
+    SCOPED(fd) int listener = fd_take(&docker->bypass);
+    int r = -EAGAIN;
+
+    while (listener >= 0 &&
+           (r = bypass_accept(listener, docker->attachment.fd, cancel, e)) == -EAGAIN &&
+           hear_last_words(docker)) {
+    }
+    if (r != -EAGAIN) {
+        docker->instance.stream = MAX(r, -1);
+        return MIN(r, 0);
+    }
     docker->instance.stream = fd_take(&docker->attachment.fd);
+    docker->instance.unwrap = unwrap;
     return 0;
 }
 
@@ -222,7 +262,7 @@ static int run_container(struct docker *docker, const struct launch *launch, str
         return err_wrap(e, "cannot start a container of %s", docker->instance.image);
     }
     docker->state = STARTED;
-    return 0;
+    return choose_stream(docker, launch->cancel, e);
 }
 
 static void await_removal(struct docker *docker) {
@@ -245,6 +285,7 @@ static void await_removal(struct docker *docker) {
 
 static bool remove_container(struct docker *docker) {
     fd_drop(&docker->instance.stream);
+    fd_drop(&docker->attachment.fd);
     await_removal(docker);
     connection_drop(&docker->attachment);
     reply_drop(&docker->removal);
@@ -274,6 +315,21 @@ static int run_with_limits_it_can_keep(struct docker *docker, const struct launc
     notify(launch->notifier, NOTICE_DETAIL, "going on without the default limits: %s", e->msg);
     again.spec = &relaxed;
     return run_container(docker, &again, e);
+}
+
+/* An engine behind a local socket may yet be in a container, or be allowed no mounts. */
+static int run_with_bypass_if_it_can(struct docker *docker, const struct launch *launch,
+                                     struct err *e) {
+    if (span_starts(span_of(docker->engine.endpoint.address), "unix://")) {
+        docker->bypass = bypass_offer(launch->claim->bypass_path);
+    }
+    int r = run_with_limits_it_can_keep(docker, launch, e);
+    if (r != -EREMOTEIO || docker->bypass < 0 || !remove_container(docker)) {
+        return r;
+    }
+    notify(launch->notifier, NOTICE_DETAIL, "trying again without a bypass: %s", e->msg);
+    fd_drop(&docker->bypass);
+    return run_with_limits_it_can_keep(docker, launch, e);
 }
 
 static int find_kept(struct docker *docker, const char *folder, struct err *e) {
@@ -323,6 +379,7 @@ static int docker_start(const struct launch *launch, struct instance **out, stru
                         .engine = ENGINE_INIT,
                         .id = launch->claim->id,
                         .attachment = CONNECTION_INIT,
+                        .bypass = -1,
                         .removal = REPLY_INIT,
                         .status = -1,
                         .last_words = BUF_INIT(sizeof e->msg)};
@@ -337,7 +394,7 @@ static int docker_start(const struct launch *launch, struct instance **out, stru
         build_if_asked(docker, launch, e) < 0) {
         return e->code;
     }
-    if ((*spec->kept ? run_and_keep : run_with_limits_it_can_keep)(docker, launch, e) < 0) {
+    if ((*spec->kept ? run_and_keep : run_with_bypass_if_it_can)(docker, launch, e) < 0) {
         return demands_explain(spec, e);
     }
     connection_drop(&docker->engine.idle); /* it would idle for as long as the sandbox lives */
@@ -345,15 +402,15 @@ static int docker_start(const struct launch *launch, struct instance **out, stru
     return 0;
 }
 
-static void docker_unwrap(struct instance *instance, struct span in, struct buf *out) {
-    struct docker *docker = (struct docker *)instance;
-    demux_feed(&docker->demux, in, out, &docker->last_words);
-}
-
 static void docker_explain(struct instance *instance, struct err *e) {
     struct docker *docker = (struct docker *)instance;
 
     await_removal(docker);
+    struct pollfd attached = {docker->attachment.fd, POLLIN, 0};
+    int64_t deadline_ms = clock_deadline_ms(LAST_WORDS_PATIENCE_MS);
+    while (attached.fd >= 0 && buf_room(&docker->last_words) > 0 &&
+           cancel_poll(NULL, &attached, 1, deadline_ms, e) > 0 && hear_last_words(docker)) {
+    }
     runtime_describe_exit(docker->status, buf_span(&docker->last_words), e);
 }
 
@@ -368,6 +425,7 @@ static bool docker_destroy(struct instance *instance) {
     if (kept_id(&docker->kept) && !docker->stays) {
         kept_abandon(&docker->kept);
     }
+    fd_drop(&docker->bypass);
     kept_drop(&docker->kept);
     free(docker->built);
     buf_drop(&docker->last_words);
@@ -393,7 +451,6 @@ static int docker_inspect(const char *image, const struct cancel *cancel, json_t
 const struct runtime runtime_docker = {
     .name = "docker",
     .start = docker_start,
-    .unwrap = docker_unwrap,
     .explain = docker_explain,
     .destroy = docker_destroy,
     .sweep = sweep_noted,

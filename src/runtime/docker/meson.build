@@ -1,6 +1,7 @@
 host_sources += files(
     'build.c',
     'built.c',
+    'bypass.c',
     'connection.c',
     'container.c',
     'demands.c',
