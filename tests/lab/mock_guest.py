@@ -108,6 +108,7 @@ class Handler(socketserver.StreamRequestHandler):
             return
         self.wfile.write(b"HTTP/1.1 200 OK\r\nApi-Version: 1.41\r\nConnection: close\r\n\r\n")
         if action == "start":
+            self.server.guests[-1].write(b"\0")  # it declines the bypass
             self.server.started.put(self.server.guests[-1])
         elif action == "wait":
             self.server.guests[-1].await_hangup()
