@@ -39,10 +39,11 @@ struct proxy_spec {
 
 struct gate_spec {
     uint32_t mode;
-    bool is_setting_up; /* open, whatever the mode, until GATE_END_SETUP */
-    bool has_bypass;    /* a pod is left in its cluster's network; only for a client to tell of */
-    const char *folder; /* the real path of the project, mounted or not, to be found by */
-    struct strv rules;  /* as in rule.h; the one member that is owned */
+    bool is_setting_up;       /* open, whatever the mode, until GATE_END_SETUP */
+    bool has_cluster_network; /* a pod is left in its cluster's network; only for a client to tell
+                                 of */
+    const char *folder;       /* the real path of the project, mounted or not, to be found by */
+    struct strv rules;        /* as in rule.h; the one member that is owned */
     uint32_t secret_count, port_count;
     struct secret_spec secrets[GATE_SECRETS_MAX];
     struct port_spec ports[GATE_PORTS_MAX];

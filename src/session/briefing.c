@@ -124,7 +124,7 @@ static void describe_network(const struct gate_spec *gate, bool can_ask, struct 
         buf_add_text(out, "Network: whatever this system has, which may be none.\n");
         return;
     }
-    if (gate->has_bypass) {
+    if (gate->has_cluster_network) {
         buf_add_text(out, "The cluster's addresses may be in reach, with no proxy.\n");
     } else if (gate->mode == NETWORK_NONE ||
                (gate->mode == NETWORK_ASK && !has_allowed && !can_ask)) {

@@ -158,7 +158,7 @@ const char *network_summary(const struct gate_spec *gate, bool can_ask) {
     if (gate->mode == NETWORK_EXTERNAL) {
         return "its own network, which hutch does not limit";
     }
-    if (gate->has_bypass) {
+    if (gate->has_cluster_network) {
         return "the cluster's network, which hutch does not limit";
     }
     if (gate->mode != NETWORK_ASK) {
@@ -210,7 +210,7 @@ int network_resolve(const struct settings *settings, const struct strv *env,
         return resolve_ports(settings, gate, e);
     }
     gate->mode = mode_of(settings->net);
-    gate->has_bypass = settings_keep_cluster_network(settings);
+    gate->has_cluster_network = settings_keep_cluster_network(settings);
     gate->ca_file = settings->ca_file;
     network_spell_out(settings, &settings->allow, false, &gate->rules);
     network_spell_out(settings, &settings->deny, true, &gate->rules);
