@@ -82,7 +82,7 @@ need_build_tools() {
 }
 
 need_test_tools() {
-    need pkg-config=pkg-config libcmocka-dev=pkg:cmocka git=git tmux=tmux \
+    need pkg-config=pkg-config libcmocka-dev=pkg:cmocka git=git tmux=tmux iproute2=ip \
         python3=python3 python3-venv=py:ensurepip
 }
 
