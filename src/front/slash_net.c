@@ -15,7 +15,7 @@ static int show_log(struct session *session, struct buf *out, const struct cance
     strv_add_all(&rules, &gate->rules);
     strv_add_all(&rules, &session->logbook.rules);
     struct gate_spec now = {
-        .mode = gate->mode, .has_cluster_network = gate->has_bypass, .rules = rules};
+        .mode = gate->mode, .has_cluster_network = gate->has_cluster_network, .rules = rules};
     buf_printf(out, "Network: %s.\n", network_summary(&now, session->agent.sink.ask != NULL));
     if (gate->mode == NETWORK_EXTERNAL) {
         return 0;
