@@ -169,7 +169,7 @@ static void draw_status(const struct desk *desk, struct rows *passing) {
 
     if (desk->hint) {
         buf_add_text(&text, desk->hint);
-    } else if (desk->is_dialog_live) {
+    } else if (desk->dialog && desk->is_dialog_live) {
         buf_add_text(&text, desk->dialog->kind == DIALOG_CHOICE ? "Esc stops the turn"
                                                                 : "Enter accepts · Esc goes back");
     } else if (desk->model) {

@@ -160,7 +160,7 @@ static int enter(struct box_user *user, struct err *e) {
 
     pthread_mutex_lock(&call->boxes->lock);
     int r = find(call, &link, e);
-    if (r == 0) {
+    if (r >= 0) {
         user->box = *link;
         user->next = call->boxes->users;
         call->boxes->users = user;
@@ -223,7 +223,7 @@ static int withdraw(struct rpc_call *call, struct box **out, struct err *e) {
 
     pthread_mutex_lock(&boxes->lock);
     int r = find(call, &link, e);
-    if (r == 0) {
+    if (r >= 0) {
         *out = *link;
         *link = (*out)->next;
         (*out)->is_left = true;

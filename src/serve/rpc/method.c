@@ -10,7 +10,7 @@ static const struct rpc_method *const methods[] = {
     &rpc_create, &rpc_attach,     &rpc_detach,       &rpc_destroy,     &rpc_exec,     &rpc_read,
     &rpc_write,  &rpc_edit,       &rpc_stat,         &rpc_realpath,    &rpc_list,     &rpc_glob,
     &rpc_grep,   &rpc_mkdir,      &rpc_remove,       &rpc_upload,      &rpc_download, &rpc_publish,
-    &rpc_allow,  &rpc_allow_only, &rpc_image_config, &rpc_network_log,
+    &rpc_allow,  &rpc_allow_only, &rpc_image_config, &rpc_network_log, NULL,
 };
 
 static const struct rpc_parameter sandbox_parameter = {"sandbox", RPC_TEXT};
@@ -99,7 +99,7 @@ int rpc_method_find(const char *name, json_t *params, const struct rpc_method **
     if (!json_is_object(params)) {
         return err_set(e, RPC_USAGE, "\"params\" must be an object");
     }
-    for (size_t i = 0; i < COUNT(methods); i++) {
+    for (size_t i = 0; methods[i]; i++) {
         if (strcmp(name, methods[i]->name) == 0) {
             *out = methods[i];
             return check_params(methods[i], params, e);
