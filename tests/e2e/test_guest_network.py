@@ -213,7 +213,7 @@ def test_with_no_redirect_the_ports_that_rules_name_still_work(hutch):
 @on("docker")
 def test_a_network_that_someone_else_has_set_up_is_not_changed(hutch, engine):
     def add_address(container):
-        first = 'ip address add 10.9.8.7/32 dev lo && exec "$0"'
+        first = 'ip address add 10.9.8.7/32 dev lo && exec "$0" "$@"'
         container["Entrypoint"] = ["sh", "-c", first, *container["Entrypoint"]]
 
     engine.edit_container = add_address
