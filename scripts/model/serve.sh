@@ -22,8 +22,14 @@ start_server() {
     export HUTCH_BASE_URL=http://127.0.0.1:$port/v1 HUTCH_API_KEY=$key
 }
 
+# Below 32768, so that the kernel does not give it to another program before the server has bound it.
 free_port() {
-    python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+    python3 -c '
+import contextlib, random, socket
+for port in random.sample(range(10000, 32768), 1000):
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        print(port)
+        break'
 }
 
 # await_server PID HEALTH_URL

@@ -161,6 +161,7 @@ def test_the_default_is_downloaded_once_and_served_privately(checkout: Checkout,
     for server in first, second:
         assert Path(flag(server, "--model")).read_bytes() == WEIGHTS
         assert flag(server, "--host") == "127.0.0.1"
+        assert int(flag(server, "--port")) < 32768, "the kernel could give it to another program"
         assert server["key"] not in " ".join(server["argv"])
 
 
