@@ -50,8 +50,8 @@ static int next_line(struct jsonrpc_reader *reader, struct span *out, struct err
     reader->scanned = newline || reader->is_skipping ? 0 : len;
     buf_consume(&reader->pending, len - reader->scanned + (newline != NULL));
     if (is_too_long && !was_skipping) {
-        return err_set(e, -EMSGSIZE, "a message is over the limit of %zu KiB",
-                       reader->line_max / KIB);
+        return err_set(e, -EMSGSIZE, "a message is over the limit of %zu %s",
+                       LIMIT_ARG(reader->line_max));
     }
     *out = span_head(all, was_skipping ? 0 : len);
     return newline != NULL;

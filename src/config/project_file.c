@@ -47,8 +47,8 @@ static int read_text(struct project_file *file, struct err *e) {
     SCOPED(fd) int fd = file_open_regular(folder, PROJECT_CONFIG_NAME, O_RDONLY | O_NOFOLLOW, e);
     int r = fd < 0 ? fd : fd_read_all(fd, &file->text);
     if (r == -EFBIG) {
-        return err_set(e, r, "%s: larger than the limit of %zu KiB", file->path,
-                       file->text.max / KIB);
+        return err_set(e, r, "%s: larger than the limit of %zu %s", file->path,
+                       LIMIT_ARG(file->text.max));
     }
     if (r == -ELOOP) {
         return refuse_link(file, e);

@@ -10,6 +10,8 @@
 #include "config/network.h"
 #include "core/mem.h"
 
+#define LIST_ITEMS_MAX 2000 /* each of a project's items is weighed against all before it */
+
 /* The place of `text` among the option's choices, or -1. */
 static int option_choice(const struct option *option, const char *text) {
     struct span choices = span_of(option->value), choice;
@@ -111,6 +113,15 @@ static int check_text(const struct option *option, const char *text, struct err 
     return option->check ? option->check(text, e) : 0;
 }
 
+static int add_item(struct strv *list, const char *text, struct err *e) {
+    if (list->count == LIST_ITEMS_MAX) {
+        return err_set(e, -EINVAL, "may have at most %d items in all; leave some out",
+                       LIST_ITEMS_MAX);
+    }
+    strv_add(list, text);
+    return 0;
+}
+
 static int store(const struct option *option, void *member, const char *text, struct err *e) {
     uint64_t count;
     double number;
@@ -152,10 +163,9 @@ static int store(const struct option *option, void *member, const char *text, st
             return e->code;
         }
         if (option_is_list(option)) {
-            strv_add(member, text);
-        } else {
-            *(const char **)member = text;
+            return add_item(member, text, e);
         }
+        *(const char **)member = text;
         return 0;
     }
 }

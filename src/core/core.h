@@ -19,6 +19,9 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
+/* For "%zu %s": a limit as the manual gives it, such as "32 KiB" or "64 MiB". */
+#define LIMIT_ARG(bytes) (bytes) / ((bytes) % MIB ? KIB : MIB), (bytes) % MIB ? "KiB" : "MiB"
+
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define VPRINTF(format_index) __attribute__((format(printf, format_index, 0)))
 

@@ -28,7 +28,7 @@ int file_read(int dir_fd, const char *path, struct buf *into, struct err *e) {
     }
     int r = fd_read_all(fd, into);
     if (r == -EFBIG) {
-        return err_set(e, r, "%s: larger than the limit of %zu KiB", path, into->max / KIB);
+        return err_set(e, r, "%s: larger than the limit of %zu %s", path, LIMIT_ARG(into->max));
     }
     return r < 0 ? err_set(e, r, "%s: %s", path, strerror(-r)) : 0;
 }

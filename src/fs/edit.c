@@ -192,8 +192,8 @@ static int replace(struct splicer *s, struct finder f, struct edit_result *resul
 
     if (s->out->overflowed) {
         buf_truncate(s->out, kept);
-        return err_set(e, -EFBIG, "The edited file would be over the limit of %zu KiB.",
-                       s->out->max / KIB);
+        return err_set(e, -EFBIG, "The edited file would be over the limit of %zu %s.",
+                       LIMIT_ARG(s->out->max));
     }
     if (s->must_change && span_equal(span_after(buf_span(s->out), kept), s->content)) {
         buf_truncate(s->out, kept);

@@ -6,7 +6,8 @@ int source_read_all(struct source source, struct buf *into, struct err *e) {
 
     while ((r = source.read(source.context, &piece, e)) > 0) {
         if (!buf_add(into, piece)) {
-            return err_set(e, -EFBIG, "it is larger than the limit of %zu KiB", into->max / KIB);
+            return err_set(e, -EFBIG, "it is larger than the limit of %zu %s",
+                           LIMIT_ARG(into->max));
         }
     }
     return r;

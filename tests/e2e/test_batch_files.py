@@ -323,3 +323,10 @@ def test_the_batchs_own_files_are_in_no_copy_and_no_patch(hutch):
 
     results = read_results(hutch.project / "out[1]")
     assert [(each["output"].split(), each["patch"]) for each in results] == [(["code"], "")] * 2
+
+
+def test_too_many_tasks_are_refused_before_any_is_read(hutch):
+    refused = hutch("batch", "--dry-run", "-", stdin=b"x\n\n" * 1_000_001)
+    assert refused.code == 2
+    assert "at most 1000000 tasks, and this has 1000001" in refused.err
+    assert "line 1" not in refused.err

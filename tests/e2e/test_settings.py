@@ -159,6 +159,24 @@ def test_lists_add_up_and_a_variable_has_an_item_on_each_line(hutch):
     assert listed == ["a", "b", "c", "d", "e,f", "g", "h"]
 
 
+def test_a_config_has_a_limit(hutch):
+    hutch.write(PROJECT_CONFIG, "#" * (1 << 20) + "\n")
+    assert "larger than the limit of 1 MiB" in hutch.run().json["error"]
+
+
+def test_a_list_has_a_limit(hutch):
+    def allow(count):
+        rules = "".join(f'"h{number}.example.com",\n' for number in range(count))
+        hutch.write(hutch.home / "config.toml", f"[network]\nallow = [\n{rules}]\n")
+        return hutch("exec", "--", "true")
+
+    assert allow(2000).code == 0
+    refused = allow(2001)
+    assert refused.code != 0
+    assert "config.toml:2003" in refused.err
+    assert "at most 2000 items" in refused.err
+
+
 def test_a_relative_volume_starts_at_the_current_folder(hutch):
     hutch.write("data/which", "current")
     hutch.write("sub/data/which", "project")

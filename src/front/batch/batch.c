@@ -200,6 +200,9 @@ static int check_tasks(struct batch *batch, struct err *e) {
     struct span rest = buf_span(&batch->tasks.text);
     unsigned mistakes = 0;
 
+    if (tasks_check_count(&batch->tasks, e) < 0) {
+        return e->code;
+    }
     for (struct task task = {.number = 1};
          mistakes < MISTAKES_MAX && span_split(&rest, '\n', &task.line); task.number++) {
         int r = check_line(batch, task, passed, e);

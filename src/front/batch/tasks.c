@@ -116,14 +116,25 @@ static int take_id(struct tasks *tasks, struct task task, const json_t *id, stru
         return err_set(e, -EINVAL, "the id \"%s\" is on line %u already; give each task its own",
                        name, other->number);
     }
-    if (tasks->count == TASKS_MAX) {
-        return err_set(e, -E2BIG, "a batch has at most %d tasks; split the file", TASKS_MAX);
-    }
     tasks->places = tasks->places ? tasks->places : json_object();
     json_object_set_new(tasks->places, name, json_integer((json_int_t)tasks->count));
     tasks->items = xgrow(tasks->items, tasks->count, sizeof task);
     tasks->items[tasks->count++] = task;
     return 0;
+}
+
+int tasks_check_count(const struct tasks *tasks, struct err *e) {
+    size_t count = 0;
+
+    for (struct span rest = buf_span(&tasks->text), line; span_split(&rest, '\n', &line);) {
+        span_skip(&line, UTF8_BOM);
+        count += span_trim(line).len > 0;
+    }
+    return count <= TASKS_MAX
+               ? 0
+               : err_set(e, -E2BIG,
+                         "a batch has at most %d tasks, and this has %zu; split the file",
+                         TASKS_MAX, count);
 }
 
 int tasks_add(struct tasks *tasks, struct task task, json_t **object, struct err *e) {

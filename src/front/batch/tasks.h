@@ -41,6 +41,9 @@ struct tasks {
 
 void tasks_drop(struct tasks *tasks);
 
+/* Refuses a `text` of too many tasks, without parsing any. */
+int tasks_check_count(const struct tasks *tasks, struct err *e);
+
 /* Adds the task on a line of `text`, and gives its object. A blank line gives NULL. */
 int tasks_add(struct tasks *tasks, struct task task, json_t **object, struct err *e);
 

@@ -276,7 +276,8 @@ int vault_read_object(struct vault *vault, enum object_type type, const struct o
     buf_truncate(out, len);
     oid_format(id, text);
     if (r == -EFBIG) {
-        return err_set(e, r, "object %s is larger than the limit of %zu KiB", text, out->max / KIB);
+        return err_set(e, r, "object %s is larger than the limit of %zu %s", text,
+                       LIMIT_ARG(out->max));
     }
     if (r == 0 || r == -ENOENT || r == -EBADMSG) {
         return err_set(e, -EBADMSG,
