@@ -150,9 +150,10 @@ def measure_crowd(bench: Bench, key: Key) -> Crowd:
         gaps = []
         time.sleep(CROWD_S)  # for the peer's threads to end
     else:
-        commands = [bash("echo $((6 * 7))")] * COMMANDS
+        # Each differs, or the model would be told that it repeats itself.
+        commands = [bash(f"echo $((6 * 7)) # {number}") for number in range(2 * COMMANDS)]
         with hutch_on(RUNTIMES[key[0]]) as hutch:
-            script = [*commands, bash(gather), *commands, bash(disperse)]
+            script = [*commands[:COMMANDS], bash(gather), *commands[COMMANDS:], bash(disperse)]
             hutch.model.script(*map(calls, script), say("Done."))
             assert hutch.run(*bench.sandbox_options).code == 0
             *results, rounds = hutch.model.last.texts("tool")

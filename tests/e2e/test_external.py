@@ -271,7 +271,8 @@ def test_exec_in_a_running_sandbox_takes_variables_and_no_options_of_a_new_one(h
 
 
 def test_the_doctor_claims_no_walls(hutch, owner):
-    report = hutch("doctor", "--json", "--timeout=0.01", *owner.options).json
+    hutch.model.script(then=say("ready"))
+    report = hutch("doctor", "--json", *owner.options).json
     assert report["runtime"] == "external" and "seccomp" not in str(report)
 
 
