@@ -164,6 +164,23 @@ def test_without_a_bypass_the_attached_stream_serves(hutch, proxy, source, tries
 
 
 @on_docker
+def test_an_image_cannot_put_its_own_program_in_the_guests_place(hutch):
+    name, engine = f"hutch-test/linked:{uuid.uuid4().hex}", hutch.place.engine
+    plant = "mkdir /own; cp /bin/false /own/hutch-guest; ln -s /own /.hutch"
+    container = f"hutch-test-{uuid.uuid4().hex}"
+    options = ("--name", container, "--network=none", "--entrypoint=sh")
+    engine.docker("run", *options, BUSYBOX, "-ec", plant)
+    engine.docker("commit", container, name)
+    engine.docker("rm", container)
+    try:
+        outcome = hutch.sh("stat -c %F /.hutch; cmp /bin/false /own/hutch-guest", "--image", name)
+        assert hutch.leftovers() == []
+    finally:
+        engine.docker("rmi", name)
+    assert (outcome.code, outcome.out) == (0, "directory\n")
+
+
+@on_docker
 def test_an_image_for_another_architecture_is_refused_before_the_model_is_asked(hutch, model):
     name, engine = f"hutch-test/foreign:{uuid.uuid4().hex}", hutch.place.engine
     engine.docker("load", stdin=saved(name, tar(file("empty")), architecture="s390x"))
