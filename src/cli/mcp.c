@@ -33,8 +33,7 @@ const struct command command_mcp = {
                "Hosts often start a server in / or in your home, so name the project with -w.",
     .groups = OPTIONS_SANDBOX | OPTIONS_NETWORK | OPTIONS_TOOLS,
     .meanings =
-        {{"dry-run", "check the settings, but start nothing"},
-         {"tools", "only these tools, between commas"},
+        {{"tools", "only these tools, between commas"},
          {"ask",
           "have the host ask you about each call of these; if it cannot, they are rejected"}},
     .run = run,

@@ -108,5 +108,6 @@ const struct command command_trust = {
     .details = "Shows what in the file could widen the sandbox or redirect a key, and on a\n"
                "terminal asks. Trust holds for these exact bytes, in this folder alone.",
     .groups = OPTIONS_TRUST,
+    .meanings = {{"dry-run", "only show what the file asks for"}},
     .run_unloaded = run,
 };
