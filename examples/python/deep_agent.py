@@ -1,8 +1,8 @@
 """A deep agent that works in a hutch sandbox, and asks before it runs a command.
 
-pip install 'hutch-sandbox[deepagents]' langchain-openai
+pip install './python[deepagents]' langchain-openai
 export HUTCH_BASE_URL=http://localhost:1234/v1 HUTCH_MODEL=qwen3-coder
-python deep_agent.py "Write a script that prints the first ten primes, and run it"
+python examples/python/deep_agent.py "Write a script that prints the first ten primes, and run it"
 """
 
 import os

@@ -1,6 +1,8 @@
 """A pydantic-ai agent that writes and runs code in a sandbox, and goes on there in a second run.
 
-HUTCH_BASE_URL=http://localhost:8080/v1 HUTCH_MODEL=NAME python pydantic_ai_agent.py
+pip install './python[pydantic-ai]' 'pydantic-ai-slim[openai]'
+export HUTCH_BASE_URL=http://localhost:1234/v1 HUTCH_MODEL=qwen3-coder
+python examples/python/pydantic_ai_agent.py
 """
 
 import asyncio
