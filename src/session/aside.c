@@ -79,8 +79,13 @@ static int run_errand(void *context, struct err *e) {
     struct session *session = errand->session;
     SCOPED(buf) struct buf report = BUF_INIT(REPORT_BYTES_MAX);
     struct tool_context tool = {
-        &session->shell, 0,      errand->cancel,
-        pass_output,     errand, tool_output_bytes_for(session->agent.model->window_tokens)};
+        .shell = &session->shell,
+        .cancel = errand->cancel,
+        .progress = pass_output,
+        .context = errand,
+        .follows_to_end = session->agent.sink.follows_to_end,
+        .output_bytes = tool_output_bytes_for(session->agent.model->window_tokens),
+    };
     uint32_t status;
 
     EMIT(&session->agent.sink, EVENT_TOOL_CALL, .call = &errand->call);

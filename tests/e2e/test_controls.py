@@ -71,6 +71,15 @@ def test_a_command_runs_in_the_agents_shell_and_the_model_hears_of_it_once(hutch
     assert heard(model).count("42\n[exit status 3]") == 1
 
 
+def test_a_flood_from_a_command_is_cut_for_the_user_and_to_the_models_window(hutch, model):
+    model.script(say("Seen."))
+    outcome = talk(hutch, "!seq 300000", "Look.", options=["--context=8000"])
+    assert "too much to show" in outcome.err
+    assert "\n150000\n" not in outcome.out
+    output = heard(model).split("<output>")[1].split("</output>")[0]
+    assert output.endswith("\n300000\n") and 3000 < len(output) < 4500
+
+
 def test_ctrl_c_stops_a_command_that_has_no_time_limit(hutch, model):
     model.script(say("Seen."))
     person = Person(hutch, "--command-timeout=0.001")
