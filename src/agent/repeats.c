@@ -17,8 +17,7 @@ void repeats_drop(struct repeats *repeats) {
 
 /* A command that fails is no failure of its tool, and shows only in the last line. */
 static bool tells_of_failure(struct span result) {
-    const char *newline = memrchr(result.ptr, '\n', result.len);
-    struct span last = span_after(result, newline ? (size_t)(newline + 1 - result.ptr) : 0);
+    struct span last = span_last_line(result);
 
     return span_starts(last, "[exit status ") || span_starts(last, "[timed out ");
 }

@@ -56,6 +56,11 @@ bool span_split(struct span *s, char separator, struct span *field) {
     return true;
 }
 
+struct span span_last_line(struct span s) {
+    const char *newline = s.len > 0 ? memrchr(s.ptr, '\n', s.len) : NULL;
+    return newline ? span_after(s, (size_t)(newline + 1 - s.ptr)) : s;
+}
+
 bool span_number(struct span s, unsigned base, uint64_t *out) {
     static const char digits[] = "0123456789abcdef";
     uint64_t value = 0;

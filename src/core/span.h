@@ -53,6 +53,9 @@ struct span span_trim(struct span s);
  * field needs none. False once `s` is empty. */
 bool span_split(struct span *s, char separator, struct span *field);
 
+/* What follows the last newline, or all of `s` if it has none. */
+struct span span_last_line(struct span s);
+
 /* Reads all of `s` as digits in `base`, up to 16. False if it is anything else, or overflows. */
 bool span_number(struct span s, unsigned base, uint64_t *out);
 

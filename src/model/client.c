@@ -140,10 +140,8 @@ static int send_once(struct errand *errand, struct attempt *attempt, struct err 
     reply->retry_after_ms = attempt->response.retry_after_ms;
     reply->is_throttled = attempt->response.status == 429 || attempt->response.status == 529;
     reply->prompt_tokens = usage->request_tokens;
+    usage_add(&reply->usage, usage);
     reply->usage.requests += attempt->response.status != 0;
-    reply->usage.request_tokens += usage->request_tokens;
-    reply->usage.response_tokens += usage->response_tokens;
-    reply->usage.cached_tokens += usage->cached_tokens;
     return r < 0 ? explain_transport(client, attempt, e) : 0;
 }
 

@@ -193,11 +193,10 @@ bool menu_add_windows(struct menu *menu, const struct server *server, struct htt
 
 uint64_t menu_window(const struct server *server, struct http *http, const struct cancel *cancel,
                      bool *is_unloaded) {
-    struct cancel soon = {cancel ? cancel->fd : -1, clock_deadline_ms(WINDOW_PATIENCE_MS)};
+    struct cancel soon = cancel_within(cancel, WINDOW_PATIENCE_MS);
     SCOPED(menu) struct menu menu = {0};
 
     *is_unloaded = false;
-    soon.deadline_ms = MIN(soon.deadline_ms, cancel ? cancel->deadline_ms : CLOCK_NEVER);
     if (menu_fetch(&menu, server, http, WINDOW_PATIENCE_MS, &soon, &(struct err){0}) < 0) {
         return 0;
     }

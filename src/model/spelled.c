@@ -193,12 +193,6 @@ static bool has_broken(const json_t *calls) {
     return false;
 }
 
-static struct span last_line(struct span text) {
-    const char *newline = memrchr(text.ptr, '\n', text.len);
-
-    return newline ? span_after(text, (size_t)(newline + 1 - text.ptr)) : text;
-}
-
 json_t *spelled_take(struct span *text, const json_t *tools) {
     struct span whole = span_trim(*text), tag;
     struct prose prose = {whole};
@@ -208,7 +202,7 @@ json_t *spelled_take(struct span *text, const json_t *tools) {
         if (!starts_call(tag)) {
             continue;
         }
-        struct span lead = last_line(before);
+        struct span lead = span_last_line(before);
         if (span_starts(lead, "    ") || span_starts(lead, "\t")) {
             return NULL; /* Markdown's other kind of code block */
         }

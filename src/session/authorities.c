@@ -24,17 +24,12 @@ static const struct settings_file {
     {"SYSTEM_WGETRC", "/etc/wgetrc", FOLDER "/wgetrc", "ca_certificate = " BUNDLE},
 };
 
-static int collect(void *text, bool is_stderr, struct span bytes, struct err *e) {
-    (void)is_stderr;
-    return buf_add(text, bytes) ? 0 : err_set(e, -EFBIG, "it is too large");
-}
-
 /* A file that cannot be read counts as empty. If the sandbox is at fault, the next write says so.
  */
 static void read_if_there(const struct sandbox *sandbox, const char *path,
                           const struct cancel *cancel, struct buf *text) {
     if (path && *path == '/' &&
-        sandbox_read(sandbox, path, (struct output){collect, text}, cancel, &(struct err){0}) < 0) {
+        sandbox_read_all(sandbox, path, text, cancel, &(struct err){0}) < 0) {
         buf_clear(text);
     }
 }
@@ -104,7 +99,7 @@ static void point_at_files(struct strv *env) {
 
 int authorities_install(struct sandbox *sandbox, struct span company_roots,
                         const struct cancel *cancel, struct err *e) {
-    struct cancel limited = {cancel->fd, MIN(cancel->deadline_ms, clock_deadline_ms(PATIENCE_MS))};
+    struct cancel limited = cancel_within(cancel, PATIENCE_MS);
     bool has_roots = sandbox->is_joined ? *sandbox->network.ca_file : company_roots.len > 0;
 
     if (!*sandbox->started.authority && !has_roots) {

@@ -86,8 +86,7 @@ static int describe_workspace(const struct sandbox *sandbox, const struct projec
                               const struct cancel *cancel, struct buf *out, struct err *e) {
     SCOPED(entries) struct entries entries = {0};
     struct search_request search = {.path = sandbox->guest.workspace, .entries_max = NAMES_MAX};
-    struct cancel limited = {cancel->fd,
-                             MIN(cancel->deadline_ms, clock_deadline_ms(SURVEY_TIMEOUT_MS))};
+    struct cancel limited = cancel_within(cancel, SURVEY_TIMEOUT_MS);
 
     buf_add_text(out, "Directory: ");
     utf8_repair(out, span_of(search.path));

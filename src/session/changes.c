@@ -176,7 +176,8 @@ static int find_latest(const struct changes_request *request, enum deed_kind pur
         }
         if (recency_ms(ledger, purpose) > latest_ms) {
             latest_ms = recency_ms(ledger, purpose);
-            subject_drop(&(struct subject){subject->id, .ledger = subject->ledger});
+            free(subject->id);
+            ledger_drop(&subject->ledger);
             subject->id = xstrdup(ledger->id);
             subject->ledger = mem_take(&ledger);
         }
@@ -270,9 +271,8 @@ static void point_to_earlier(const struct subject *subject, struct err *e) {
         }
     }
     if (found && strcmp(found, subject->id) != 0) {
-        struct err nothing = *e;
-        err_set(e, nothing.code, "%s. To take back the latest one with changes: hutch undo %s",
-                nothing.msg, found);
+        err_set(e, e->code, "%s. To take back the latest one with changes: hutch undo %s", e->msg,
+                found);
     }
 }
 

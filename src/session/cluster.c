@@ -75,7 +75,7 @@ static int read_patch(const char *path, struct buf *patch, struct err *e) {
     if (strlen(buf_text(patch)) != patch->len || !utf8_valid(buf_span(patch))) {
         return err_set(e, -EINVAL, "--kube-patch: %s must be YAML or JSON, in UTF-8", path);
     }
-    buf_consume(patch, span_starts(buf_span(patch), "\xef\xbb\xbf") ? 3 : 0);
+    buf_consume(patch, span_starts(buf_span(patch), UTF8_BOM) ? strlen(UTF8_BOM) : 0);
     buf_truncate(patch, span_trim(buf_span(patch)).len > 0 ? patch->len : 0);
     return has_second_document(buf_span(patch))
                ? err_set(e, -EINVAL, "--kube-patch: %s has several YAML documents. Merge them",

@@ -174,13 +174,6 @@ int excerpt_from_host(const struct project *project, const char *path, struct ex
     return convert(path, buf_span(&bytes), out, e);
 }
 
-static struct cancel impatient(const struct cancel *cancel) {
-    int64_t deadline_ms = clock_deadline_ms(PATIENCE_MS);
-
-    return cancel ? (struct cancel){cancel->fd, MIN(cancel->deadline_ms, deadline_ms)}
-                  : (struct cancel){-1, deadline_ms};
-}
-
 static int sort_failure(int code, const char *path, const struct cancel *cancel, struct err *e) {
     if (code == CANCEL_EXPIRED && cancel_check(cancel, e) == 0) {
         return err_set(e, -ETIMEDOUT, "%s took over %d s to read", path, PATIENCE_MS / 1000);
@@ -200,7 +193,7 @@ static int collect(void *context, bool is_stderr, struct span bytes, struct err 
 int excerpt_from_sandbox(const struct sandbox *sandbox, const char *path,
                          const struct cancel *cancel, struct excerpt *out, struct err *e) {
     SCOPED(buf) struct buf bytes = BUF_INIT(out->text.max);
-    struct cancel limited = impatient(cancel);
+    struct cancel limited = cancel_within(cancel, PATIENCE_MS);
 
     int r = sandbox_read(sandbox, path, (struct output){collect, &bytes}, &limited, e);
     if (r < 0 && r != -EFBIG) {
@@ -213,7 +206,7 @@ int excerpt_from_sandbox(const struct sandbox *sandbox, const char *path,
 int excerpt_search(const struct sandbox *sandbox, enum operation operation,
                    struct search_request search, struct entries *out, const struct cancel *cancel,
                    struct err *e) {
-    struct cancel limited = impatient(cancel);
+    struct cancel limited = cancel_within(cancel, PATIENCE_MS);
 
     return sort_failure(sandbox_search(sandbox, operation, search, out, &limited, e), search.path,
                         cancel, e);

@@ -5,6 +5,7 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "core/utf8.h"
+#include "session/pathmap.h"
 
 #define GUIDE_FILE "AGENTS.md"
 #define GUIDE_BYTES (32 * KIB)
@@ -130,22 +131,6 @@ void guides_describe(const struct guides *guides, size_t bytes, const struct not
     }
 }
 
-/* By its spelling alone. */
-static char *plain_path(const struct shell *shell, const char *given) {
-    SCOPED(mem) char *absolute = shell_resolve(shell, given);
-    SCOPED(buf) struct buf path = BUF_INIT(PATH_MAX);
-
-    for (struct span rest = span_of(absolute), part; span_split(&rest, '/', &part);) {
-        const char *slash = strrchr(buf_text(&path), '/');
-        if (span_is(part, "..")) {
-            buf_truncate(&path, slash ? (size_t)(slash - path.ptr) : 0);
-        } else if (part.len > 0 && !span_is(part, ".")) {
-            buf_printf(&path, "/%.*s", SPAN_ARG(part));
-        }
-    }
-    return xstrdup(buf_text(&path));
-}
-
 /* False if it is worth another try. */
 static bool tell_one(const char *folder, const struct tool_context *context, struct buf *out) {
     SCOPED(excerpt) struct excerpt guide = EXCERPT_INIT(GUIDE_BYTES);
@@ -163,10 +148,11 @@ static bool tell_one(const char *folder, const struct tool_context *context, str
 
 void guides_tell(struct guides *guides, const struct tool_context *context, const json_t *arguments,
                  struct buf *out) {
-    SCOPED(mem) char *path = plain_path(context->shell, json_get_text(arguments, "path"));
+    SCOPED(mem) char *absolute = shell_resolve(context->shell, json_get_text(arguments, "path"));
+    SCOPED(mem) char *path = pathmap_normal(absolute);
     unsigned now = 1 + context->epoch;
 
-    for (size_t i = 0; i < guides->folders.count; i++) {
+    for (size_t i = 0; path && i < guides->folders.count; i++) {
         const char *rest = path_within(path, guides->folders.items[i]);
         if (rest && atomic_exchange(&guides->told[i], now) != now &&
             strcmp(rest, "/" GUIDE_FILE) != 0 &&

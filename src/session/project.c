@@ -8,6 +8,7 @@
 #include "core/file.h"
 #include "core/mem.h"
 #include "git/identity.h"
+#include "git/path.h"
 #include "git/protect.h"
 #include "git/worktree.h"
 #include "sandbox/running.h"
@@ -187,14 +188,7 @@ static int check_dockerfile(const struct project *project, struct err *e) {
 static void protect_file(struct mounts *mounts, const char *real) {
     SCOPED(strv) struct strv places = {0};
 
-    for (size_t i = 0; i < mounts->count; i++) {
-        const struct mount *mount = &mounts->items[i];
-        const char *rest = mount->kind == MOUNT_SHARED ? path_within(real, mount->source) : NULL;
-        SCOPED(mem) char *place = rest ? xasprintf("%s%s", mount->target, rest) : NULL;
-        if (place && mounts_find(mounts, place) == mount) {
-            strv_add(&places, place);
-        }
-    }
+    git_path_find_writable(mounts, real, &places);
     for (size_t i = 0; i < places.count; i++) {
         mounts_pin_parents(mounts, places.items[i]);
         mounts_add(mounts, MOUNT_PROTECTED, real, places.items[i]);
