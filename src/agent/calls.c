@@ -168,7 +168,7 @@ static void describe(const struct slot *slot, struct buf *out) {
 /* Returns what the slot means for the rest of the batch. */
 static int follow_up(struct batch *batch, const struct slot *slot, struct buf *text,
                      struct err *e) {
-    if (slot->result != SANDBOX_LOST && !cancel_is_cause(slot->result)) {
+    if (!sandbox_is_fatal(slot->result)) {
         return 0;
     }
     *e = slot->error;

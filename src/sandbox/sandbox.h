@@ -15,6 +15,11 @@
 /* The sandbox itself is gone. Any other failure is that of one operation. */
 #define SANDBOX_LOST (-ESHUTDOWN)
 
+/* Whether a failure would be the next operation's too: that loss, or a cancel. */
+static inline bool sandbox_is_fatal(int code) {
+    return code == SANDBOX_LOST || cancel_is_cause(code);
+}
+
 /* `hutch keeper` finds its lease here. */
 #define SANDBOX_KEEPER_COMMAND "keeper"
 #define SANDBOX_LEASE_FD 3

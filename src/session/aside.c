@@ -99,7 +99,7 @@ static int run_errand(void *context, struct err *e) {
                            "<output>\n%s</output>",
                            errand->command, buf_text(&report));
     leave_note(session, note);
-    return r == SANDBOX_LOST || cancel_is_cause(r) ? r : 0;
+    return sandbox_is_fatal(r) ? r : 0;
 }
 
 /* One that meets a lost sandbox is not run in the next, which has another directory. */

@@ -100,7 +100,7 @@ static int guess(struct reader *reader, struct span word, struct err *e) {
         return 0;
     }
     int r = aside_mention(reader->session, path, reader->cancel, e);
-    if (r == SANDBOX_LOST || cancel_is_cause(r)) {
+    if (sandbox_is_fatal(r)) {
         return r;
     }
     strv_add(r == -ENOENT ? &reader->missing : &reader->found, path);

@@ -173,15 +173,11 @@ void briefing_describe_terms(const struct project *project, const struct gate_sp
     describe_preparations(project, gate, out);
 }
 
-static bool is_fatal(int code) {
-    return cancel_is_cause(code) || code == SANDBOX_LOST;
-}
-
 int briefing_survey(const struct sandbox *sandbox, const struct project *project,
                     const struct cancel *cancel, struct buf *out, struct err *e) {
     buf_add_text(out, "About your sandbox:\n");
-    if (is_fatal(describe_system(sandbox, cancel, out, e)) ||
-        is_fatal(describe_workspace(sandbox, project, cancel, out, e))) {
+    if (sandbox_is_fatal(describe_system(sandbox, cancel, out, e)) ||
+        sandbox_is_fatal(describe_workspace(sandbox, project, cancel, out, e))) {
         return e->code;
     }
     briefing_describe_terms(project, project_network(project, sandbox),

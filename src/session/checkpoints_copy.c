@@ -36,7 +36,7 @@ static int take(struct checkpoints *checkpoints, const struct cancel *cancel, st
         r = copy_take(checkpoints->copy, &(struct cancel){-1, clock_deadline_ms(GRACE_MS)}, shot,
                       e);
     }
-    checkpoints->is_cut_off = r == SANDBOX_LOST || cancel_is_cause(r);
+    checkpoints->is_cut_off = sandbox_is_fatal(r);
     return r;
 }
 

@@ -37,8 +37,3 @@ int excerpt_from_sandbox(const struct sandbox *sandbox, const char *path,
 int excerpt_search(const struct sandbox *sandbox, enum operation operation,
                    struct search_request search, struct entries *out, const struct cancel *cancel,
                    struct err *e);
-
-/* Whether a failure of those ends the run, and not just the reading of one file. */
-static inline bool excerpt_is_fatal(int code) {
-    return cancel_is_cause(code) || code == SANDBOX_LOST;
-}

@@ -20,10 +20,10 @@ void guides_drop(struct guides *guides) {
 }
 
 static int excuse(int code, const struct notifier *notifier, const struct err *e) {
-    if (code < 0 && code != -ENOENT && !excerpt_is_fatal(code)) {
+    if (code < 0 && code != -ENOENT && !sandbox_is_fatal(code)) {
         notify(notifier, NOTICE_INFO, "going on without an " GUIDE_FILE ": %s", e->msg);
     }
-    return excerpt_is_fatal(code) ? code : 0;
+    return sandbox_is_fatal(code) ? code : 0;
 }
 
 static int find_nested(struct guides *guides, const struct sandbox *sandbox,
@@ -143,7 +143,7 @@ static bool tell_one(const char *folder, const struct tool_context *context, str
         buf_printf(out, "\n[In %s, follow its " GUIDE_FILE ":]\n", folder);
         add_text(&guide, tool_output_bytes(context) / 3, out);
     }
-    return !excerpt_is_fatal(r);
+    return !sandbox_is_fatal(r);
 }
 
 void guides_tell(struct guides *guides, const struct tool_context *context, const json_t *arguments,

@@ -62,7 +62,7 @@ static int repeat_setup(const struct sandbox *sandbox, const char *command, stru
 
     if (r == 0) {
         buf_add_text(news, " The setup command was run again.");
-    } else if (!cancel_is_cause(r) && r != SANDBOX_LOST) {
+    } else if (!sandbox_is_fatal(r)) {
         notify(&sandbox->notifier, NOTICE_INFO,
                "going on, though --setup failed in the new sandbox, where it reaches only the "
                "allowed hosts");

@@ -152,7 +152,7 @@ static int learn_tools(struct servers *servers, struct mcp_client *client, bool 
     if (r == 0) {
         add_tools(servers, client, list, &wait->sandbox->notifier);
     }
-    if (r == 0 || r == SANDBOX_LOST || cancel_is_cause(r)) {
+    if (r == 0 || sandbox_is_fatal(r)) {
         return r;
     }
     mcp_stop(client);

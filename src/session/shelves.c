@@ -56,7 +56,7 @@ static int try_folder(struct search *search, const char *folder, struct err *e) 
 
     int r = search->sandbox ? excerpt_from_sandbox(search->sandbox, path, search->cancel, &file, e)
                             : excerpt_from_host(search->project, path, &file, e);
-    if (r == -ENOENT || excerpt_is_fatal(r)) {
+    if (r == -ENOENT || sandbox_is_fatal(r)) {
         return r == -ENOENT ? 0 : r;
     }
     search->seen++;
@@ -109,10 +109,10 @@ static int search_if_there(struct search *search, const char *base, const char *
     SCOPED(mem) char *shelf = xasprintf("%s/%s", base, name);
 
     int r = search_shelf(search, shelf, e);
-    if (r < 0 && r != -ENOENT && r != -ENOTDIR && !excerpt_is_fatal(r)) {
+    if (r < 0 && r != -ENOENT && r != -ENOTDIR && !sandbox_is_fatal(r)) {
         notify(search->notifier, NOTICE_INFO, "skipping a folder of skills: %s", e->msg);
     }
-    return excerpt_is_fatal(r) ? r : 0;
+    return sandbox_is_fatal(r) ? r : 0;
 }
 
 static int search_usual(struct search *search, const char *own, const char *base, struct err *e) {

@@ -38,7 +38,7 @@ static int run(const struct tool_context *context, const json_t *arguments, stru
                 ? mcp_call_tool(client, &(struct mcp_wait){.cancel = context->cancel},
                                 served->true_name, arguments, &result, e)
                 : call_inside(served, context, arguments, &result, out, e);
-    if (r == SANDBOX_LOST || cancel_is_cause(r)) {
+    if (sandbox_is_fatal(r)) {
         return r;
     }
     if (r < 0) {

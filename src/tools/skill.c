@@ -138,7 +138,7 @@ static int list_files(const struct tool_context *context, const struct skill *sk
         buf_printf(out, "Files there:%s%s\n", buf_text(&names),
                    entries.more || names.overflowed ? " and more" : "");
     }
-    return r == SANDBOX_LOST || cancel_is_cause(r) ? r : 0;
+    return sandbox_is_fatal(r) ? r : 0;
 }
 
 static int run(const struct tool_context *context, const json_t *arguments, struct buf *out,
