@@ -107,7 +107,7 @@ static int not_a_string(const struct option *option, const struct toml *value, s
     const char *found = toml_type_name(value->type);
 
     if (option_is_list(option)) {
-        bool is_env = option->offset == offsetof(struct settings, env);
+        bool is_env = option == OPTION_OF(env);
         return err_set(e, -EINVAL, "must be a list of strings, as in [\"%s\"], not %s",
                        is_env ? "NAME=VALUE" : option->value, found);
     }
@@ -134,10 +134,8 @@ static int spell_value(const struct option *option, const struct toml *value, ch
     bool is_count = option->type == OPTION_COUNT;
     bool is_number = option_is_number(option);
     /* As in: memory = 1073741824, user = 1000, gpus = 2, publish = [3000]. */
-    bool takes_integer = is_number || option->type == OPTION_SIZE ||
-                         option->offset == offsetof(struct settings, user) ||
-                         option->offset == offsetof(struct settings, gpus) ||
-                         option->offset == offsetof(struct settings, publish);
+    bool takes_integer = is_number || option->type == OPTION_SIZE || option == OPTION_OF(user) ||
+                         option == OPTION_OF(gpus) || option == OPTION_OF(publish);
 
     if (option->type == OPTION_NAMES && value->type == TOML_ARRAY) {
         return spell_names(value, out, e);
@@ -305,8 +303,8 @@ static int apply_table(struct reader *reader, const char *prefix, const struct t
 static void bind_key(const struct reader *reader) {
     struct settings *settings = reader->settings;
 
-    if (reader->by_row[find_key("model.api_key") - options]) {
-        bool has_url = reader->by_row[find_key("model.base_url") - options];
+    if (reader->by_row[OPTION_OF(api_key) - options]) {
+        bool has_url = reader->by_row[OPTION_OF(base_url) - options];
         free((char *)settings->api_key_url);
         settings->api_key_url = has_url ? xstrdup(settings->base_url) : NULL;
     }

@@ -103,7 +103,7 @@ int flags_add_json(struct flags *flags, const struct option *option, const json_
 static void wipe_password(const struct option *option, const char *value) {
     const char *at = strrchr(value, '@');
 
-    if (at && option->offset == offsetof(struct settings, proxy)) {
+    if (at && option == OPTION_OF(proxy)) {
         memset((char *)value, '*', (size_t)(at - value));
     }
 }

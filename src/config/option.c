@@ -403,6 +403,16 @@ bool option_is_number(const struct option *option) {
            option->type == OPTION_NUMBER || option->type == OPTION_SECONDS;
 }
 
+const char *option_source(const struct option *option, const struct settings *settings) {
+    const char *source = settings->given[option - options].source;
+    return source && strcmp(source, OPTION_SOURCE_DEFAULT) != 0 ? source : NULL;
+}
+
+bool option_came_as_flag(const struct option *option, const struct settings *settings) {
+    const char *source = option_source(option, settings);
+    return source && *source == '-';
+}
+
 bool option_next_name(struct span *names, struct span *name) {
     while (span_split(names, ',', name)) {
         *name = span_trim(*name);

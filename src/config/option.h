@@ -11,6 +11,7 @@
 #include "core/strv.h"
 
 #define OPTIONS_MAX 128
+#define OPTION_SOURCE_DEFAULT "default"
 
 struct proxy {
     char *url;          /* NULL to go direct */
@@ -86,7 +87,7 @@ struct settings {
 
     struct {
         char *text;       /* the value as it was given */
-        char *source;     /* "--model", "HUTCH_MODEL", "PATH:LINE" or "default" */
+        char *source;     /* "--model", "HUTCH_MODEL", "PATH:LINE" or OPTION_SOURCE_DEFAULT */
     } given[OPTIONS_MAX]; /* by row */
 };
 
@@ -197,6 +198,10 @@ const struct option *option_of(size_t offset);
 bool option_is_flag(const struct option *option);
 bool option_is_list(const struct option *option);
 bool option_is_number(const struct option *option);
+
+/* Where its value came from, as in `given`; NULL if nobody has set it. */
+const char *option_source(const struct option *option, const struct settings *settings);
+bool option_came_as_flag(const struct option *option, const struct settings *settings);
 
 /* HUTCH_NAME; the caller frees it. */
 char *option_variable(const struct option *option);

@@ -10,7 +10,8 @@
 
 static int apply_defaults(struct settings *settings, struct err *e) {
     for (const struct option *option = options; option < options + option_count; option++) {
-        if (option->fallback && option_set(option, settings, option->fallback, "default", e) < 0) {
+        if (option->fallback &&
+            option_set(option, settings, option->fallback, OPTION_SOURCE_DEFAULT, e) < 0) {
             return e->code;
         }
     }
@@ -43,7 +44,7 @@ static int apply_variable(const struct option *option, const char *name, struct 
             return err_set(e, e->code, "the variable %s %s", name, e->msg);
         }
     }
-    if (option->offset == offsetof(struct settings, api_key)) {
+    if (option == OPTION_OF(api_key)) {
         free((char *)mem_take(&settings->api_key_url));
     }
     if (option->type == OPTION_KEY) {

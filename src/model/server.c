@@ -249,13 +249,8 @@ static int discover(const struct search *search, struct server *out, const char 
 /* The provider whose own variable gave the base URL, if one did. */
 static const struct provider *find_url_giver(const struct settings *settings) {
     const struct provider *const *each = providers;
-    const char *source = NULL;
+    const char *source = option_source(OPTION_OF(base_url), settings);
 
-    for (size_t i = 0; i < option_count && !source; i++) {
-        if (options[i].offset == offsetof(struct settings, base_url)) {
-            source = settings->given[i].source;
-        }
-    }
     while (*each && !(source && strcmp(source, (*each)->url_variable) == 0)) {
         each++;
     }

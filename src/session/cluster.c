@@ -25,8 +25,8 @@ static const struct refusal {
 
 static int check_unused(const struct settings *settings, struct err *e) {
     for (size_t i = 0; i < option_count; i++) {
-        const char *source = settings->given[i].source;
-        if (source && *source == '-' && span_starts(span_of(options[i].name), "kube-")) {
+        if (option_came_as_flag(&options[i], settings) &&
+            span_starts(span_of(options[i].name), "kube-")) {
             return err_set(e, -EINVAL, "--%s needs --sandbox kubernetes", options[i].name);
         }
     }
@@ -39,12 +39,14 @@ static int check_one(const struct settings *settings, const struct refusal *refu
                      struct err *e) {
     const struct option *option = option_of(refusal->offset);
     const char *text = settings->given[option - options].text;
-    const char *source = settings->given[option - options].source;
+    const char *source = option_source(option, settings);
 
     if (!text || !source || (refusal->value && strcmp(text, refusal->value) != 0)) {
         return 0;
     }
-    SCOPED(mem) char *where = *source == '-' ? xstrdup("") : xasprintf(" (set by %s)", source);
+    SCOPED(mem)
+    char *where =
+        option_came_as_flag(option, settings) ? xstrdup("") : xasprintf(" (set by %s)", source);
     return err_set(e, -EINVAL, "--%s%s%s%s cannot be honoured on Kubernetes: %s", option->name,
                    refusal->value ? " " : "", refusal->value ? refusal->value : "", where,
                    refusal->why);

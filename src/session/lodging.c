@@ -23,17 +23,6 @@ static const struct refusal {
     {AT(deny), OWN_NETWORK},          {AT(secrets), OWN_NETWORK},
 };
 
-/* NULL unless someone has set it. */
-static const char *source_of(const struct settings *settings, const struct option *option) {
-    const char *source = settings->given[option - options].source;
-
-    return source && strcmp(source, "default") != 0 ? source : NULL;
-}
-
-static bool is_flag(const char *source) {
-    return source && *source == '-';
-}
-
 static int check_unused(const struct settings *settings, struct err *e) {
     static const size_t own[] = {AT(connect), AT(connect_timeout_ms), AT(lease_ms),
                                  AT(leaves_running)};
@@ -41,7 +30,7 @@ static int check_unused(const struct settings *settings, struct err *e) {
     for (size_t i = 0; i < COUNT(own); i++) {
         const struct option *option = option_of(own[i]);
         bool fits_pod = own[i] == AT(connect_timeout_ms) || own[i] == AT(lease_ms);
-        if (is_flag(source_of(settings, option)) &&
+        if (option_came_as_flag(option, settings) &&
             !(fits_pod && settings_choose_kubernetes(settings))) {
             return err_set(e, -EINVAL, "--%s needs --sandbox external%s", option->name,
                            fits_pod ? " or kubernetes" : "");
@@ -53,16 +42,17 @@ static int check_unused(const struct settings *settings, struct err *e) {
 static int check_one(const struct settings *settings, const struct refusal *refusal,
                      const struct notifier *notifier, struct err *e) {
     const struct option *option = option_of(refusal->offset);
-    const char *source = source_of(settings, option);
+    const char *source = option_source(option, settings);
+    bool is_flag = option_came_as_flag(option, settings);
 
     if (!source || (refusal->offset == AT(net) && strcmp(settings->net, "open") == 0)) {
         return 0;
     }
-    if (refusal->is_harmless && !is_flag(source)) {
+    if (refusal->is_harmless && !is_flag) {
         notify(notifier, NOTICE_DETAIL, "%s is not for an external sandbox", source);
         return 0;
     }
-    SCOPED(mem) char *where = is_flag(source) ? xstrdup("") : xasprintf(" (set by %s)", source);
+    SCOPED(mem) char *where = is_flag ? xstrdup("") : xasprintf(" (set by %s)", source);
     return err_set(e, -EINVAL,
                    "--%s%s cannot be honoured: an external sandbox %s. Leave it out, or use "
                    "--sandbox docker or native",

@@ -225,8 +225,6 @@ int network_resolve(const struct settings *settings, const struct strv *env,
 }
 
 struct wish network_wish(const struct settings *settings, const struct gate_spec *gate) {
-    const struct option *option = option_of(offsetof(struct settings, net));
-    const char *source = settings->given[option - options].source;
-
-    return (struct wish){*gate, source && strcmp(source, "default") != 0, settings->proxy != NULL};
+    return (struct wish){*gate, option_source(OPTION_OF(net), settings) != NULL,
+                         settings->proxy != NULL};
 }

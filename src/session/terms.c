@@ -176,8 +176,8 @@ static bool is_recipe(const struct option *option) {
 static int differ(const struct workspace *workspace, const struct settings *asked,
                   const struct option *option, const char *wanted, const struct strv *had,
                   const struct notifier *notifier, struct err *e) {
-    const char *source = asked->given[option - options].source;
-    bool is_flag = !source || *source == '-' || option_is_list(option);
+    const char *source = option_source(option, asked);
+    bool is_flag = !source || option_came_as_flag(option, asked) || option_is_list(option);
     SCOPED(mem)
     char *made = had->count == 0 || option_is_list(option)
                      ? xasprintf("without --%s", option->name)
