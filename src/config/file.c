@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "config/reach.h"
 #include "config/toml.h"
 #include "core/fd.h"
 #include "core/file.h"
@@ -180,7 +181,7 @@ static int set_value(struct reader *reader, const struct option *option, const s
         SCOPED(mem) char *item = text;
         text = xasprintf("%s=%s", reader->list_name, item);
     }
-    if (option_set_untrusted(option, reader->settings, text, source, &is_free, e) < 0) {
+    if (reach_set_untrusted(option, reader->settings, text, source, &is_free, e) < 0) {
         return e->code;
     }
     if (reader->demands && (!is_free || is_pods)) {

@@ -7,6 +7,7 @@ host_sources += files(
     'option.c',
     'project_file.c',
     'proxy.c',
+    'reach.c',
     'settings.c',
     'toml.c',
     'toml_input.c',

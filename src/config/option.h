@@ -168,7 +168,7 @@ enum option_group {
 /* What a project's own file may do with an option, as long as the user has not trusted it. */
 enum option_reach {
     PROJECT_MAY_NOT,
-    PROJECT_MAY_TIGHTEN, /* leave option_looseness() no greater than it was */
+    PROJECT_MAY_TIGHTEN, /* leave reach_looseness() no greater than it was */
     PROJECT_MAY_SET,
 };
 
@@ -209,8 +209,8 @@ char *option_variable(const struct option *option);
 /* A value as it may be shown: with no key, password or value of a variable. The caller frees it. */
 char *option_conceal(const struct option *option, const char *text);
 
-/* For PROJECT_MAY_TIGHTEN: how much the option allows as it stands. More is looser. */
-double option_looseness(const struct option *option, const struct settings *settings);
+/* The place of `text` among the option's choices, or -1. */
+int option_choice(const struct option *option, const char *text);
 
 /* Moves the first of an OPTION_NAMES value's names to `name`. False once there is none. */
 bool option_next_name(struct span *names, struct span *name);
@@ -225,10 +225,6 @@ int option_check_kube_name(const char *name, struct err *e);
 /* Checks a value and stores it. The message starts with what is expected: "must be ...". */
 int option_set(const struct option *option, struct settings *settings, const char *text,
                const char *source, struct err *e);
-
-/* The same, and tells whether the option's reach allows that value to one who is not trusted. */
-int option_set_untrusted(const struct option *option, struct settings *settings, const char *text,
-                         const char *source, bool *is_allowed, struct err *e);
 
 /* As if no source had given it. For a list, or for text with no fallback. */
 void option_unset(const struct option *option, struct settings *settings);

@@ -4,6 +4,7 @@
 
 #include "base/paths.h"
 #include "config/hidden.h"
+#include "config/reach.h"
 #include "core/mem.h"
 #include "image/reference.h"
 #include "runtime/native/root.h"
@@ -213,7 +214,7 @@ static bool widens(const struct option *option, const struct settings *before,
     }
     return option->reach == PROJECT_MAY_NOT ||
            (option->reach == PROJECT_MAY_TIGHTEN &&
-            option_looseness(option, after) > option_looseness(option, before));
+            reach_looseness(option, after) > reach_looseness(option, before));
 }
 
 static int compare(const struct workspace *workspace, const struct option *option,

@@ -5,6 +5,7 @@
 #include "config/flags.h"
 #include "config/hidden.h"
 #include "config/network.h"
+#include "config/reach.h"
 #include "core/file.h"
 #include "core/mem.h"
 #include "front/batch/tasks.h"
@@ -204,7 +205,7 @@ static int grant(const struct leeway *leeway, const struct flag *flag, struct se
     const struct option *option = flag->option;
     struct wish wish = {leeway, option};
 
-    if (option_set_untrusted(option, settings, flag->value, "its line", &wish.is_in_reach, e) < 0) {
+    if (reach_set_untrusted(option, settings, flag->value, "its line", &wish.is_in_reach, e) < 0) {
         return err_set(e, e->code, "\"%s\" %s", option->name, e->msg);
     }
     wish.value = settings->given[option - options].text;
