@@ -5,7 +5,7 @@
 #include "base/transcode.h"
 #include "core/mem.h"
 #include "core/utf8.h"
-#include "session/excerpt.h"
+#include "session/exposure.h"
 #include "session/redaction.h"
 
 #define FILES_MAX 20
@@ -106,7 +106,7 @@ static int read_file(const struct project *project, const char *path, const stru
                      struct buf *out, struct err *e) {
     SCOPED(mem) char *real = NULL;
 
-    int r = strcmp(path, "-") == 0 ? 0 : excerpt_resolve(project, path, &real, e);
+    int r = strcmp(path, "-") == 0 ? 0 : exposure_resolve(project, path, &real, e);
     if (r == -ELOOP || (r < 0 && !document_is_stream(path))) {
         return r;
     }

@@ -16,16 +16,9 @@ struct excerpt {
 
 #define EXCERPT_INIT(limit) ((struct excerpt){.text = BUF_INIT(limit)})
 
-static inline void excerpt_drop(struct excerpt *reading) {
-    buf_drop(&reading->text);
+static inline void excerpt_drop(struct excerpt *excerpt) {
+    buf_drop(&excerpt->text);
 }
-
-/* The project or writable volume that holds a real path, or NULL if no sandbox can change it. */
-const char *excerpt_exposed_folder(const struct project *project, const char *path);
-
-/* As realpath(). Fails with -ELOOP if a link there leads out, or to hutch's own files, and
- * with -EACCES for a hidden path. */
-int excerpt_resolve(const struct project *project, const char *path, char **out, struct err *e);
 
 /* These messages name the path. A missing file is -ENOENT. */
 int excerpt_from_host(const struct project *project, const char *path, struct excerpt *out,

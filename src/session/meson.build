@@ -14,6 +14,7 @@ host_sources += files(
     'cluster.c',
     'copying.c',
     'excerpt.c',
+    'exposure.c',
     'guides.c',
     'kit.c',
     'lodging.c',

@@ -6,7 +6,7 @@
 #include "base/paths.h"
 #include "core/file.h"
 #include "core/mem.h"
-#include "session/excerpt.h"
+#include "session/exposure.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -15,12 +15,12 @@ static bool is_in_reach(const struct project *project, const char *path) {
     SCOPED(mem) char *real = NULL;
     const char *slash = strrchr(path, '/');
 
-    int r = excerpt_resolve(project, path, &real, &(struct err){0});
+    int r = exposure_resolve(project, path, &real, &(struct err){0});
     if (r == -ENOENT && slash && slash > path) {
         SCOPED(mem) char *parent = xmemdup(path, (size_t)(slash - path));
         return is_in_reach(project, parent);
     }
-    return r == -ELOOP || (r == 0 && excerpt_exposed_folder(project, real));
+    return r == -ELOOP || (r == 0 && exposure_folder(project, real));
 }
 
 void outside_add_variables(const struct project *project, struct strv *env) {

@@ -6,7 +6,7 @@
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
-#include "session/excerpt.h"
+#include "session/exposure.h"
 #include "snapshot/merge/patch.h"
 
 static int open_folder(struct patch_file *file, const char *folder, const char *name,
@@ -34,10 +34,10 @@ static int find_place(struct patch_file *file, const struct project *project, bo
     if (strcmp(file->given, "-") == 0) {
         return err_set(e, -EINVAL, "stdout is for the result; name a file, or use `hutch diff`");
     }
-    if (excerpt_resolve(project, parent, &folder, e) < 0) {
+    if (exposure_resolve(project, parent, &folder, e) < 0) {
         return e->code;
     }
-    if (path_within(folder, project->path) || excerpt_exposed_folder(project, folder)) {
+    if (path_within(folder, project->path) || exposure_folder(project, folder)) {
         return open_folder(file, folder, slash ? slash + 1 : file->given, e);
     }
     if (!is_dry) {

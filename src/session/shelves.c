@@ -5,6 +5,7 @@
 #include "fs/walk.h"
 #include "session/copying.h"
 #include "session/excerpt.h"
+#include "session/exposure.h"
 #include "session/volumes.h"
 
 #define MOUNT_FOLDER GUEST_FOLDER "/skills"
@@ -128,7 +129,7 @@ static int search_named(struct search *search, const char *given, struct err *e)
     SCOPED(mem) char *folder = NULL;
 
     search->seen = 0;
-    if (excerpt_resolve(search->project, given, &folder, e) < 0 ||
+    if (exposure_resolve(search->project, given, &folder, e) < 0 ||
         try_folder(search, folder, e) < 0 ||
         (search->seen == 0 && search_shelf(search, folder, e) < 0)) {
         return err_set(e, e->code, "--skills %s", e->msg);
@@ -143,7 +144,7 @@ static int search_named(struct search *search, const char *given, struct err *e)
 static int mount_all(struct project *project, struct skills *skills, struct err *e) {
     for (struct skill *skill = skills->items; skill < skills->items + skills->count; skill++) {
         SCOPED(mem) char *real = NULL;
-        if (excerpt_resolve(project, skill->source, &real, e) == 0) {
+        if (exposure_resolve(project, skill->source, &real, e) == 0) {
             skill->folder = xasprintf(MOUNT_FOLDER "/%s", skill->name);
             mounts_add(&project->spec.mounts, MOUNT_PROTECTED, real, skill->folder);
         }
