@@ -26,6 +26,7 @@ host_sources += files(
     'patch_file.c',
     'pathmap.c',
     'project.c',
+    'project_start.c',
     'redaction.c',
     'replacement.c',
     'review.c',
