@@ -205,8 +205,8 @@ static int refuse_task(const struct run *run, struct err *e) {
     return err_set(e, MODEL_OVERFLOW,
                    "the task does not fit the model's context window%s: it takes about %" PRIu64
                    " tokens, and the system prompt and tools %" PRIu64
-                   ". Shorten it, put long text "
-                   "in a file that the model can read, or load the model with a larger window",
+                   ". Shorten it, put long text in a file that the model can read, or load the "
+                   "model with a larger window",
                    size, floor_tokens(run) - fixed, fixed);
 }
 

@@ -171,7 +171,7 @@ static int set_value(struct reader *reader, const struct option *option, const s
                      struct err *e) {
     SCOPED(mem) char *source = xasprintf("%s:%u", reader->path, value->line);
     SCOPED(mem) char *text = NULL;
-    bool is_free, is_pods = binds_pod(option, reader->settings);
+    bool is_allowed, is_for_pod = binds_pod(option, reader->settings);
 
     reader->line = value->line;
     if (spell_value(option, value, &text, e) < 0) {
@@ -181,13 +181,13 @@ static int set_value(struct reader *reader, const struct option *option, const s
         SCOPED(mem) char *item = text;
         text = xasprintf("%s=%s", reader->list_name, item);
     }
-    if (reach_set_untrusted(option, reader->settings, text, source, &is_free, e) < 0) {
+    if (reach_set_untrusted(option, reader->settings, text, source, &is_allowed, e) < 0) {
         return e->code;
     }
-    if (reader->demands && (!is_free || is_pods)) {
+    if (reader->demands && (!is_allowed || is_for_pod)) {
         add_demand(reader->demands,
                    (struct demand){xstrdup(option->keys[0]), value->line,
-                                   option_conceal(option, text), .is_for_pod = is_free});
+                                   option_conceal(option, text), .is_for_pod = is_allowed});
     }
     return 0;
 }

@@ -76,13 +76,13 @@ struct settings {
 
     struct strv files;       /* the config files that were applied */
     struct strv own_files;   /* real paths that a command keeps out of snapshots and copies */
-    bool runs_nothing;       /* set by a command that so can take a workspace as it finds it */
+    bool runs_nothing;       /* the command can then take a workspace as it finds it */
     bool project_holds_home; /* known only once a project's file has been read */
     bool is_derived;         /* by settings_derive() */
 
     /* A batch lends these to its tasks. */
-    const char *found_url,
-        *found_provider;            /* where `model` was found, so that nobody looks again */
+    const char *found_url; /* where `model` was found, so that nobody looks again */
+    const char *found_provider;
     const char *foreign_folders[2]; /* real paths that no link may lead out of, or NULL */
 
     struct {
@@ -165,7 +165,7 @@ enum option_group {
     OPTIONS_BATCH = 1 << 22,
 };
 
-/* What a project's own file may do with an option, as long as the user has not trusted it. */
+/* What a project's own file may do with an option until the user trusts it; see reach.h. */
 enum option_reach {
     PROJECT_MAY_NOT,
     PROJECT_MAY_TIGHTEN, /* leave reach_looseness() no greater than it was */

@@ -106,7 +106,8 @@ static int apply_projects(const struct flags *flags, const struct visit *visit,
     return r == PROJECT_FILE_UNTRUSTED && visit->judge ? visit->judge(visit->context, &file, e) : r;
 }
 
-/* What would make a sandbox depend on who starts it. Limits and deny rules go on binding. */
+/* --pristine first unsets what would make a sandbox depend on who starts it. Limits and deny rules
+ * go on binding. */
 static int apply_flags(const struct flags *flags, struct settings *settings, struct err *e) {
     static const size_t personal[] = {
         offsetof(struct settings, volumes),   offsetof(struct settings, private_folders),

@@ -19,8 +19,7 @@ int file_open_regular(int dir_fd, const char *path, int flags, struct err *e);
 /* Writes `bytes` to a file opened with O_WRONLY | `flags`. */
 int file_write(int dir_fd, const char *path, int flags, struct span bytes, struct err *e);
 
-/* Gives a private file this content, all at once and durably. There must be one writer at a time.
- */
+/* Gives a private file this content, all at once and durably. It takes one writer at a time. */
 int file_replace(const char *path, struct span bytes, struct err *e);
 
 /* Makes the folders that lead to `path`, as far as they are missing. */

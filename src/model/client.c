@@ -200,9 +200,8 @@ static void notice_trimming(struct client *client, const struct errand *errand) 
     client->has_warned = true;
     notify(client->notifier, NOTICE_INFO,
            "the server read only %" PRIu64 " of about %" PRIu64
-           " tokens: it truncated the prompt to "
-           "its context window. Give the window with --context, or raise it on the server (Ollama: "
-           "OLLAMA_CONTEXT_LENGTH or num_ctx)",
+           " tokens: it truncated the prompt to its context window. Give the window with "
+           "--context, or raise it on the server (Ollama: OLLAMA_CONTEXT_LENGTH or num_ctx)",
            counted, overflow_estimate(errand->request));
     learn_window(client, window);
 }

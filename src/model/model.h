@@ -9,8 +9,7 @@
 /* Sending the same request again may well work. */
 #define MODEL_TRY_AGAIN (-EAGAIN)
 
-/* The request does not fit the window. If the server said how large that is, the model knows now.
- */
+/* The request does not fit the window. If the server gave its size, the model knows that now. */
 #define MODEL_OVERFLOW (-EOVERFLOW)
 
 /* The reply ended at the limit on output; the provider's filter stopped it. */
@@ -47,13 +46,12 @@ struct model_request {
 struct model_reply {
     struct message message;
     struct usage usage;
-    uint64_t
-        prompt_tokens; /* of the last attempt alone, by the server's count; 0 if it gave none */
+    uint64_t prompt_tokens; /* the server's count for the last attempt; 0 if it gave none */
     int64_t retry_after_ms; /* after a failure: the wait that the server asked for */
     bool is_throttled;      /* and whether it said that it gets too many requests */
 };
 
-/* Providers embed this first. */
+/* Whatever implements it, such as client.c, embeds this first. */
 struct model {
     const char *name;
     int (*complete)(struct model *model, const struct model_request *request,

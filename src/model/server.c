@@ -180,8 +180,7 @@ static int found_nothing(const struct settings *settings, struct err *e) {
     const char *advice = settings->api_key
                              ? "Your API key needs --base-url to say which server it is for"
                              : "Start one, name a server with --base-url, or set the provider's "
-                               "key: OPENAI_API_KEY or "
-                               "ANTHROPIC_API_KEY";
+                               "key: OPENAI_API_KEY or ANTHROPIC_API_KEY";
 
     return err_set(e, -ENOENT,
                    "found no model: LM Studio (port 1234), Ollama (11434) and llama.cpp (8080) "

@@ -22,8 +22,7 @@ struct server {
 
 void server_drop(struct server *server);
 
-/* Takes a URL as people type it: with no scheme, with no /v1, or with the whole path of a request.
- */
+/* Takes a URL as people type it: with no scheme, with no /v1, or with a request's whole path. */
 void server_set_url(struct server *server, const char *typed);
 
 /* The URL of a path such as "/models"; the caller frees it. */

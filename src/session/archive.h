@@ -40,8 +40,7 @@ int archive_attach(struct session *session, struct err *e);
 void archive_begin(struct archive *archive, const char *prompt, const struct cancel *cancel);
 void archive_end(struct archive *archive, struct outcome *outcome);
 
-/* The entries of its chronicle, or NULL if none is stored. After a failure: those that were read.
- */
+/* The entries of its chronicle, or NULL if none is stored. After a failure, those read. */
 int archive_read(struct session *session, json_t **entries, struct err *e);
 
 /* Takes back the entries from this number on, and gives the agent the history that is left. */

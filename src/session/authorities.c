@@ -24,8 +24,7 @@ static const struct settings_file {
     {"SYSTEM_WGETRC", "/etc/wgetrc", FOLDER "/wgetrc", "ca_certificate = " BUNDLE},
 };
 
-/* A file that cannot be read counts as empty. If the sandbox is at fault, the next write says so.
- */
+/* An unreadable file counts as empty. If the sandbox is at fault, the next write says so. */
 static void read_if_there(const struct sandbox *sandbox, const char *path,
                           const struct cancel *cancel, struct buf *text) {
     if (path && *path == '/' &&

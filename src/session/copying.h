@@ -9,8 +9,7 @@
 #include "session/project.h"
 
 /* Whether the settings lead to an external sandbox, a pod, or an engine that is not behind a local
- * socket.
- */
+ * socket. */
 bool copying_engine_is_remote(const struct settings *settings);
 
 /* Sets is_copied and applies_itself, and says why if no copy was asked for. */

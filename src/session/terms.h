@@ -14,7 +14,7 @@
 int terms_list(const struct settings *settings, struct strv *out, struct err *e);
 
 /* Gives `settings` the workspace's terms, or fails with WORKSPACE_CONFLICT if it names others. What
- * allows more than `settings` did is told. They then borrow from `recorded`, which starts as
- * SETTINGS_INIT; so they must be a copy that is never dropped. */
+ * allows more than `settings` did is told. They then borrow from `recorded`, which starts
+ * zeroed; so they must be a copy that is never dropped. */
 int terms_inherit(const struct workspace *workspace, struct settings *settings,
                   struct settings *recorded, const struct notifier *notifier, struct err *e);

@@ -4,10 +4,12 @@
 #include "core/mem.h"
 #include "store/hold.h"
 
-#define SELECT_SUMMARIES                                                  \
-    "SELECT *, " CATALOG_TIME("created_ms") " AS created, " CATALOG_TIME( \
-        "updated_ms") " AS "                                              \
-                      "updated FROM conversation"
+#define CREATED CATALOG_TIME("created_ms") " AS created"
+#define UPDATED CATALOG_TIME("updated_ms") " AS updated"
+#define SELECT_SUMMARIES "SELECT *, " CREATED ", " UPDATED " FROM conversation"
+
+#define PURGE_PATIENCE_MS 10000
+#define PURGE_RETRY_MS 5
 
 static json_int_t count_of(const json_t *row, const char *column) {
     return (json_int_t)json_get_count(row, column);
@@ -132,7 +134,7 @@ int catalog_remove(struct store *store, const char *id, struct err *e) {
 /* secure_delete wipes a row where it is, but not where it was before its page was last balanced. */
 int catalog_purge(struct store *store, struct err *e) {
     struct database *db = &store->db;
-    int64_t deadline_ms = clock_deadline_ms(10000);
+    int64_t deadline_ms = clock_deadline_ms(PURGE_PATIENCE_MS);
 
     if (database_script(db, "VACUUM", e) < 0) {
         return e->code;
@@ -146,7 +148,7 @@ int catalog_purge(struct store *store, struct err *e) {
         if (json_get_count(row, "busy") == 0) {
             return 0;
         }
-        if (cancel_sleep(db->cancel, 5, e) < 0) {
+        if (cancel_sleep(db->cancel, PURGE_RETRY_MS, e) < 0) {
             return e->code;
         }
     }

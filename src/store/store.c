@@ -77,8 +77,7 @@ static int open_file(struct database *db, enum store_access access, struct err *
     return schema_ensure(db, e);
 }
 
-/* Even a reader needs side files. Where none can be made, and there is no log, nobody is writing.
- */
+/* Even a reader needs side files. If none can be made and there is no log, nobody is writing. */
 static bool open_frozen(struct database *db) {
     struct err ignored;
 
