@@ -29,13 +29,13 @@ static void on_stream(void *context, enum stream_part part, struct span text) {
 
 static int send_history(struct run *run, struct model_reply *reply, struct err *e) {
     const struct transcript *sent = history_mend(&run->agent->history);
-    struct model_request request = {sent->messages,
-                                    sent->count,
-                                    run->tools,
-                                    on_stream,
-                                    run,
-                                    run->cancel,
-                                    compaction_room_tokens(run)};
+    struct model_request request = {.messages = sent->messages,
+                                    .message_count = sent->count,
+                                    .tools = run->tools,
+                                    .stream = on_stream,
+                                    .context = run,
+                                    .cancel = run->cancel,
+                                    .room_tokens = compaction_room_tokens(run)};
 
     *reply = (struct model_reply){0};
     return run_ask(run, &request, reply, e);

@@ -104,13 +104,14 @@ static int ask_summary(struct run *run, const struct triage *triage, uint64_t lo
 
     const struct message messages[] = {{ROLE_SYSTEM, INSTRUCTIONS}, {ROLE_USER, question.ptr}};
     uint64_t weight = gauge_weigh(&messages[0]) + gauge_weigh(&messages[1]);
-    struct model_request request = {messages,
-                                    COUNT(messages),
-                                    NULL,
-                                    pass_retries,
-                                    run,
-                                    run->cancel,
-                                    room_beside(run, MAX(weight, gauge_tokens(gauge, weight)))};
+    struct model_request request = {
+        .messages = messages,
+        .message_count = COUNT(messages),
+        .stream = pass_retries,
+        .context = run,
+        .cancel = run->cancel,
+        .room_tokens = room_beside(run, MAX(weight, gauge_tokens(gauge, weight))),
+    };
     return run_ask(run, &request, reply, e);
 }
 

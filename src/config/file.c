@@ -1,11 +1,11 @@
 #include "config/file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "config/reach.h"
 #include "config/toml.h"
-#include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
 

@@ -322,15 +322,20 @@ static void take_up_model(struct client *client) {
     dialect_drop(&client->dialect);
     draft_drop(&client->draft);
     *client = (struct client){
-        {server->model, client_complete, client_free, settings->context_tokens, client_find_window,
-         client->model.brake},
-        settings,
-        client->notifier,
-        client->http,
-        *server,
-        client->url,
-        {server->model, server->base_url, settings->reasoning, settings->temperature},
-        DRAFT_INIT};
+        .model = {.name = server->model,
+                  .complete = client_complete,
+                  .free = client_free,
+                  .window_tokens = settings->context_tokens,
+                  .find_window = client_find_window,
+                  .brake = client->model.brake},
+        .settings = settings,
+        .notifier = client->notifier,
+        .http = client->http,
+        .server = *server,
+        .url = client->url,
+        .dialect = {server->model, server->base_url, settings->reasoning, settings->temperature},
+        .draft = DRAFT_INIT,
+    };
 }
 
 int client_open(const struct settings *settings, const struct notifier *notifier,

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/paths.h"
-#include "core/file.h"
 #include "core/mem.h"
 #include "session/exposure.h"
 

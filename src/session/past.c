@@ -1,6 +1,5 @@
 #include "session/past.h"
 
-#include "core/mem.h"
 #include "store/catalog.h"
 #include "store/chronicle.h"
 

@@ -47,7 +47,6 @@ struct matcher *redaction_new(const struct settings *settings) {
     }
     hide_password(&hidden, settings->proxies.http.url);
     hide_password(&hidden, settings->proxies.https.url);
-    hide_password(&hidden, settings->base_url);
     if (hidden) {
         matcher_finish(hidden);
     }

@@ -6,7 +6,6 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "core/crew.h"
-#include "core/mem.h"
 #include "model/client.h"
 #include "session/briefing.h"
 #include "session/copying.h"
