@@ -7,7 +7,6 @@
 #pragma once
 
 #include "guest/setup.h"
-#include "wire/message.h"
 
 /* Returns when the host has gone. */
 int relay_run(struct lodging lodging, struct err *e);

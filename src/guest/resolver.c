@@ -1,7 +1,5 @@
 #include "guest/resolver.h"
 
-#include <sys/stat.h>
-
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"

@@ -10,7 +10,7 @@
 #include <signal.h>
 
 #include "guest/setup.h"
-#include "wire/message.h"
+#include "wire/frame.h"
 
 /* Sent to a worker whose caller has gone. One that only reads dies of it; the others block it,
  * learn the news from their socket, and leave things in order. */

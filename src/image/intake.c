@@ -1,6 +1,5 @@
 #include "image/intake.h"
 
-#include "core/fd.h"
 #include "core/mem.h"
 #include "image/depot.h"
 #include "image/flush.h"

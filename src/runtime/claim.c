@@ -1,7 +1,5 @@
 #include "runtime/claim.h"
 
-#include <sys/stat.h>
-
 #include "base/paths.h"
 #include "base/text.h"
 #include "core/fd.h"

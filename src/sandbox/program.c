@@ -86,23 +86,6 @@ bool program_queue(struct program *program, struct span bytes) {
     return true;
 }
 
-int program_write(struct program *program, struct span bytes, const struct cancel *cancel,
-                  struct err *e) {
-    if (program->ended) {
-        return explain_end(program, e);
-    }
-    if (!program_queue(program, bytes)) {
-        return err_set(e, -E2BIG, "more than %zu MiB of input would be waiting",
-                       program->input.max / MIB);
-    }
-    while (program->input.len > 0) {
-        if (program_wait(program, CLOCK_NEVER, cancel, e) < 0) {
-            return e->code;
-        }
-    }
-    return 0;
-}
-
 void program_close_input(struct program *program) {
     program->closes_input = true;
     send_input(program);

@@ -1,10 +1,9 @@
 /*
  * program.h - a program that runs in a sandbox beside other calls, for as long as it is held.
  *
- * Its output is dealt with only during program_wait() and program_write(), and it stalls after a
- * window of that. It neither watches the gate nor makes the sandbox count as busy: a caller that
- * waits on it holds a vigil for that. One thread at a time may use it, and it may outlive its
- * sandbox.
+ * Its output is dealt with only during program_wait(), and it stalls after a window of that. It
+ * neither watches the gate nor makes the sandbox count as busy: a caller that waits on it holds a
+ * vigil for that. One thread at a time may use it, and it may outlive its sandbox.
  */
 #pragma once
 
@@ -40,10 +39,6 @@ static inline int program_fd(const struct program *program) {
 
 /* Never waits. False, with nothing added, if more than WIRE_MESSAGE_MAX would be waiting. */
 bool program_queue(struct program *program, struct span bytes);
-
-/* Waits until the bytes are on their way. After a cancel, later calls send the rest. */
-int program_write(struct program *program, struct span bytes, const struct cancel *cancel,
-                  struct err *e);
 
 /* After what is queued. */
 void program_close_input(struct program *program);

@@ -49,7 +49,7 @@ static int read_record(const char *folder, struct record *out, struct err *e) {
     return record_parse(buf_span(&text), out, e) < 0 ? err_wrap(e, "%s", path) : 0;
 }
 
-int workspace_refresh(struct workspace *workspace, struct err *e) {
+static int refresh(struct workspace *workspace, struct err *e) {
     const char *name = workspace->name;
 
     record_drop(&workspace->record);
@@ -75,7 +75,7 @@ int workspace_find(const char *project, const char *name, struct workspace *out,
         return err_set(e, e->code, "a workspace's name %s", e->msg);
     }
     *out = locate(project, name);
-    return workspace_refresh(out, e);
+    return refresh(out, e);
 }
 
 bool workspace_is_running(const struct workspace *workspace) {
@@ -117,7 +117,7 @@ int workspace_commit(struct workspace *workspace, struct record record, struct e
     if (!record_write(&record, &text)) {
         return err_set(e, -E2BIG, "the workspace's options take more than %zu KiB", text.max / KIB);
     }
-    return file_replace(path, buf_span(&text), e) < 0 ? e->code : workspace_refresh(workspace, e);
+    return file_replace(path, buf_span(&text), e) < 0 ? e->code : refresh(workspace, e);
 }
 
 /* Once the door is gone, another client may make a new one, and the folder is then theirs. */

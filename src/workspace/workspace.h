@@ -29,9 +29,6 @@ void workspace_drop(struct workspace *workspace);
  * RECORD_DAMAGED it can still be stopped and removed, and after RECORD_TOO_NEW stopped. */
 int workspace_find(const char *project, const char *name, struct workspace *out, struct err *e);
 
-/* Reads the record again. */
-int workspace_refresh(struct workspace *workspace, struct err *e);
-
 bool workspace_is_running(const struct workspace *workspace);
 
 /* Whether its project's folder is gone. */

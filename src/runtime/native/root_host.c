@@ -1,7 +1,6 @@
 /*
  * The root that needs no download: the host's system folders, each under an overlay.
  */
-#include <sys/stat.h>
 
 #include "base/paths.h"
 #include "core/file.h"
