@@ -1,5 +1,6 @@
 #include "runtime/kubernetes/arrival.h"
 #include "runtime/kubernetes/manifest.h"
+#include "runtime/kubernetes/member.h"
 #include "runtime/kubernetes/policy.h"
 #include "runtime/kubernetes/scrutiny.h"
 

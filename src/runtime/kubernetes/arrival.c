@@ -3,6 +3,7 @@
 #include "core/mem.h"
 #include "image/platform.h"
 #include "runtime/kubernetes/manifest.h"
+#include "runtime/kubernetes/member.h"
 
 /* Events take one more kubectl, so they are watched only once a start is slow. */
 #define NO_POD_MS 1000

@@ -70,10 +70,3 @@ int kubectl_listen(struct kubectl *call, struct err *e);
 
 /* The object of the next whole line that was heard, or NULL. */
 json_t *kubectl_next_object(struct kubectl *call);
-
-/* The member at a path such as "status.phase", or NULL; and its text, or "". */
-json_t *member(const json_t *object, const char *path);
-const char *member_text(const json_t *object, const char *path);
-
-/* The first item of a list whose `key` has this text, or NULL. */
-json_t *member_with(const json_t *list, const char *key, const char *text);

@@ -5,14 +5,14 @@
 
 #include "image/platform.h"
 #include "runtime/capabilities.h"
-#include "runtime/kubernetes/kubectl.h"
+#include "runtime/kubernetes/member.h"
 #include "runtime/runtime.h"
 #include "wire/network.h"
 
 #define STAND_IN_ID 1000 /* for a user who is root, where there may be none */
-#define USUAL_REQUEST                                                          \
-    "128Mi" /* beside the default limit, which would else be set aside in full \
-             */
+
+/* Of memory. With no request, the default limit would be set aside in full. */
+#define USUAL_REQUEST "128Mi"
 
 /* See guest/pod.h. The `sleep` is a child, so that the shell attends to signals meanwhile. */
 #define WAITING_SCRIPT                                             \

@@ -3,6 +3,7 @@ host_sources += files(
     'kubectl.c',
     'kubernetes.c',
     'manifest.c',
+    'member.c',
     'policy.c',
     'scrutiny.c',
 )

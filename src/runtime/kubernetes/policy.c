@@ -1,7 +1,7 @@
 #include "runtime/kubernetes/policy.h"
 
-#include "runtime/kubernetes/kubectl.h"
 #include "runtime/kubernetes/manifest.h"
+#include "runtime/kubernetes/member.h"
 
 json_t *policy_for(const json_t *job, const char *id) {
     const char *name = member_text(job, "metadata.name");

@@ -1,8 +1,8 @@
 #include "runtime/kubernetes/scrutiny.h"
 
 #include "core/mem.h"
-#include "runtime/kubernetes/kubectl.h"
 #include "runtime/kubernetes/manifest.h"
+#include "runtime/kubernetes/member.h"
 
 /* Members of ours that are no walls, or whose other values are judged below. */
 static const char *const free_to_all[] = {
