@@ -79,20 +79,12 @@ static int send_build(struct engine *engine, const struct launch *launch,
     return r == -EREMOTEIO && tail.len > 0 ? err_set(e, r, "%s\n%.*s", e->msg, SPAN_ARG(tail)) : r;
 }
 
-static int inspect(struct engine *engine, const struct launch *launch, const char *image,
-                   struct err *e) {
-    SCOPED(mem) char *path = xasprintf("/images/%s/json", image);
-
-    return engine_call(engine, &(struct engine_request){"GET", path, .cancel = launch->cancel},
-                       NULL, e);
-}
-
 /* The context is read again for sending, and what is sent then decides the name. */
 static int provide(struct engine *engine, const struct launch *launch, struct recipe *recipe,
                    struct err *e) {
     const char *dockerfile = launch->spec->dockerfile;
 
-    int r = inspect(engine, launch, recipe->image, e);
+    int r = engine_inspect_image(engine, recipe->image, launch->cancel, NULL, e);
     if (r != -ENOENT) {
         return r;
     }
@@ -103,7 +95,7 @@ static int provide(struct engine *engine, const struct launch *launch, struct re
         send_build(engine, launch, recipe, tar_fd, e) < 0) {
         return e->code;
     }
-    r = inspect(engine, launch, recipe->image, e);
+    r = engine_inspect_image(engine, recipe->image, launch->cancel, NULL, e);
     return r == -ENOENT ? err_set(e, -EREMOTEIO, "the engine ended the build with no image") : r;
 }
 
@@ -138,10 +130,8 @@ static int download(struct engine *engine, const struct launch *launch, const ch
 
 static int build_and_import(const struct launch *launch, struct recipe *recipe, struct err *e) {
     SCOPED(engine) struct engine engine = ENGINE_INIT;
-    SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
 
-    if (docker_endpoint_find(&endpoint, e) < 0 ||
-        engine_open(&engine, &endpoint, launch->cancel, e) < 0) {
+    if (engine_open_usual(&engine, launch->cancel, e) < 0) {
         return cancel_is_cause(e->code)
                    ? e->code
                    : err_set(e, -ENOTCONN,

@@ -55,7 +55,6 @@ static int remove_from_engine(struct engine *engine, const char *tag, const stru
 static int remove_all(const struct strv *tags, const struct built_order *order, size_t *count,
                       struct err *e) {
     SCOPED(engine) struct engine engine = ENGINE_INIT;
-    SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
 
     for (size_t i = 0; i < tags->count; i++) {
         SCOPED(mem) char *name = xasprintf(RECIPE_REPOSITORY ":%s", tags->items[i]);
@@ -63,8 +62,7 @@ static int remove_all(const struct strv *tags, const struct built_order *order, 
             return e->code;
         }
     }
-    if (docker_endpoint_find(&endpoint, e) < 0 ||
-        engine_open(&engine, &endpoint, order->cancel, e) < 0) {
+    if (engine_open_usual(&engine, order->cancel, e) < 0) {
         notify(order->notifier, NOTICE_INFO, "the engine keeps its old builds for now: %s", e->msg);
         return 0;
     }

@@ -48,8 +48,8 @@ struct docker {
     struct buf last_words;
 };
 
-/* Whichever engine the user's other commands go to by now. */
-static int connect_own_engine(struct docker *docker, const struct cancel *cancel, struct err *e) {
+/* A workspace stays with its engine, wherever the user's other commands go by now. */
+static int connect_kept_engine(struct docker *docker, const struct cancel *cancel, struct err *e) {
     SCOPED(docker_endpoint) struct docker_endpoint endpoint = kept_endpoint(&docker->kept);
 
     int r = engine_open(&docker->engine, &endpoint, cancel, e);
@@ -65,7 +65,7 @@ static int connect_engine(struct docker *docker, const struct cancel *cancel, st
     SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
 
     if (docker->stays) {
-        return connect_own_engine(docker, cancel, e);
+        return connect_kept_engine(docker, cancel, e);
     }
     if (docker_endpoint_find(&endpoint, e) < 0) {
         return e->code = RUNTIME_UNAVAILABLE;
@@ -123,20 +123,14 @@ static int create(struct docker *docker, const struct launch *launch, json_t **a
     return r;
 }
 
-static int inspect_image(struct engine *engine, const char *image, const struct cancel *cancel,
-                         json_t **out, struct err *e) {
-    SCOPED(mem) char *path = xasprintf("/images/%s/json", image);
-
-    return engine_call(engine, &(struct engine_request){"GET", path, .cancel = cancel}, out, e);
-}
-
 /* The engine would start it, and so would the guest, but then every command would fail. If the
  * engine will not say, that is how the user finds out. */
 static int check_platform(struct docker *docker, const struct launch *launch, struct err *e) {
     const char *name = docker->instance.image;
     SCOPED(json) json_t *image = NULL;
 
-    if (docker->stays || inspect_image(&docker->engine, name, launch->cancel, &image, e) < 0) {
+    if (docker->stays ||
+        engine_inspect_image(&docker->engine, name, launch->cancel, &image, e) < 0) {
         return 0;
     }
     SCOPED(json)
@@ -160,7 +154,7 @@ static int create_or_pull(struct docker *docker, const struct launch *launch, st
                        image);
     }
     if (r == -ENOENT && !docker->stays && !docker->built) {
-        r = pull_image(&docker->engine, image, launch->notifier, launch->cancel, e);
+        r = pull_on_engine(&docker->engine, image, launch->notifier, launch->cancel, e);
         if (r < 0) {
             return cancel_is_cause(r)
                        ? r
@@ -215,7 +209,7 @@ static void unwrap(struct instance *instance, struct span in, struct buf *out) {
     demux_feed(&docker->demux, in, out, &docker->last_words);
 }
 
-/* One read. False at the end, and once the guest has put out anything but last words. */
+/* One read. False at the end, and at any output but last words: that byte declines the bypass. */
 static bool hear_last_words(struct docker *docker) {
     SCOPED(buf) struct buf in = BUF_INIT(4 * KIB);
     SCOPED(buf) struct buf out = BUF_INIT(4 * KIB);
@@ -227,6 +221,8 @@ static bool hear_last_words(struct docker *docker) {
     return out.len == 0;
 }
 
+/* The listener closes here, before any command can run. A guest that dies first is met on the
+ * attached stream. */
 static int choose_stream(struct docker *docker, const struct cancel *cancel, struct err *e) {
     SCOPED(fd) int listener = fd_take(&docker->bypass);
     int r = -EAGAIN;
@@ -436,12 +432,11 @@ static bool docker_destroy(struct instance *instance) {
 
 static int docker_inspect(const char *image, const struct cancel *cancel, json_t **out,
                           struct err *e) {
-    SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
     SCOPED(engine) struct engine engine = ENGINE_INIT;
     SCOPED(json) json_t *answer = NULL;
 
-    if (docker_endpoint_find(&endpoint, e) < 0 || engine_open(&engine, &endpoint, cancel, e) < 0 ||
-        inspect_image(&engine, image, cancel, &answer, e) < 0) {
+    if (engine_open_usual(&engine, cancel, e) < 0 ||
+        engine_inspect_image(&engine, image, cancel, &answer, e) < 0) {
         return err_wrap(e, "inspect the image %s", image);
     }
     *out = json_incref(json_object_get(answer, "Config"));

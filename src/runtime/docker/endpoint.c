@@ -21,6 +21,19 @@ struct docker_endpoint docker_endpoint_copy(const struct docker_endpoint *endpoi
                                     endpoint->unverified};
 }
 
+json_t *docker_endpoint_to_json(const struct docker_endpoint *endpoint) {
+    return json_pack("{s:o, s:o, s:b}", "address", json_text_of(endpoint->address), "certificates",
+                     json_text_of(endpoint->certificates), "unverified", endpoint->unverified);
+}
+
+struct docker_endpoint docker_endpoint_from_json(const json_t *object) {
+    return (struct docker_endpoint){
+        .address = (char *)json_get_text(object, "address"),
+        .certificates = (char *)json_string_value(json_object_get(object, "certificates")),
+        .unverified = json_is_true(json_object_get(object, "unverified")),
+    };
+}
+
 /* A later keeper, which may have to sweep up after this one, runs in another folder. */
 static char *absolute(const char *path) {
     SCOPED(mem) char *here = *path == '/' ? NULL : getcwd(NULL, 0);

@@ -239,6 +239,13 @@ int engine_call(struct engine *engine, const struct engine_request *request, jso
     return finish(engine, &reply, out, e);
 }
 
+int engine_inspect_image(struct engine *engine, const char *image, const struct cancel *cancel,
+                         json_t **out, struct err *e) {
+    SCOPED(mem) char *path = xasprintf("/images/%s/json", image);
+
+    return engine_call(engine, &(struct engine_request){"GET", path, .cancel = cancel}, out, e);
+}
+
 int engine_open(struct engine *engine, const struct docker_endpoint *endpoint,
                 const struct cancel *cancel, struct err *e) {
     SCOPED(reply) struct reply ping = REPLY_INIT;
@@ -260,6 +267,13 @@ int engine_open(struct engine *engine, const struct docker_endpoint *endpoint,
     snprintf(engine->prefix, sizeof engine->prefix, "/v1.%u", (unsigned)MIN(minor, API_NEWEST));
     engine->is_podman = ping.from_podman;
     return finish(engine, &ping, NULL, e);
+}
+
+int engine_open_usual(struct engine *engine, const struct cancel *cancel, struct err *e) {
+    SCOPED(docker_endpoint) struct docker_endpoint endpoint = {0};
+
+    return docker_endpoint_find(&endpoint, e) < 0 ? e->code
+                                                  : engine_open(engine, &endpoint, cancel, e);
 }
 
 void engine_drop(struct engine *engine) {

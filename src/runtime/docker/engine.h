@@ -57,6 +57,10 @@ int reply_read_json(struct reply *reply, json_t **out, struct err *e);
 /* Makes sure that an engine answers there, and agrees on a version with it. */
 int engine_open(struct engine *engine, const struct docker_endpoint *endpoint,
                 const struct cancel *cancel, struct err *e);
+
+/* The same for the one that docker_endpoint_find() names. */
+int engine_open_usual(struct engine *engine, const struct cancel *cancel, struct err *e);
+
 void engine_drop(struct engine *engine);
 
 /* An error status fails in the engine's own words: 404 as -ENOENT, 409 as -EBUSY, others as
@@ -67,6 +71,10 @@ int engine_send(struct engine *engine, const struct engine_request *request, str
 /* The same, but reads the whole answer; `out` is NULL if that is of no interest. */
 int engine_call(struct engine *engine, const struct engine_request *request, json_t **out,
                 struct err *e);
+
+/* As engine_call(): -ENOENT if the engine has no such image. */
+int engine_inspect_image(struct engine *engine, const char *image, const struct cancel *cancel,
+                         json_t **out, struct err *e);
 
 /* Keeps the connection for the next request, if the body has been read to its end. */
 void engine_reclaim(struct engine *engine, struct reply *reply);

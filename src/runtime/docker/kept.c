@@ -63,12 +63,9 @@ const char *kept_id(const struct kept *kept) {
 }
 
 struct docker_endpoint kept_endpoint(const struct kept *kept) {
-    const json_t *engine = json_object_get(kept->note, "engine");
+    struct docker_endpoint noted = docker_endpoint_from_json(json_object_get(kept->note, "engine"));
 
-    return docker_endpoint_copy(&(struct docker_endpoint){
-        (char *)json_get_text(engine, "address"),
-        (char *)json_string_value(json_object_get(engine, "certificates")),
-        json_is_true(json_object_get(engine, "unverified"))});
+    return docker_endpoint_copy(&noted);
 }
 
 const char *kept_image(const struct kept *kept) {
@@ -77,17 +74,9 @@ const char *kept_image(const struct kept *kept) {
 
 int kept_begin(struct kept *kept, const char *id, const char *image,
                const struct docker_endpoint *endpoint, struct err *e) {
-    /* clang-format off */
-    kept->note = json_pack("{s:i, s:s, s:o, s:{s:o, s:o, s:b}, s:{}}",
-        "version", NOTE_VERSION,
-        "id", id,
-        "image", json_text_of(image),
-        "engine",
-            "address", json_text_of(endpoint->address),
-            "certificates", json_text_of(endpoint->certificates),
-            "unverified", endpoint->unverified,
-        "volumes");
-    /* clang-format on */
+    kept->note =
+        json_pack("{s:i, s:s, s:o, s:o, s:{}}", "version", NOTE_VERSION, "id", id, "image",
+                  json_text_of(image), "engine", docker_endpoint_to_json(endpoint), "volumes");
     return store(kept, e);
 }
 
@@ -260,7 +249,8 @@ int kept_settle(struct kept *kept, const struct spec *spec, struct err *e) {
     return store(kept, e);
 }
 
-static int delete (struct engine *engine, const char *collection, const char *name, struct err *e) {
+static int delete_named(struct engine *engine, const char *collection, const char *name,
+                        struct err *e) {
     SCOPED(buf) struct buf path = BUF_INIT(NOTE_MAX);
 
     buf_add_text(&path, collection);
@@ -280,12 +270,12 @@ static int delete_all(const struct kept *kept, struct engine *engine, struct err
     for (void *each = json_object_iter(volumes); each;
          each = json_object_iter_next(volumes, each)) {
         const char *name = json_string_value(json_object_iter_value(each));
-        if (name && *name && delete (engine, "/volumes/", name, e) < 0) {
+        if (name && *name && delete_named(engine, "/volumes/", name, e) < 0) {
             return e->code;
         }
     }
     /* A commit that was cancelled may have gone through, so this does not go by the note. */
-    return delete (engine, "/images/" SAVED_REPOSITORY ":", kept_id(kept), e);
+    return delete_named(engine, "/images/" SAVED_REPOSITORY ":", kept_id(kept), e);
 }
 
 int kept_discard(const char *folder, struct err *e) {

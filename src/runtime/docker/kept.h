@@ -13,7 +13,7 @@
 /* Starts zeroed, as which it stands for a sandbox that is not kept. */
 struct kept {
     const char *folder;
-    json_t *note; /* empty while there is no container yet */
+    json_t *note; /* NULL until there is to be a container */
 };
 
 void kept_drop(struct kept *kept);

@@ -70,8 +70,8 @@ static void take_event(void *progress, const json_t *event) {
     report(progress);
 }
 
-int pull_image(struct engine *engine, const char *image, const struct notifier *notifier,
-               const struct cancel *cancel, struct err *e) {
+int pull_on_engine(struct engine *engine, const char *image, const struct notifier *notifier,
+                   const struct cancel *cancel, struct err *e) {
     SCOPED(reply) struct reply reply = REPLY_INIT;
     SCOPED(buf) struct buf path = BUF_INIT(MIB);
     SCOPED(mem) char *label = xasprintf("pulling %s", image);

@@ -6,5 +6,5 @@
 #include "base/notice.h"
 #include "runtime/docker/engine.h"
 
-int pull_image(struct engine *engine, const char *image, const struct notifier *notifier,
-               const struct cancel *cancel, struct err *e);
+int pull_on_engine(struct engine *engine, const char *image, const struct notifier *notifier,
+                   const struct cancel *cancel, struct err *e);

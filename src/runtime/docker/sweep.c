@@ -26,31 +26,19 @@ struct note {
     int64_t failed_ms; /* when the engine was last slow to fail; 0 for never */
 };
 
-static int64_t calendar_ms(void) {
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* A calendar that was set back must not make a wait endless. */
 static bool is_within(int64_t then_ms, int64_t span_ms) {
-    return llabs(calendar_ms() - then_ms) < span_ms;
+    return llabs(clock_wall_ms() - then_ms) < span_ms;
 }
 
 static int write_note(const struct claim *claim, const struct note *note, struct err *e) {
     SCOPED(buf) struct buf text = BUF_INIT(32 * KIB);
-    /* clang-format off */
-    SCOPED(json) json_t *object = json_pack("{s:s, s:o, s:o, s:b, s:b, s:I, s:I}",
-        "id", note->id,
-        "address", json_text_of(note->endpoint.address),
-        "certificates", json_text_of(note->endpoint.certificates),
-        "unverified", note->endpoint.unverified,
-        "in_flight", note->in_flight,
-        "written_ms", (json_int_t)note->written_ms,
-        "failed_ms", (json_int_t)note->failed_ms);
-    /* clang-format on */
+    SCOPED(json) json_t *object = docker_endpoint_to_json(&note->endpoint);
 
+    json_object_set_new(object, "id", json_string(note->id));
+    json_object_set_new(object, "in_flight", json_boolean(note->in_flight));
+    json_object_set_new(object, "written_ms", json_integer(note->written_ms));
+    json_object_set_new(object, "failed_ms", json_integer(note->failed_ms));
     if (!json_write(&text, object)) {
         return err_set(e, -ENAMETOOLONG, "the engine's address is too long");
     }
@@ -60,9 +48,7 @@ static int write_note(const struct claim *claim, const struct note *note, struct
 static struct note read_note(const json_t *object) {
     return (struct note){
         json_get_text(object, "id"),
-        {(char *)json_get_text(object, "address"),
-         (char *)json_string_value(json_object_get(object, "certificates")),
-         json_is_true(json_object_get(object, "unverified"))},
+        docker_endpoint_from_json(object),
         json_is_true(json_object_get(object, "in_flight")),
         (int64_t)json_get_count(object, "written_ms"),
         (int64_t)json_get_count(object, "failed_ms"),
@@ -80,11 +66,11 @@ static bool leave_note(const struct note *note) {
 
 int sweep_note(const struct claim *claim, const struct docker_endpoint *endpoint, bool in_flight,
                struct err *e) {
-    return write_note(claim, &(struct note){claim->id, *endpoint, in_flight, calendar_ms()}, e);
+    return write_note(claim, &(struct note){claim->id, *endpoint, in_flight, clock_wall_ms()}, e);
 }
 
 void sweep_later(const char *id, const struct docker_endpoint *endpoint, bool in_flight) {
-    leave_note(&(struct note){id, *endpoint, in_flight, calendar_ms()});
+    leave_note(&(struct note){id, *endpoint, in_flight, clock_wall_ms()});
 }
 
 /* The engine says "conflict" while it is removing the container by itself. */
@@ -149,6 +135,6 @@ bool sweep_noted(const char *claim_id, const char *text) {
         }
         snprintf(silent, sizeof silent, "%s", note.endpoint.address);
     }
-    note.failed_ms = calendar_ms();
+    note.failed_ms = clock_wall_ms();
     return leave_note(&note);
 }
