@@ -34,6 +34,7 @@ guest_sources = files(
     'shell.c',
     'shutters.c',
     'spill.c',
+    'stdio_passing.c',
     'sudo_service.c',
     'sudo_shim.c',
     'transfer.c',

@@ -11,61 +11,14 @@
 #include "core/clock.h"
 #include "core/fd.h"
 #include "core/mem.h"
+#include "guest/stdio_passing.h"
 #include "wire/message.h"
 
 #define MEETING_PLACE GUEST_SCRATCH "/tether"
 #define PATIENCE_MS 20000
 #define KNOCK_MS 20
-#define STREAMS 3
 
 static const struct sockaddr_un meeting_place = {AF_UNIX, MEETING_PLACE};
-
-/* One byte, with the descriptors beside it. */
-struct envelope {
-    char byte;
-    struct iovec body;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(STREAMS * sizeof(int))];
-    struct msghdr message;
-};
-
-static void envelope_init(struct envelope *envelope) {
-    *envelope = (struct envelope){.body = {&envelope->byte, 1},
-                                  .message = {.msg_iov = &envelope->body,
-                                              .msg_iovlen = 1,
-                                              .msg_control = envelope->control,
-                                              .msg_controllen = sizeof envelope->control}};
-}
-
-static bool send_streams(int fd) {
-    const int streams[STREAMS] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
-    struct envelope envelope;
-
-    envelope_init(&envelope);
-    struct cmsghdr *head = (struct cmsghdr *)envelope.control;
-    *head = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof streams), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(head), streams, sizeof streams);
-    return sendmsg(fd, &envelope.message, MSG_NOSIGNAL) == 1;
-}
-
-static bool receive_streams(int fd) {
-    struct envelope envelope;
-    int streams[STREAMS];
-    bool ok = true;
-
-    envelope_init(&envelope);
-    struct cmsghdr *head = (struct cmsghdr *)envelope.control;
-    if (recvmsg(fd, &envelope.message, MSG_CMSG_CLOEXEC) != 1 ||
-        head->cmsg_len != CMSG_LEN(sizeof streams)) {
-        return false;
-    }
-    memcpy(streams, CMSG_DATA(head), sizeof streams);
-    for (int i = 0; i < STREAMS; i++) {
-        ok &= dup2(streams[i], i) == i;
-        close(streams[i]);
-    }
-    return ok;
-}
 
 /* Process 1 is deaf to the signal until its shell has set the trap, and again once it is the guest.
  */
@@ -97,7 +50,7 @@ int pod_tether(struct err *e) {
         return fd;
     }
     unlink(MEETING_PLACE);
-    if (!send_streams(fd)) {
+    if (!stdio_send(fd, span_of("!"), NULL)) {
         return err_sys(e, "hand the stream to the pod's first process");
     }
     sigfillset(&all);
@@ -117,7 +70,7 @@ int pod_take_over(char **arguments, struct err *e) {
         waitpid((pid_t)sleeper, NULL, 0);
     }
     if (connect(fd, (const struct sockaddr *)&meeting_place, sizeof meeting_place) < 0 ||
-        !receive_streams(fd)) {
+        !stdio_receive(fd, &(char){0}, 1, NULL)) {
         return err_sys(e, "take over the stream");
     }
     /* The kubelet opens each volume to all. Only root can mend that, and has anyone to keep out. */

@@ -6,26 +6,14 @@
  */
 #pragma once
 
-#include <sys/socket.h>
-
 #include "guest/setup.h"
 #include "wire/message.h"
 
 #define SUDO_FOLDER GUEST_FOLDER "/bin"
 #define SUDO_SOCKET GUEST_SCRATCH "/sudo"
 
-/* The shim sends the size of a request, with these descriptors; then the request; then a byte for
- * each signal that it gets. It is answered with one byte, the status. */
-enum {
-    SUDO_FD_CWD = 3, /* after stdin, stdout and stderr */
-    SUDO_FD_COUNT,
-};
-
-union sudo_control {
-    char bytes[CMSG_SPACE(SUDO_FD_COUNT * sizeof(int))];
-    size_t alignment;
-};
-
+/* The shim sends the size of a request, with its stdio and its directory; then the request; then a
+ * byte for each signal that it gets. It is answered with one byte, the status. */
 struct sudo_request {
     struct strv argv, env;
     uint32_t umask;

@@ -10,6 +10,7 @@
 #include "guest/child.h"
 #include "guest/descendants.h"
 #include "guest/quota.h"
+#include "guest/stdio_passing.h"
 #include "guest/sudo.h"
 #include "guest/worker.h"
 
@@ -47,24 +48,10 @@ int sudo_install(const struct guest_setup *setup, const struct identity *user, s
 
 /* Takes on the shim's stdio and directory, and reads its request. */
 static bool receive(struct buf *bytes) {
-    union sudo_control control = {0};
-    int fds[SUDO_FD_COUNT];
+    SCOPED(fd) int cwd = -1;
     size_t size = 0;
-    struct msghdr message = {.msg_iov = &(struct iovec){&size, sizeof size},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
 
-    if (recvmsg(WORKER_FD, &message, MSG_CMSG_CLOEXEC) != sizeof size || !CMSG_FIRSTHDR(&message) ||
-        CMSG_FIRSTHDR(&message)->cmsg_len != CMSG_LEN(sizeof fds)) {
-        return false;
-    }
-    memcpy(fds, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof fds);
-    bool ok = fchdir(fds[SUDO_FD_CWD]) == 0;
-    for (int i = 0; i < SUDO_FD_COUNT; i++) {
-        ok &= i == SUDO_FD_CWD || dup2(fds[i], i) == i;
-        close(fds[i]);
-    }
+    bool ok = stdio_receive(WORKER_FD, &size, sizeof size, &cwd) && fchdir(cwd) == 0;
     while (ok && bytes->len < size) {
         ok = fd_read(WORKER_FD, bytes, size - bytes->len) > 0;
     }

@@ -10,6 +10,7 @@
 
 #include "core/fd.h"
 #include "core/mem.h"
+#include "guest/stdio_passing.h"
 #include "guest/sudo.h"
 
 struct wishes {
@@ -83,22 +84,12 @@ static void build_request(char **words, const struct wishes *wishes, struct sudo
 static int send_request(int fd, struct sudo_request *request, struct err *e) {
     SCOPED(buf) struct buf bytes = BUF_INIT(WIRE_MESSAGE_MAX);
     SCOPED(fd) int cwd = open(".", O_PATH | O_CLOEXEC);
-    int fds[SUDO_FD_COUNT] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, cwd};
-    union sudo_control control = {0};
+    struct sockaddr_un address = {AF_UNIX, SUDO_SOCKET};
 
     sudo_request_code(ENCODE_TO(&bytes), request);
-    struct msghdr message = {.msg_iov = &(struct iovec){&bytes.len, sizeof bytes.len},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    struct cmsghdr *header = (struct cmsghdr *)control.bytes;
-    *header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), fds, sizeof fds);
-
-    struct sockaddr_un address = {AF_UNIX, SUDO_SOCKET};
     if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        sendmsg(fd, &message, MSG_NOSIGNAL) < 0 || fd_write_all(fd, buf_span(&bytes)) < 0) {
+        !stdio_send(fd, (struct span){(const char *)&bytes.len, sizeof bytes.len}, &cwd) ||
+        fd_write_all(fd, buf_span(&bytes)) < 0) {
         return errno == EACCES ? err_set(e, -EACCES, "only the sandbox's own user may use sudo")
                                : err_sys(e, "reach the sandbox's first process");
     }
