@@ -1,8 +1,8 @@
 /*
  * network.h - process 1's part in the sandbox's network: wire/network.h says what that is.
  *
- * Nothing here is a wall. The wall is that the sandbox has no device but loopback, and the keeper
- * judges every line whatever the guest says of it.
+ * Nothing here is a wall. The wall is that the sandbox has no device but loopback, or in a pod a
+ * NetworkPolicy; and the keeper judges every line whatever the guest says of it.
  */
 #pragma once
 

@@ -1,7 +1,8 @@
 /*
  * quota.h - tell which of the sandbox's limits a command ran into, from what the kernel counts.
  *
- * The runtime sets the limits. Every runtime shows the sandbox its own cgroup in the usual place.
+ * The runtime sets the limits, and shows the sandbox its own cgroup in the usual place, if it has
+ * one.
  */
 #pragma once
 

@@ -37,8 +37,8 @@ void leases_drop(struct leases *leases);
 /* The first client's. Takes `fd`. The channel lives until the loop runs. */
 struct channel *leases_add_first(struct leases *leases, int fd);
 
-/* The callback comes when the last client has left, unless one has told the sandbox to stay. That
- * client's lease is kept, for the keeper's last words. */
+/* The callback comes when the last client has left, unless one has told the sandbox to stay; and
+ * when one ends it for all. The leases that are left then are kept, for the keeper's last words. */
 void leases_start(struct leases *leases, uv_loop_t *loop, void (*on_deserted)(void *context),
                   void *context);
 void leases_stop(struct leases *leases);

@@ -1,6 +1,6 @@
 /*
- * capabilities.h - all that the guest is started with, on every runtime. guest/identity.h says what
- * commands get of it.
+ * capabilities.h - the most that the guest is started with; a pod gets less. guest/identity.h says
+ * what commands get of it.
  */
 #pragma once
 

@@ -14,7 +14,7 @@ static void name_files(struct claim *claim, const char *folder) {
     free(claim->socket_path);
     free(claim->bypass_path);
     claim->lock_path = xasprintf("%s/%s" LOCK_SUFFIX, folder, claim->id);
-    claim->socket_path = xasprintf("%s/%s.sock", folder, claim->id);
+    claim->socket_path = xasprintf("%s/%s" CLAIM_SOCKET_SUFFIX, folder, claim->id);
     claim->bypass_path = xasprintf("%s/%s.bypass", folder, claim->id);
 }
 

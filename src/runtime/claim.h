@@ -9,11 +9,13 @@
 
 #include "core/err.h"
 
+#define CLAIM_SOCKET_SUFFIX ".sock"
+
 struct claim {
     char id[13];
     char *folder;
     char *lock_path, *socket_path;
-    char *bypass_path; /* for a socket of the runtime's own */
+    char *bypass_path; /* see docker/bypass.h */
     int lock;
 };
 

@@ -1,14 +1,14 @@
 #include "sandbox/delivery.h"
 
-struct line {
+struct feeder {
     struct request *request;
     const struct cancel *cancel;
 };
 
 static int send_bytes(void *context, struct span bytes, struct err *e) {
-    const struct line *line = context;
+    const struct feeder *feeder = context;
 
-    return request_feed(line->request, bytes, line->cancel, e);
+    return request_feed(feeder->request, bytes, feeder->cancel, e);
 }
 
 static int decode(void *decoder, bool is_stderr, struct span bytes, struct err *e) {
@@ -17,8 +17,8 @@ static int decode(void *decoder, bool is_stderr, struct span bytes, struct err *
 
 int delivery_run(struct request *request, enum operation operation, struct delivery delivery,
                  const struct cancel *cancel, struct err *e) {
-    struct line line = {request, cancel};
-    SCOPED(parcel_encoder) struct parcel_encoder encoder = PARCEL_ENCODER_INIT(send_bytes, &line);
+    struct feeder feeder = {request, cancel};
+    SCOPED(parcel_encoder) struct parcel_encoder encoder = PARCEL_ENCODER_INIT(send_bytes, &feeder);
     SCOPED(parcel_decoder) struct parcel_decoder decoder = PARCEL_DECODER_INIT(delivery.output);
 
     if (delivery.output.take) {

@@ -1,5 +1,5 @@
 /*
- * request.h - one operation on its way through the keeper: what exec.c and files.c are built on.
+ * request.h - one operation on its way through the keeper: what every call is built on.
  */
 #pragma once
 

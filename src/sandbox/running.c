@@ -6,8 +6,8 @@
 #include "base/paths.h"
 #include "core/file.h"
 #include "core/mem.h"
+#include "runtime/claim.h"
 
-#define SOCKET_SUFFIX ".sock"
 #define STATUS_PATIENCE_MS 3000
 
 static void running_sandbox_drop(struct running_sandbox *sandbox) {
@@ -39,7 +39,7 @@ static bool take_status(void *context, struct span body) {
 }
 
 static void add_if_alive(struct running *running, const char *folder, const char *name) {
-    struct running_sandbox sandbox = {xmemdup(name, strlen(name) - strlen(SOCKET_SUFFIX)),
+    struct running_sandbox sandbox = {xmemdup(name, strlen(name) - strlen(CLAIM_SOCKET_SUFFIX)),
                                       xasprintf("%s/%s", folder, name)};
     struct cancel cancel = {-1, clock_deadline_ms(STATUS_PATIENCE_MS)};
     struct stat st;
@@ -73,7 +73,7 @@ int running_find(struct running *out, struct err *e) {
         return err_sys(e, "list %s", folder);
     }
     for (const struct dirent *entry; (entry = dir_next(dir));) {
-        if (span_ends(span_of(entry->d_name), SOCKET_SUFFIX)) {
+        if (span_ends(span_of(entry->d_name), CLAIM_SOCKET_SUFFIX)) {
             add_if_alive(out, folder, entry->d_name);
         }
     }
@@ -90,7 +90,7 @@ int running_join(const char *id, const struct notifier *notifier, const struct c
     if (paths_runtime(&folder, e) < 0) {
         return e->code;
     }
-    SCOPED(mem) char *path = xasprintf("%s/%s" SOCKET_SUFFIX, folder, id);
+    SCOPED(mem) char *path = xasprintf("%s/%s" CLAIM_SOCKET_SUFFIX, folder, id);
     bool is_there = !strchr(id, '/') && access(path, F_OK) == 0;
     int r = is_there ? sandbox_join(path, &(struct wish){0}, notifier, cancel, out, e) : -ENOENT;
     if (r == -ENOENT || r == LEASE_NOT_NOW) {

@@ -90,8 +90,7 @@ enum operation {
     OPERATION_LIST,     /* search_request; search_reply */
     OPERATION_GLOB,     /* the same */
     OPERATION_GREP,     /* the same */
-    OPERATION_PROGRAM,  /* as OPERATION_EXEC, but the sandbox is not busy with it: sandbox/program.h
-                         */
+    OPERATION_PROGRAM,  /* as OPERATION_EXEC, but it does not count as busy: sandbox/program.h */
     OPERATION_VIGIL,    /* nothing, until the end of input; the keeper serves it: sandbox/vigil.h */
     OPERATION_PUT,      /* put_request; a parcel as input: parcel/parcel.h */
     OPERATION_GET,      /* file_request; a parcel as output */
