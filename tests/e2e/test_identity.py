@@ -50,6 +50,12 @@ def test_sudo_says_what_it_cannot_do(hutch):
     assert all(word in outcome.err for word in ("not found", "cannot become nobody", "usage"))
 
 
+@on("native-user")
+def test_sudo_takes_a_closed_stream_for_an_empty_one(hutch):
+    script = "timeout 5 sudo cat <&-; echo $?; sudo sh -c 'echo; sleep 0.1' >&-; echo $?"
+    assert hutch.sh(script).out == "0\n0\n"
+
+
 @as_ordinary_user
 def test_a_timeout_ends_what_runs_under_sudo(hutch):
     timed_out, left = hutch.use(
