@@ -50,7 +50,7 @@ static void add_setting(json_t *all, struct buf *table, const char *name, json_t
     } else {
         json_write(&text, value);
     }
-    buf_printf(table, "%-22s %-30s %s\n", name, buf_text(&text), source);
+    buf_printf(table, "%-23s %-30s %s\n", name, buf_text(&text), source);
 }
 
 static int run(const struct settings *settings, const struct strv *operands) {

@@ -93,6 +93,11 @@ def test_a_key_is_listed_but_not_shown(hutch, options):
     assert "canary" not in outcome.out + outcome.err
 
 
+def test_the_values_of_all_keys_start_in_one_column(hutch):
+    lines = hutch("config").out.splitlines()
+    assert len({re.match(r"\S+ +", line).end() for line in lines}) == 1
+
+
 @pytest.mark.parametrize(
     ("text", "facts"),
     [
