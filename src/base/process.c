@@ -44,21 +44,45 @@ static char **inheritance(void) {
     return xgrow(env, count, sizeof *env);
 }
 
+/* Copies of a child's descriptors, or one dup2() could overwrite the source of the next. */
+struct sources {
+    int fds[PROCESS_FDS];
+    int count;
+};
+
+static void sources_drop(struct sources *sources) {
+    while (sources->count > 0) {
+        fd_drop(&sources->fds[--sources->count]);
+    }
+}
+
+static bool copy_sources(const struct process *process, struct sources *sources) {
+    for (; sources->count < PROCESS_FDS; sources->count++) {
+        int given = process->fds[sources->count], *copy = &sources->fds[sources->count];
+        *copy = given < 0 ? -1 : fcntl(given, F_DUPFD_CLOEXEC, PROCESS_FDS);
+        if (given >= 0 && *copy < 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 int process_start(const struct process *process, pid_t *out, struct err *e) {
     SCOPED(mem) char **inherited = process->env ? NULL : inheritance();
+    SCOPED(sources) struct sources sources = {0};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    int moved[PROCESS_FDS];
     sigset_t signals;
 
+    if (!copy_sources(process, &sources)) {
+        return err_sys(e, "run %s", process->program);
+    }
     posix_spawn_file_actions_init(&actions);
     for (int target = 0; target < PROCESS_FDS; target++) {
-        /* Moved aside first, or one dup2() could overwrite the source of the next. */
-        moved[target] = fcntl(process->fds[target], F_DUPFD_CLOEXEC, PROCESS_FDS);
-        if (process->fds[target] < 0) {
+        if (sources.fds[target] < 0) {
             posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);
         } else {
-            posix_spawn_file_actions_adddup2(&actions, moved[target], target);
+            posix_spawn_file_actions_adddup2(&actions, sources.fds[target], target);
         }
     }
     posix_spawn_file_actions_addclosefrom_np(&actions, PROCESS_FDS);
@@ -77,9 +101,6 @@ int process_start(const struct process *process, pid_t *out, struct err *e) {
     pthread_rwlock_unlock(&starting);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
-    for (int target = 0; target < PROCESS_FDS; target++) {
-        fd_drop(&moved[target]);
-    }
     return number ? err_set(e, -number, "run %s: %s", process->program, strerror(number)) : 0;
 }
 

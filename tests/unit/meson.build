@@ -29,6 +29,7 @@ unit_tests = [
     'pathmap',
     'picture',
     'policy',
+    'process',
     'recall',
     'regex',
     'rows',
