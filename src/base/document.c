@@ -83,7 +83,11 @@ const char *document_name(const char *path) {
 }
 
 bool document_is_stream(const char *path) {
-    return strcmp(path, "-") == 0 || span_starts(span_of(path), "/dev/");
+    struct span name = span_of(path);
+
+    /* For <(command), bash gives /dev/fd/N and zsh /proc/self/fd/N. */
+    return span_is(name, "-") || span_starts(name, "/proc/self/fd/") ||
+           (span_starts(name, "/dev/") && !span_starts(name, "/dev/shm/"));
 }
 
 int document_read_bytes(const char *path, const struct cancel *cancel, struct buf *out,

@@ -4,6 +4,8 @@ import base64
 import json
 import signal
 
+import pytest
+
 from lab.images import png
 from lab.replies import bash, calls, http_error, say, stall, tool
 from lab.terminal import CTRL_C
@@ -141,6 +143,18 @@ def test_attached_text_reads_the_same_in_every_encoding(hutch, model):
     assert "é é \ufffd" in sent
     assert sent.endswith("Read.")
     assert "cp1252 is not UTF-8, so it is read as Windows-1252" in outcome.err
+
+
+@pytest.mark.parametrize("folder", ["/dev/fd", "/proc/self/fd"], ids=["bash", "zsh"])
+def test_a_pipe_is_attached_by_the_name_that_a_shell_gives_it(hutch, model, folder):
+    model.script(say("Done."))
+    assert hutch("run", f"--attach={folder}/0", "Read.", stdin=b"piped\n").code == 0
+    assert "<file>\npiped\n</file>" in model.last.texts("user")[0]
+
+
+def test_a_dry_run_reads_what_is_in_shared_memory_as_any_file(hutch):
+    outcome = hutch("run", "--dry-run", f"--attach=/dev/shm/{hutch.root.name}/absent", "Read.")
+    assert (outcome.code, "No such file" in outcome.err) == (2, True)
 
 
 def test_an_attached_image_is_sent_and_an_attachment_is_cut_before_the_task_is(hutch, model):
