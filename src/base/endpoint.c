@@ -75,7 +75,8 @@ void endpoint_drop(struct endpoint **endpoint) {
     }
 }
 
-void endpoint_close(struct endpoint *endpoint) {
+/* Ends every wait, now and later. */
+static void endpoint_close(struct endpoint *endpoint) {
     eventfd_write(endpoint->closed_fd, 1);
     eventfd_write(endpoint->ending_fd, 1);
 }

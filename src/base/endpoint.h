@@ -12,7 +12,7 @@
 #define ENDPOINT_LINE_MAX (32 * MIB)
 #define ENDPOINT_PATIENCE_MS 1000
 
-/* The peer has closed its end, or endpoint_close() was called. */
+/* The peer has closed its end, or a message could not be sent. */
 #define ENDPOINT_CLOSED (-EPIPE)
 
 struct endpoint;
@@ -52,6 +52,3 @@ int endpoint_call(struct endpoint *endpoint, const char *method, json_t *params,
 /* From here on, a call that is cancelled tells the peer so by this notification, which holds its
  * "requestId". Call it before any other thread has the endpoint. */
 void endpoint_withdraw_by(struct endpoint *endpoint, const char *method);
-
-/* Ends every wait in the functions above, now and later. */
-void endpoint_close(struct endpoint *endpoint);

@@ -2,18 +2,7 @@
  * schema_reference.c - following a "$ref": a JSON Pointer, written as the fragment of a URI.
  */
 #include "base/schema_private.h"
-
-static void percent_decode(struct buf *out, struct span text) {
-    while (text.len > 0) {
-        char c = *span_shift(&text, 1).ptr;
-        uint64_t byte;
-        if (c == '%' && text.len >= 2 && span_number(span_head(text, 2), 16, &byte) && byte != 0) {
-            c = (char)byte;
-            span_shift(&text, 2);
-        }
-        buf_add_char(out, c);
-    }
-}
+#include "base/url.h"
 
 /* Moves one step of a pointer to `key`. */
 static void take_key(struct span *pointer, struct buf *key) {
@@ -43,7 +32,10 @@ const json_t *schema_resolve(const json_t *root, const char *reference) {
     if (rest.len > 0 && !span_skip(&rest, "#")) {
         return NULL;
     }
-    percent_decode(&pointer, rest);
+    url_decode(&pointer, rest);
+    if (strlen(buf_text(&pointer)) < pointer.len) { /* no key has a NUL */
+        return NULL;
+    }
     for (rest = buf_span(&pointer); span_skip(&rest, "/");) {
         uint64_t index;
         take_key(&rest, &key);

@@ -10,7 +10,7 @@ struct tail;
 /* Returns the end to write to. A thread reads the other. */
 int tail_start(struct tail **out, struct err *e);
 
-/* The last KiB or so of all that has been written by now; the caller frees it. */
+/* The last 2 KiB of all that has been written by now; the caller frees it. */
 char *tail_read(struct tail *tail);
 
 void tail_drop(struct tail **tail);

@@ -65,7 +65,7 @@ struct scan_rules {
     enum scan_past (*recall)(void *context, const char *path);
     int (*check)(void *context, struct err *e); /* now and then; a failure ends the scan */
     void *context;
-    struct scan_limits limits; /* in place of the three above */
+    struct scan_limits limits; /* in place of the three SCAN_*_MAX */
     unsigned threads;
     const struct strv *above; /* as in a walk_plan */
 };

@@ -1,6 +1,5 @@
 #include "fs/walk.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "core/fd.h"

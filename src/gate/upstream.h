@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "core/buf.h"
 #include "core/err.h"
 #include "gate/target.h"
 

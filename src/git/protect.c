@@ -1,6 +1,5 @@
 #include "git/protect.h"
 
-#include "core/mem.h"
 #include "core/utf8.h"
 #include "git/path.h"
 #include "git/survey.h"

@@ -1,6 +1,5 @@
 /*
- * latch.h - snapshots of files and folders whose mode shuts out their own owner, as after `chmod
- * 0`.
+ * latch.h - snapshots of files and folders whose mode, such as 000, shuts out their own owner.
  *
  * The owner may open them up, and so these do, for as long as it takes. No link is followed. What
  * earlier snapshots already found shut is left so.

@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "base/notice.h"
 #include "snapshot/ledger.h"
 
 #define MOVE_CONFLICT (-ESTALE)

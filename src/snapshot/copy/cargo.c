@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "core/fd.h"
 #include "core/mem.h"
 #include "fs/scan.h"

@@ -1,7 +1,8 @@
 /*
  * journal.h - the record of a landing, from before its first write until it is closed.
  *
- * It names the two snapshots and nothing else: how far a landing got is read off the project.
+ * It names the two snapshots and holds the caller's note. How far a landing got is read off the
+ * project. To lock, find and close it, see landing.h.
  */
 #pragma once
 
