@@ -4,6 +4,7 @@ host_sources += files(
     'doubt.c',
     'latch.c',
     'ledger.c',
+    'libgit2.c',
     'move.c',
     'narrow.c',
     'obeyed.c',

@@ -1,38 +1,21 @@
 #include "snapshot/copy/audit.h"
 
-#include <git2.h>
-#include <git2/sys/odb_backend.h>
 #include <unistd.h>
 
-#include "base/library.h"
 #include "core/mem.h"
 #include "fs/walk.h"
 #include "git/config.h"
 #include "git/path.h"
-
-/* clang-format off */
-#define FUNCTIONS(X) \
-    X(git_index_entrycount) X(git_index_free) X(git_index_get_byindex) X(git_index_open) \
-    X(git_libgit2_init) X(git_odb_foreach) X(git_odb_free) X(git_odb_object_data) \
-    X(git_odb_object_free) X(git_odb_object_size) X(git_odb_open) X(git_odb_read) \
-    X(git_odb_read_header) X(git_odb_backend_one_pack)
-/* clang-format on */
+#include "snapshot/libgit2.h"
+#include "snapshot/vault/object.h"
 
 /* Each tree counts once for every path that it has had. */
 #define MARKS_MAX ((size_t)4 * AUDIT_OBJECTS_MAX)
 #define OBJECT_BYTES_MAX (64 * MIB)
 
-static struct { FUNCTIONS(LIBRARY_MEMBER) } lib;
-
-/* A set of ids, by open addressing. The id of all zeros stands for a free slot. */
-struct marks {
-    struct oid *slots;
-    size_t size, count;
-};
-
 struct audit {
-    struct marks named; /* commits and tags, and all that they and the index lead to */
-    struct strv packs;  /* those that hold nothing else, without their endings */
+    struct oid_map named; /* commits and tags, and all that they and the index lead to */
+    struct strv packs;    /* those that hold nothing else, without their endings */
 };
 
 struct search {
@@ -40,50 +23,18 @@ struct search {
     const struct cancel *cancel;
     struct audit *audit;
     git_odb *objects;
-    struct marks visited; /* a tree's id, mixed with its path */
+    struct oid_map visited; /* a tree's id, mixed with its path */
     struct oid *ids;
     size_t count;
     struct buf path;
 };
 
-static void load(struct err *failure) {
-#define SYMBOL(name) LIBRARY_SYMBOL(lib, name)
-    static const struct library_symbol symbols[] = {FUNCTIONS(SYMBOL)};
-
-    if (library_load("libgit2.so." LIBGIT2_SOVERSION, "libgit2-" LIBGIT2_SOVERSION, symbols,
-                     COUNT(symbols), failure) == 0) {
-        lib.git_libgit2_init();
-    }
-}
-
-static struct oid *find_slot(const struct marks *marks, const struct oid *id) {
-    size_t at;
-
-    memcpy(&at, id->bytes, sizeof at);
-    for (;; at++) {
-        struct oid *slot = &marks->slots[at % marks->size];
-        if (oid_equal(slot, id) || oid_equal(slot, &(struct oid){0})) {
-            return slot;
-        }
-    }
-}
-
 /* Returns whether it is new. */
-static bool mark(struct marks *marks, const struct oid *id) {
-    if (marks->count >= marks->size / 2) {
-        struct marks larger = {.size = MAX(2 * marks->size, 1024)};
-        larger.slots = xcalloc(larger.size, sizeof *larger.slots);
-        for (size_t i = 0; i < marks->size; i++) {
-            mark(&larger, &marks->slots[i]);
-        }
-        free(marks->slots);
-        *marks = larger;
-    }
-    struct oid *slot = find_slot(marks, id);
-    bool is_new = !oid_equal(slot, id);
-    *slot = *id;
-    marks->count += is_new;
-    return is_new;
+static bool mark(struct oid_map *marks, const struct oid *id) {
+    size_t count = marks->count;
+
+    oid_map_set(marks, id, 1);
+    return marks->count > count;
 }
 
 static struct oid oid_from(const void *bytes) {
@@ -106,14 +57,14 @@ static int revealed(const struct search *search, const char *part, struct err *e
 }
 
 static void object_drop(git_odb_object **object) {
-    lib.git_odb_object_free(*object);
+    libgit2.git_odb_object_free(*object);
 }
 
 static git_object_t type_of(const struct search *search, const git_oid *id, size_t *size) {
     git_object_t type;
 
-    return lib.git_odb_read_header(size, &type, search->objects, id) < 0 ? GIT_OBJECT_INVALID
-                                                                         : type;
+    return libgit2.git_odb_read_header(size, &type, search->objects, id) < 0 ? GIT_OBJECT_INVALID
+                                                                             : type;
 }
 
 static git_oid convert(const struct oid *id) {
@@ -130,10 +81,11 @@ static int read_object(const struct search *search, const struct oid *id, git_od
     size_t size;
 
     if (type_of(search, &theirs, &size) == GIT_OBJECT_INVALID || size > OBJECT_BYTES_MAX ||
-        lib.git_odb_read(object, search->objects, &theirs) < 0) {
+        libgit2.git_odb_read(object, search->objects, &theirs) < 0) {
         return unreadable("history", e);
     }
-    *out = (struct span){lib.git_odb_object_data(*object), lib.git_odb_object_size(*object)};
+    *out =
+        (struct span){libgit2.git_odb_object_data(*object), libgit2.git_odb_object_size(*object)};
     return 0;
 }
 
@@ -223,8 +175,8 @@ static bool has_other_hash(const char *common) {
 static int search_objects(struct search *search, const char *common, struct err *e) {
     SCOPED(mem) char *folder = git_path_join(common, "objects");
 
-    int r = has_other_hash(common) ? -1 : lib.git_odb_open(&search->objects, folder);
-    if (r < 0 || lib.git_odb_foreach(search->objects, list_object, search) != 0) {
+    int r = has_other_hash(common) ? -1 : libgit2.git_odb_open(&search->objects, folder);
+    if (r < 0 || libgit2.git_odb_foreach(search->objects, list_object, search) != 0) {
         return search->count > AUDIT_OBJECTS_MAX ? too_large(e) : unreadable("history", e);
     }
     for (size_t i = 0; i < search->count; i++) {
@@ -237,7 +189,7 @@ static int search_objects(struct search *search, const char *common, struct err 
 }
 
 static bool is_named(const struct audit *audit, const struct oid *id) {
-    return audit->named.size > 0 && oid_equal(find_slot(&audit->named, id), id);
+    return oid_map_get(&audit->named, id) != 0;
 }
 
 static int stop_at_unnamed(const git_oid *theirs, void *audit) {
@@ -249,7 +201,7 @@ static int stop_at_unnamed(const git_oid *theirs, void *audit) {
 static bool holds_only_named(struct audit *audit, const char *index) {
     git_odb_backend *pack;
 
-    if (lib.git_odb_backend_one_pack(&pack, index) < 0) {
+    if (libgit2.git_odb_backend_one_pack(&pack, index) < 0) {
         return false;
     }
     int r = pack->foreach(pack, stop_at_unnamed, audit);
@@ -291,7 +243,7 @@ static int search_packs(struct search *search, const char *common, struct err *e
 }
 
 static void index_drop(git_index **index) {
-    lib.git_index_free(*index);
+    libgit2.git_index_free(*index);
 }
 
 static int search_index(struct search *search, const char *folder, struct err *e) {
@@ -299,11 +251,11 @@ static int search_index(struct search *search, const char *folder, struct err *e
     SCOPED(index) git_index *index = NULL;
     size_t prefix_len = search->path.len;
 
-    if (lib.git_index_open(&index, path) < 0) {
+    if (libgit2.git_index_open(&index, path) < 0) {
         return unreadable("index", e);
     }
-    for (size_t i = 0; i < lib.git_index_entrycount(index); i++) {
-        const git_index_entry *entry = lib.git_index_get_byindex(index, i);
+    for (size_t i = 0; i < libgit2.git_index_entrycount(index); i++) {
+        const git_index_entry *entry = libgit2.git_index_get_byindex(index, i);
         struct oid id = oid_from(entry->id.id);
         if (!buf_add_text(&search->path, entry->path) ||
             veil_hides(search->veil, search->path.ptr)) {
@@ -317,8 +269,8 @@ static int search_index(struct search *search, const char *folder, struct err *e
 
 static void search_drop(struct search *search) {
     audit_drop(&search->audit);
-    lib.git_odb_free(search->objects);
-    free(search->visited.slots);
+    libgit2.git_odb_free(search->objects);
+    oid_map_drop(&search->visited);
     free(search->ids);
     buf_drop(&search->path);
 }
@@ -326,9 +278,7 @@ static void search_drop(struct search *search) {
 int audit_repository(const struct veil *veil, const char *prefix, const char *folder,
                      const char *common, const struct cancel *cancel, struct audit **out,
                      struct err *e) {
-    static struct library_once once = LIBRARY_ONCE_INIT;
-
-    if (library_once(&once, load, e) < 0) {
+    if (libgit2_load(e) < 0) {
         return e->code;
     }
     SCOPED(search)
@@ -344,7 +294,7 @@ int audit_repository(const struct veil *veil, const char *prefix, const char *fo
 
 void audit_drop(struct audit **audit) {
     if (*audit) {
-        free((*audit)->named.slots);
+        oid_map_drop(&(*audit)->named);
         strv_drop(&(*audit)->packs);
         free(mem_take(audit));
     }

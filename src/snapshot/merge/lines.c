@@ -1,40 +1,12 @@
 #include "snapshot/merge/lines.h"
 
-#include <git2.h>
-
-#include "base/library.h"
+#include "snapshot/libgit2.h"
 
 #define CONTEXT_LINES 3
 #define BINARY_SNIFF_SIZE 8000
 
-/* clang-format off */
-#define GIT_FUNCTIONS(X) \
-    X(git_diff_buffers) X(git_error_last) X(git_libgit2_init) X(git_merge_file) \
-    X(git_merge_file_result_free)
-/* clang-format on */
-
-/* Written once, by load(). */
-static struct { GIT_FUNCTIONS(LIBRARY_MEMBER) } lib;
-
-static void load(struct err *failure) {
-#define SYMBOL(name) LIBRARY_SYMBOL(lib, name)
-    static const struct library_symbol symbols[] = {GIT_FUNCTIONS(SYMBOL)};
-
-    if (library_load("libgit2.so." LIBGIT2_SOVERSION, "libgit2-" LIBGIT2_SOVERSION, symbols,
-                     COUNT(symbols), failure) == 0 &&
-        lib.git_libgit2_init() < 0) {
-        err_set(failure, -ELIBBAD, "libgit2 failed to start. Reinstall it");
-    }
-}
-
-static int need_library(struct err *e) {
-    static struct library_once once = LIBRARY_ONCE_INIT;
-
-    return library_once(&once, load, e);
-}
-
 static int library_failed(struct err *e) {
-    const git_error *error = lib.git_error_last();
+    const git_error *error = libgit2.git_error_last();
     return err_set(e, -EIO, "libgit2: %s", error ? error->message : "unknown failure");
 }
 
@@ -75,14 +47,14 @@ int lines_merge(struct span base, struct span one, struct span other, struct buf
     git_merge_file_input inputs[] = {input_of(base), input_of(one), input_of(other)};
     git_merge_file_result result;
 
-    if (need_library(e) < 0) {
+    if (libgit2_load(e) < 0) {
         return e->code;
     }
-    if (lib.git_merge_file(&result, &inputs[0], &inputs[1], &inputs[2], NULL) < 0) {
+    if (libgit2.git_merge_file(&result, &inputs[0], &inputs[1], &inputs[2], NULL) < 0) {
         return library_failed(e);
     }
     bool merged = result.automergeable && buf_add(out, (struct span){result.ptr, result.len});
-    lib.git_merge_file_result_free(&result);
+    libgit2.git_merge_file_result_free(&result);
     return merged;
 }
 
@@ -203,10 +175,10 @@ int lines_diff(struct span before, struct span after, struct patch_sink sink, st
     if (!is_worth_comparing(before) || !is_worth_comparing(after)) {
         return put_one_hunk(&w, before, after);
     }
-    if (need_library(e) < 0) {
+    if (libgit2_load(e) < 0) {
         return e->code;
     }
-    int r = lib.git_diff_buffers(before.ptr, before.len, NULL, after.ptr, after.len, NULL, &options,
-                                 NULL, NULL, on_hunk, on_line, &w);
+    int r = libgit2.git_diff_buffers(before.ptr, before.len, NULL, after.ptr, after.len, NULL,
+                                     &options, NULL, NULL, on_hunk, on_line, &w);
     return w.stopped ? e->code : r < 0 ? library_failed(e) : 0;
 }
