@@ -20,8 +20,8 @@ static void visit(void *context, const struct git_place *place) {
 
 /* A link on the way to a place decides what is found there. */
 static bool touches(const struct change *change, const char *place) {
-    return tally_is_within(change->path, place) ||
-           (change->after.kind == NODE_LINK && tally_is_within(place, change->path));
+    return path_within(change->path, place) ||
+           (change->after.kind == NODE_LINK && path_within(place, change->path));
 }
 
 void obeyed_find(const char *project, const struct strv *configs, const struct changes *changes,

@@ -1,5 +1,6 @@
 #include "snapshot/route.h"
 
+#include "core/file.h"
 #include "core/mem.h"
 #include "snapshot/doubt.h"
 #include "snapshot/merge/merge.h"
@@ -158,7 +159,7 @@ static int check_paths(struct route *route, struct err *e) {
     }
     for (size_t i = 0; i < paths->count; i++) {
         size_t k = 0;
-        while (k < changes.count && !tally_is_within(changes.items[k].path, paths->items[i])) {
+        while (k < changes.count && !path_within(changes.items[k].path, paths->items[i])) {
             k++;
         }
         if (k == changes.count) {

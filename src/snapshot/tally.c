@@ -1,5 +1,6 @@
 #include "snapshot/tally.h"
 
+#include "core/file.h"
 #include "core/utf8.h"
 #include "snapshot/merge/merge.h"
 
@@ -73,15 +74,9 @@ int tally_rest(struct vault *vault, const struct ledger *ledger, const struct in
     return 0;
 }
 
-bool tally_is_within(const char *path, const char *folder) {
-    struct span rest = span_of(path);
-
-    return span_skip(&rest, folder) && (rest.len == 0 || *rest.ptr == '/');
-}
-
 static bool is_chosen(const char *path, const struct strv *paths) {
     for (size_t i = 0; paths && i < paths->count; i++) {
-        if (tally_is_within(path, paths->items[i])) {
+        if (path_within(path, paths->items[i])) {
             return true;
         }
     }

@@ -18,9 +18,6 @@ int tally_rest(struct vault *vault, const struct ledger *ledger, const struct in
 int tally_changes(struct vault *vault, const struct ledger *ledger, const struct indices *steps,
                   const struct strv *paths, struct changes *out, struct err *e);
 
-/* Whether `path` is `folder` or lies in it. Both are relative. */
-bool tally_is_within(const char *path, const char *folder);
-
 /* "added", "modified" or "deleted". NULL unless a file or a link is known to have changed. */
 const char *tally_kind(const struct change *change);
 

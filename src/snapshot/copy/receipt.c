@@ -21,15 +21,6 @@ static int refuse(const char *what, struct err *e) {
     return err_set(e, -EPROTO, "the sandbox reported %s", what);
 }
 
-static bool is_valid(const char *path) {
-    size_t depth = 1;
-
-    for (const char *c = path; *c; c++) {
-        depth += *c == '/';
-    }
-    return depth <= WALK_DEPTH_MAX && tree_path_is_valid(span_of(path));
-}
-
 static int add(struct changes *list, const char *path, struct node node, struct err *e) {
     if (list->count > 0 && parcel_compare_paths(list->items[list->count - 1].path, path) >= 0) {
         return refuse("its changes out of order", e);
@@ -110,7 +101,7 @@ static int take(void *context, const struct parcel_item *item, struct err *e) {
         return take_content(receipt, item, e);
     }
     receipt->keeps_file = false;
-    if (!is_valid(item->path)) {
+    if (!tree_path_is_valid(span_of(item->path))) {
         return refuse("a path that no snapshot may hold", e);
     }
     return veil_holds_back(receipt->veil, item->path) ? 0 : take_change(receipt, item, e);

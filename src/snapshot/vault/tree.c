@@ -2,6 +2,7 @@
 
 #include "core/mem.h"
 #include "fs/walk.h"
+#include "parcel/parcel.h"
 #include "snapshot/vault/folder.h"
 
 bool node_equal(const struct node *a, const struct node *b) {
@@ -178,20 +179,12 @@ struct edits {
     size_t count, prefix_len;
 };
 
-static int rank_in_path(char c) {
-    return c == '\0' ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
-}
-
 /* Of two changes to one path, the later comes later and so wins. */
 static int compare_changes(const void *left, const void *right) {
     const struct change *a = *(const struct change *const *)left;
     const struct change *b = *(const struct change *const *)right;
-    size_t at = 0;
+    int order = parcel_compare_paths(a->path, b->path);
 
-    while (a->path[at] && a->path[at] == b->path[at]) {
-        at++;
-    }
-    int order = rank_in_path(a->path[at]) - rank_in_path(b->path[at]);
     return order != 0 ? order : (a > b) - (a < b);
 }
 
