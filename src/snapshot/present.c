@@ -15,7 +15,7 @@
 int present_take(struct latches *latches, const struct ledger *ledger, const struct indices *of,
                  const struct cancel *cancel, struct oid *out, struct err *e) {
     const struct deed *turn = &ledger_latest(ledger, DEED_TURN)->deed;
-    SCOPED(camera) struct camera *camera = NULL;
+    SCOPED(camera) struct camera *camera = camera_new(latches->vault, &turn->exclusions);
     struct oid tracked[4 * TRACKED_ENDS];
     size_t count = 0;
 
@@ -25,9 +25,6 @@ int present_take(struct latches *latches, const struct ledger *ledger, const str
             tracked[count++] = difference->before;
             tracked[count++] = difference->after;
         }
-    }
-    if (camera_new(latches->vault, &turn->exclusions, &camera, e) < 0) {
-        return e->code;
     }
     return latches_take(latches, camera, tracked, count, cancel, out, e);
 }

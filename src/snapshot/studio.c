@@ -9,9 +9,12 @@
 static void get_ready(struct studio *studio, const struct cancel *cancel) {
     struct err e;
 
-    if ((!studio->vault && vault_open(studio->project, VAULT_CREATE, &studio->vault, &e) < 0) ||
-        camera_new(studio->vault, studio->exclusions, &studio->camera, &e) < 0 ||
-        camera_take(studio->camera, NULL, 0, cancel, &studio->first, &e) < 0) {
+    if (!studio->vault && vault_open(studio->project, VAULT_CREATE, &studio->vault, &e) < 0) {
+        studio->failure = e;
+        return;
+    }
+    studio->camera = camera_new(studio->vault, studio->exclusions);
+    if (camera_take(studio->camera, NULL, 0, cancel, &studio->first, &e) < 0) {
         studio->failure = e;
     }
 }

@@ -43,9 +43,11 @@ static int start(struct play *play, const char *runtime, struct err *e) {
     struct spec spec = {.runtime = runtime, .project = project, .holds_copy = true};
 
     spec.gate.folder = project;
-    if (vault_open(project, VAULT_CREATE, &play->vault, e) < 0 ||
-        camera_new(play->vault, &play->exclusions, &play->camera, e) < 0 ||
-        camera_take(play->camera, NULL, 0, NULL, &shot, e) < 0 ||
+    if (vault_open(project, VAULT_CREATE, &play->vault, e) < 0) {
+        return e->code;
+    }
+    play->camera = camera_new(play->vault, &play->exclusions);
+    if (camera_take(play->camera, NULL, 0, NULL, &shot, e) < 0 ||
         sandbox_start(&spec, &(struct notifier){print_notice}, NULL, &play->sandbox, e) < 0) {
         return e->code;
     }

@@ -172,7 +172,8 @@ int main(int argc, char **argv) {
     char line[1024];
 
     int r = argc == 2 ? vault_open(argv[1], VAULT_CREATE, &rig.vault, &e) : -EINVAL;
-    r = answer(r < 0 ? r : camera_new(rig.vault, &rig.exclusions, &rig.camera, &e), &e);
+    rig.camera = camera_new(rig.vault, &rig.exclusions);
+    r = answer(r, &e);
     while (r == 0 && fgets(line, sizeof line, stdin)) {
         answer(obey(&rig, span_trim(span_of(line)), &e), &e);
     }

@@ -108,12 +108,11 @@ static void print_paths(const char *label, const struct strv *paths) {
 
 static int take(struct vault *vault, char **args, struct err *e) {
     const struct exclusions none = {0};
-    SCOPED(camera) struct camera *camera = NULL;
+    SCOPED(camera) struct camera *camera = camera_new(vault, &none);
     SCOPED(shot) struct shot shot = {0};
 
     (void)args;
-    if (camera_new(vault, &none, &camera, e) < 0 ||
-        camera_take(camera, NULL, 0, NULL, &shot, e) < 0) {
+    if (camera_take(camera, NULL, 0, NULL, &shot, e) < 0) {
         return e->code;
     }
     return print_id(vault, &shot.tree, e);

@@ -92,13 +92,12 @@ static int restock(struct copy *copy, const struct oid *tree, const struct chang
 /* Looks at the host, for what it has there that neither it nor `tree` stores. */
 static int find_one_way(struct copy *copy, const struct oid *tree, const struct cancel *cancel,
                         struct oid *host_tree, struct err *e) {
-    SCOPED(camera) struct camera *camera = NULL;
+    SCOPED(camera) struct camera *camera = camera_new(copy->vault, copy->veil.exclusions);
     SCOPED(shot) struct shot shot = {0};
     SCOPED(changes) struct changes all = {0};
     struct node node;
 
-    if (camera_new(copy->vault, copy->veil.exclusions, &camera, e) < 0 ||
-        camera_take(camera, tree, 1, cancel, &shot, e) < 0 ||
+    if (camera_take(camera, tree, 1, cancel, &shot, e) < 0 ||
         tree_compare(copy->vault, &copy->empty, &shot.tree, &all, e) < 0) {
         return e->code;
     }

@@ -59,12 +59,11 @@ void shot_drop(struct shot *shot) {
     strv_drop(&shot->left_out);
 }
 
-int camera_new(struct vault *vault, const struct exclusions *exclusions, struct camera **out,
-               struct err *e) {
-    (void)e;
-    *out = xcalloc(1, sizeof **out);
-    **out = (struct camera){vault, exclusions};
-    return 0;
+struct camera *camera_new(struct vault *vault, const struct exclusions *exclusions) {
+    struct camera *camera = xcalloc(1, sizeof *camera);
+
+    *camera = (struct camera){vault, exclusions};
+    return camera;
 }
 
 void camera_drop(struct camera **camera) {

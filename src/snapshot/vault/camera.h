@@ -21,8 +21,7 @@ void exclusions_drop(struct exclusions *exclusions);
 struct camera;
 
 /* Both must outlive the camera. */
-int camera_new(struct vault *vault, const struct exclusions *exclusions, struct camera **out,
-               struct err *e);
+struct camera *camera_new(struct vault *vault, const struct exclusions *exclusions);
 void camera_drop(struct camera **camera);
 
 /* In place of those of fs/scan.h. */
