@@ -4,6 +4,7 @@ host_sources += files(
     'doubt.c',
     'latch.c',
     'ledger.c',
+    'ledger_play.c',
     'libgit2.c',
     'move.c',
     'narrow.c',

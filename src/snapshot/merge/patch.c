@@ -133,6 +133,10 @@ static int put_contents(const struct patcher *p, struct buf *header, const struc
     return put_header(p, header) < 0 ? p->e->code : lines_diff(before, after, p->sink, p->e);
 }
 
+static int read_side(const struct patcher *p, const struct node *node, struct side *side) {
+    return side->mode ? vault_read(p->vault, &node->id, &side->content, p->e) : 0;
+}
+
 static int put_section(const struct patcher *p, const char *path, const struct node *before,
                        const struct node *after) {
     SCOPED(side) struct side old = side_of("a/", path, before);
@@ -144,8 +148,7 @@ static int put_section(const struct patcher *p, const char *path, const struct n
     if (strcmp(old.id, new.id) == 0) {
         return old.mode == new.mode ? 0 : put_header(p, &header);
     }
-    if ((old.mode && vault_read(p->vault, &before->id, &old.content, p->e) < 0) ||
-        (new.mode &&vault_read(p->vault, &after->id, &new.content, p->e) < 0)) {
+    if (read_side(p, before, &old) < 0 || read_side(p, after, &new) < 0) {
         return err_wrap(p->e, "read %s", path);
     }
     return put_contents(p, &header, &old, &new);
