@@ -189,6 +189,8 @@ TEST(echoes_are_masked_after_a_switch) {
                "\202\176\001\001" TIMES_16("...." STARS) "s"),
         FRAMES("fragments around a ping", "\001\004s3cr\211\014" VALUE "\200\0103t-t0ken",
                "\001\004****\211\014" STARS "\200\010********"),
+        FRAMES("partly in a ping, which is a limit", "\001\004s3cr\211\0103t-t0ken\200\001.",
+               "\001\004s3cr\211\0103t-t0ken\200\001."),
         FRAMES("across messages", "\201\002s3\201\012cr3t-t0ken", "\201\002s3\201\012**********"),
         FRAMES("no frames at all", VALUE "\n" VALUE, STARS "\n" STARS),
         {"another protocol",
@@ -197,6 +199,37 @@ TEST(echoes_are_masked_after_a_switch) {
          "HTTP/1.1 101 Go\r\nUpgrade: tcp\r\n\r\n\201" STARS},
     };
     PLAY_ALL(scripts, &spec)
+}
+
+static void add_frame(struct buf *out, uint8_t first, struct span payload) {
+    buf_printf(out, "%c%c%.*s", first, (int)payload.len, SPAN_ARG(payload));
+}
+
+/* Two fragments, with a ping and a pong between them. */
+static void add_interrupted(struct buf *out, struct span text, size_t cut, const char *ping) {
+    add_frame(out, 0x01, span_head(text, cut));
+    add_frame(out, 0x89, span_of(ping));
+    add_frame(out, 0x8a, span_of(""));
+    add_frame(out, 0x80, span_after(text, cut));
+}
+
+TEST(control_frames_uncover_no_secret_wherever_a_message_is_cut) {
+    static const char *const pings[] = {"", "x", "s3c", "t0ken"};
+
+    for (size_t i = 0; i < COUNT(pings) * sizeof VALUE; i++) {
+        SCOPED(buf) struct buf sent = BUF_INIT(KIB), seen = BUF_INIT(KIB);
+        SCOPED(rig) struct rig rig = {0};
+
+        add_interrupted(&sent, span_of(VALUE), i / COUNT(pings), pings[i % COUNT(pings)]);
+        buf_add_text(&seen, SWITCHING);
+        add_interrupted(&seen, span_of(STARS), i / COUNT(pings), pings[i % COUNT(pings)]);
+
+        rig_init(&rig, 0, &spec);
+        rig_client(&rig, GET_WITH(TO_WEBSOCKET));
+        rig_server(&rig, SWITCHING);
+        rig_send(&rig, &rig.from_server, buf_span(&sent), 1);
+        expect_bytes("frames", buf_span(&rig.to_client), buf_span(&seen));
+    }
 }
 
 TEST(endless_framing_neither_piles_up_nor_uncovers) {
@@ -321,6 +354,7 @@ int main(void) {
         cmocka_unit_test(the_proxys_login_is_masked),
         cmocka_unit_test(only_what_could_begin_a_secret_waits),
         cmocka_unit_test(echoes_are_masked_after_a_switch),
+        cmocka_unit_test(control_frames_uncover_no_secret_wherever_a_message_is_cut),
         cmocka_unit_test(endless_framing_neither_piles_up_nor_uncovers),
         cmocka_unit_test(errors_quote_no_response),
         cmocka_unit_test(masking_is_the_same_however_a_body_is_cut),
