@@ -12,9 +12,10 @@ import weakref
 from collections.abc import Mapping, Sequence
 
 from hutch import _process
-from hutch._calls import MAX_OUTPUT, Data, Output, build, result_of, stopping_on_error, view_of
+from hutch._calls import Data, build, result_of, stopping_on_error, view_of
 from hutch._connection import Call, Connection
 from hutch._errors import SandboxLost, StartError, UsageError
+from hutch._output import MAX_OUTPUT, Output
 from hutch._results import (
     Entry,
     Found,

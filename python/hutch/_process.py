@@ -8,9 +8,10 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING
 
-from hutch._calls import Data, Output, result_of, stopping_on_error, view_of
+from hutch._calls import Data, result_of, stopping_on_error, view_of
 from hutch._connection import Call, Connection
 from hutch._errors import UsageError
+from hutch._output import Output
 from hutch._results import Result, Stream
 from hutch._steps import Steps, awaitable, blocking, until
 
