@@ -1,5 +1,5 @@
 /*
- * Takes and reads snapshots of the project in argv[1], for test_snapshot.py and the benchmark. Each
+ * Takes and reads snapshots of the project in argv[1], for lab/camera.py and the benchmark. Each
  * line of stdin is a command. Its answer is any number of records, each ended by a NUL, and then a
  * last one that is "ok" or starts with "error".
  */

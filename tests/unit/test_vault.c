@@ -1,4 +1,4 @@
-/* What only a caller in C can do to a vault. tests/oracle/test_snapshot.py has the rest. */
+/* What only a caller in C can do to a vault. tests/oracle/test_vault.py has the rest. */
 #include "unit.h"
 
 #include <pthread.h>
