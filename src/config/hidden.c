@@ -52,7 +52,7 @@ static char *pattern_at(const char *place, const char *rest) {
     return xasprintf(".%s%s", buf_text(&pattern), rest);
 }
 
-char *hidden_behind_link(const char *pattern, const char *project) {
+static char *pattern_behind_link(const char *pattern, const char *project) {
     pattern += span_starts(span_of(pattern), "./") ? strlen("./") : 0;
 
     for (size_t len = strcspn(pattern, "*?[{\\"); len > 0; len--) {
@@ -67,6 +67,17 @@ char *hidden_behind_link(const char *pattern, const char *project) {
         }
     }
     return NULL;
+}
+
+void hidden_add_patterns(const struct strv *texts, const char *project, struct strv *patterns) {
+    for (size_t i = 0; i < texts->count; i++) {
+        char *pattern = hidden_pattern(texts->items[i]);
+        char *other = pattern_behind_link(pattern, project);
+        strv_push(patterns, pattern);
+        if (other) {
+            strv_push(patterns, other);
+        }
+    }
 }
 
 static bool covers(const char *pattern, const char *path) {

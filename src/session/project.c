@@ -87,14 +87,7 @@ static char *show_repository(struct project *project, const struct notifier *not
 
 static int resolve_exclusions(const struct settings *settings, struct project *project,
                               struct err *e) {
-    for (size_t i = 0; i < settings->hidden.count; i++) {
-        char *pattern = hidden_pattern(settings->hidden.items[i]);
-        char *other = hidden_behind_link(pattern, project->path);
-        strv_push(&project->exclusions.globs, pattern);
-        if (other) {
-            strv_push(&project->exclusions.globs, other);
-        }
-    }
+    hidden_add_patterns(&settings->hidden, project->path, &project->exclusions.globs);
     strv_add_all(&project->spec.hidden, &project->exclusions.globs);
     if (!project->spec.project) {
         return 0;

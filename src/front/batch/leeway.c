@@ -105,14 +105,7 @@ static bool is_hutchs_own(const char *real) {
 static bool is_hidden(const struct leeway *leeway, const char *path) {
     SCOPED(strv) struct strv patterns = {0};
 
-    for (size_t i = 0; i < leeway->batch->hidden.count; i++) {
-        char *pattern = hidden_pattern(leeway->batch->hidden.items[i]);
-        char *other = hidden_behind_link(pattern, leeway->project);
-        strv_push(&patterns, pattern);
-        if (other) {
-            strv_push(&patterns, other);
-        }
-    }
+    hidden_add_patterns(&leeway->batch->hidden, leeway->project, &patterns);
     return hidden_covers(&patterns, path);
 }
 
