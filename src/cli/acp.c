@@ -1,8 +1,8 @@
 #include "cli/command.h"
+#include "cli/common.h"
 #include "config/settings.h"
 #include "front/acp/switchboard.h"
 #include "front/acp/wrap/wrap.h"
-#include "front/headless.h"
 #include "front/prompt.h"
 
 /* Our own agent loads the settings for each session, whose folder only the editor knows. */
@@ -16,7 +16,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
         return switchboard_run(flags);
     }
     if ((wraps && wrap_check_flags(flags, &e) < 0) || settings_load(flags, &settings, &e) < 0) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     return wraps ? wrap_run(&settings, &program) : prompt_run(&settings);
 }

@@ -1,22 +1,20 @@
 #include <signal.h>
 
 #include "cli/command.h"
-#include "core/mem.h"
+#include "cli/common.h"
 #include "front/diff.h"
-#include "front/headless.h"
 #include "front/report.h"
-
-#define FAILED 1
 
 struct errand {
     struct console console;
     struct notifier notifier;
+    char *project;
     struct changes_request request;
     struct strv paths;
 };
 
 static void errand_drop(struct errand *errand) {
-    free((char *)errand->request.project);
+    free(errand->project);
     strv_drop(&errand->paths);
 }
 
@@ -26,24 +24,23 @@ static const struct strv *paths_of(const struct errand *errand) {
 
 static int read_errand(const struct command *command, const struct flags *flags,
                        const struct settings *asked, struct errand *errand, struct err *e) {
-    const char *given = asked->working_dir ? asked->working_dir : ".";
     size_t before_paths = MAX(1, flags->words.count - flags->literal_count);
     struct strv paths = strv_after(flags->words, before_paths);
 
     errand->console = console_open(asked->verbose);
     errand->notifier = (struct notifier){console_notice, &errand->console};
-    errand->request = (struct changes_request){
-        realpath(given, NULL), before_paths > 1 ? flags->words.items[1] : NULL, &errand->notifier};
-    if (!errand->request.project) {
-        return err_sys(e, "%s", given);
+    if (cli_find_project(asked, &errand->project, e) < 0) {
+        return e->code;
     }
+    errand->request = (struct changes_request){
+        errand->project, before_paths > 1 ? flags->words.items[1] : NULL, &errand->notifier};
     if (before_paths > 2 || (paths.count > 0 && command == &command_undo)) {
         return err_set(e, -EINVAL, "write: hutch %s %s", command->name, command->operands);
     }
     if (asked->redo && asked->all) {
         return err_set(e, -EINVAL, "--redo takes back one undo at a time; leave out --all");
     }
-    return changes_resolve_paths(errand->request.project, &paths, &errand->paths, e);
+    return changes_resolve_paths(errand->project, &paths, &errand->paths, e);
 }
 
 static int print_view(const struct changes_view *view, const struct settings *asked,
@@ -61,13 +58,13 @@ static int run_diff(const struct flags *flags, const struct settings *asked) {
     struct err e;
 
     if (read_errand(&command_diff, flags, asked, &errand, &e) < 0) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     signal(SIGPIPE, SIG_DFL); /* as any program that is read through `head` */
     if (changes_show(&errand.request, paths_of(&errand), asked->all, &view, &e) < 0 ||
         print_view(&view, asked, &e) < 0) {
         console_error(&errand.console, e.msg);
-        return FAILED;
+        return EXIT_FAILURE;
     }
     if (view.changes.count == 0 && !asked->json) {
         console_line(&errand.console, STYLE_DIM, "hutch: no changes of conversation %s to show%s",
@@ -83,7 +80,7 @@ static int run_move(const struct command *command, const struct flags *flags,
     struct err e;
 
     if (read_errand(command, flags, asked, &errand, &e) < 0) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     struct move move = {
         .kind = command == &command_apply ? DEED_APPLY
@@ -101,7 +98,7 @@ static int run_move(const struct command *command, const struct flags *flags,
         report_print(json);
     }
     /* What an apply is asked for may well be so already. */
-    return r == 0 || (r == MOVE_NOTHING && move.kind == DEED_APPLY) ? 0 : FAILED;
+    return r == 0 || (r == MOVE_NOTHING && move.kind == DEED_APPLY) ? 0 : EXIT_FAILURE;
 }
 
 static int run_apply(const struct flags *flags, const struct settings *asked) {

@@ -1,8 +1,8 @@
 #include "cli/completion.h"
 
 #include "cli/command.h"
+#include "cli/common.h"
 #include "core/mem.h"
-#include "front/headless.h"
 
 /* Stands for the unfinished word, so that the real parser can say what that word would be. */
 #define CURSOR "\001"
@@ -129,7 +129,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
         }
     }
     err_set(&e, -EINVAL, "name one shell: hutch completion %s", command_completion.operands);
-    return headless_refuse(&e, false, false);
+    return cli_refuse(&e);
 }
 
 const struct command command_completion = {

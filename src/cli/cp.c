@@ -1,14 +1,12 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/common.h"
 #include "config/settings.h"
 #include "core/mem.h"
 #include "front/console.h"
-#include "front/headless.h"
 #include "sandbox/transfer.h"
 #include "session/setup.h"
-
-#define FAILED 1
 
 struct errand {
     char *name;
@@ -59,11 +57,7 @@ static char *resolve_inside(const struct sandbox *sandbox, const char *path) {
 }
 
 static int fail(struct errand *errand, const struct err *why, int exit_code) {
-    if (why->code == CANCEL_INTERRUPTED) {
-        return status_exit_code(STATUS_INTERRUPTED, signals_take(errand->cancel.fd));
-    }
-    console_error(&errand->console, why->msg);
-    return exit_code;
+    return cli_fail(&errand->console, &errand->cancel, why, exit_code);
 }
 
 static int fail_to_enter(struct errand *errand, const struct err *why) {
@@ -88,11 +82,11 @@ static int transfer(struct errand *errand, const struct sandbox *sandbox) {
     }
     if (r < 0) {
         return fail(errand, &e,
-                    r == SANDBOX_LOST ? status_exit_code(STATUS_SANDBOX_ERROR, 0) : FAILED);
+                    r == SANDBOX_LOST ? status_exit_code(STATUS_SANDBOX_ERROR, 0) : EXIT_FAILURE);
     }
     notify(&errand->notifier, NOTICE_DETAIL, "copied %s in %zu files, links and folders",
            TEXT_SIZE(report.bytes), (size_t)report.count);
-    return report.left_out_count > 0 ? FAILED : 0;
+    return report.left_out_count > 0 ? EXIT_FAILURE : 0;
 }
 
 /* As for a command: the copy is brought up to date first, or an older change in the project would
@@ -106,7 +100,7 @@ static int transfer_into_copy(struct errand *errand, const struct project *proje
     struct err e;
 
     if (checkpoints_init(&checkpoints, project->asked, project, NULL, &errand->notifier, &e) < 0) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     if (setup_reenter(project, &checkpoints, &errand->notifier, cancel, &sandbox, &e) < 0 ||
         (project->applies_itself &&
@@ -116,7 +110,7 @@ static int transfer_into_copy(struct errand *errand, const struct project *proje
     }
     int exit_code = transfer(errand, sandbox);
     return checkpoints_finish(&checkpoints, cancel, &e) < 0 && exit_code == 0
-               ? fail(errand, &e, FAILED)
+               ? fail(errand, &e, EXIT_FAILURE)
                : exit_code;
 }
 
@@ -131,17 +125,17 @@ static int run(const struct flags *flags, const struct settings *asked) {
 
     errand.notifier = (struct notifier){console_notice, &errand.console};
     if (read_errand(&flags->words, &errand, &e) < 0 || settings_load(flags, &settings, &e) < 0) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     settings.workspace = errand.name;
     settings.runs_nothing = true;
     if (project_resolve(&settings, &errand.notifier, &project, &e) < 0) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     if (!project.workspace.exists) {
         err_set(&e, -ENOENT, "there is no workspace %s in %s. See `hutch sandbox list --all`",
                 errand.name, project.path);
-        return fail(&errand, &e, FAILED);
+        return fail(&errand, &e, EXIT_FAILURE);
     }
     if (settings.dry_run) {
         return 0;

@@ -1,20 +1,17 @@
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/common.h"
 #include "config/proxy.h"
 #include "core/mem.h"
 #include "front/console.h"
-#include "front/headless.h"
 #include "front/report.h"
 #include "image/digest.h"
 #include "image/reference.h"
 #include "image/registry/pull.h"
 #include "image/store.h"
-
-#define FAILED 1
 
 struct errand {
     const struct settings *settings;
@@ -23,10 +20,6 @@ struct errand {
     struct notifier notifier;
     struct cancel cancel;
 };
-
-static int check_printed(bool printed, struct err *e) {
-    return printed ? 0 : err_set(e, -EPIPE, "cannot write to stdout: %s", strerror(errno));
-}
 
 /* Someone may have removed it already. */
 static void announce(struct errand *errand, const char *name) {
@@ -97,13 +90,13 @@ static int list(struct errand *errand, struct err *e) {
         return e->code;
     }
     if (errand->settings->json) {
-        return check_printed(report_print(images), e);
+        return cli_check_printed(report_print(images), e);
     }
     if (json_array_size(images) == 0) {
         notify(&errand->notifier, NOTICE_INFO, "no image is stored; `hutch image pull` gets one");
         return 0;
     }
-    return check_printed(print_table(&errand->console, images), e);
+    return cli_check_printed(print_table(&errand->console, images), e);
 }
 
 static int remove_all(struct errand *errand, struct err *e) {
@@ -144,7 +137,7 @@ static int run(const struct settings *settings, const struct strv *words) {
 
     const struct verb *verb = find_verb(settings, words, &e);
     if (!verb) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     if (settings->dry_run) {
         return 0;
@@ -159,7 +152,7 @@ static int run(const struct settings *settings, const struct strv *words) {
     if (r == CANCEL_INTERRUPTED) {
         return status_exit_code(STATUS_INTERRUPTED, signals_take(errand.cancel.fd));
     }
-    return r == -EINVAL ? status_exit_code(STATUS_USAGE_ERROR, 0) : FAILED;
+    return r == -EINVAL ? status_exit_code(STATUS_USAGE_ERROR, 0) : EXIT_FAILURE;
 }
 
 const struct command command_image = {

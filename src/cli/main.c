@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "cli/common.h"
 #include "cli/completion.h"
 #include "cli/help.h"
 #include "config/settings.h"
 #include "core/fd.h"
-#include "front/headless.h"
 #include "keeper/keeper.h"
 #include "mcp/tether.h"
 #include "sandbox/sandbox.h"
@@ -53,8 +53,7 @@ static int check_usage(const struct command *command, const struct flags *flags,
 }
 
 static int refuse(const struct command *command, const struct flags *flags, const struct err *why) {
-    return command && command->refuse ? command->refuse(flags, why)
-                                      : headless_refuse(why, false, false);
+    return command && command->refuse ? command->refuse(flags, why) : cli_refuse(why);
 }
 
 static int run_command_line(char *const argv[]) {

@@ -3,6 +3,7 @@ cli_sources += files(
     'batch.c',
     'changes.c',
     'command.c',
+    'common.c',
     'completion.c',
     'config.c',
     'cp.c',

@@ -1,17 +1,16 @@
 #include <inttypes.h>
 
 #include "cli/command.h"
+#include "cli/common.h"
 #include "config/network.h"
 #include "config/settings.h"
 #include "core/mem.h"
 #include "front/console.h"
-#include "front/headless.h"
 #include "front/traffic.h"
 #include "workspace/post.h"
 #include "workspace/workspace.h"
 
 #define PATIENCE_MS 10000
-#define FAILED 1
 
 /* Only a group needs the settings, so a project's broken file keeps nobody from denying a host. */
 static int read_rules(const struct flags *flags, const char *verb, struct strv hosts,
@@ -135,21 +134,20 @@ static int add_rules(struct console *console, const struct running_sandbox *sand
 
 static int run(const struct flags *flags, const struct settings *asked) {
     struct console console = console_open(false);
-    const char *given = asked->working_dir ? asked->working_dir : ".";
-    SCOPED(mem) char *folder = realpath(given, NULL);
+    SCOPED(mem) char *folder = NULL;
     SCOPED(running) struct running running = {0};
     SCOPED(strv) struct strv rules = {0};
     struct err e;
 
-    if ((folder ? read_request(flags, &rules, &e) : err_sys(&e, "%s", given)) < 0) {
-        return headless_refuse(&e, false, false);
+    if (cli_find_project(asked, &folder, &e) < 0 || read_request(flags, &rules, &e) < 0) {
+        return cli_refuse(&e);
     }
     if (asked->dry_run) {
         return 0;
     }
     if (running_find(&running, &e) < 0) {
         console_error(&console, e.msg);
-        return FAILED;
+        return EXIT_FAILURE;
     }
     const struct running_sandbox *sandbox =
         asked->workspace && !asked->id
@@ -159,9 +157,9 @@ static int run(const struct flags *flags, const struct settings *asked) {
     if (sandbox && (rules.count > 0 ? add_rules(&console, sandbox, &rules, &cancel, &e)
                                     : traffic_print(sandbox, asked->json, &cancel, &e)) < 0) {
         console_error(&console, e.msg);
-        return FAILED;
+        return EXIT_FAILURE;
     }
-    return sandbox ? 0 : FAILED;
+    return sandbox ? 0 : EXIT_FAILURE;
 }
 
 const struct command command_net = {

@@ -8,8 +8,6 @@
 #include "runtime/runtime.h"
 #include "workspace/workspace.h"
 
-#define FAILED 1
-
 struct errand {
     const struct settings *asked;
     struct console console;
@@ -118,7 +116,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
     for (size_t i = 0; i < COUNT(steps); i++) {
         if (steps[i](&errand, &e) < 0) {
             console_error(&errand.console, e.msg);
-            exit_code = FAILED;
+            exit_code = EXIT_FAILURE;
         }
     }
     return exit_code;

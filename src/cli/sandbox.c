@@ -4,14 +4,13 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/common.h"
 #include "config/settings.h"
 #include "core/mem.h"
-#include "front/headless.h"
 #include "front/refusals.h"
 #include "front/report.h"
 #include "session/setup.h"
 
-#define FAILED 1
 #define EVERY_ONE "all"
 #define TABLE_MAX (SIZE_MAX / 8) /* it is made of what is in memory already */
 
@@ -31,11 +30,7 @@ static void errand_drop(struct errand *errand) {
 }
 
 static int fail(struct errand *errand, const struct err *why, int exit_code) {
-    if (why->code == CANCEL_INTERRUPTED) {
-        return status_exit_code(STATUS_INTERRUPTED, signals_take(errand->cancel.fd));
-    }
-    console_error(&errand->console, why->msg);
-    return exit_code;
+    return cli_fail(&errand->console, &errand->cancel, why, exit_code);
 }
 
 static const char *status_of(const struct workspace *workspace) {
@@ -96,7 +91,7 @@ static int list(struct errand *errand) {
     struct err e;
 
     if (workspaces_list(project, &errand->notifier, &workspaces, &e) < 0) {
-        return fail(errand, &e, FAILED);
+        return fail(errand, &e, EXIT_FAILURE);
     }
     if (workspaces.count == 0 && !errand->asked->json) {
         console_line(&errand->console, STYLE_DIM,
@@ -109,7 +104,7 @@ static int list(struct errand *errand) {
         return 0;
     }
     err_sys(&e, "cannot write to stdout");
-    return fail(errand, &e, FAILED);
+    return fail(errand, &e, EXIT_FAILURE);
 }
 
 static void tell(void *context, const struct gate_record *record) {
@@ -129,7 +124,7 @@ static int start(struct errand *errand) {
     settings.workspace = errand->name;
     if (r < 0 || project_resolve(&settings, &errand->notifier, &project, &e) < 0 ||
         checkpoints_init(&checkpoints, &settings, &project, NULL, &errand->notifier, &e) < 0) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     if (settings.dry_run) {
         return 0;
@@ -157,7 +152,7 @@ static int stop_one(struct errand *errand, const struct workspace *workspace) {
 
     if ((removes ? workspace_remove : workspace_stop)(workspace, &errand->notifier, &errand->cancel,
                                                       &e) < 0) {
-        return fail(errand, &e, FAILED);
+        return fail(errand, &e, EXIT_FAILURE);
     }
     console_line(&errand->console, STYLE_PLAIN, "hutch: the workspace %s %s", workspace->name,
                  removes       ? "is removed"
@@ -176,7 +171,7 @@ static int refuse_unknown(struct errand *errand, const struct workspaces *known)
                  errand->name, errand->project,
                  nearest.best ? "Did you mean " : "See `hutch sandbox list --all`",
                  nearest.best ? nearest.best : "", nearest.best ? "?" : "");
-    return FAILED;
+    return EXIT_FAILURE;
 }
 
 static int stop(struct errand *errand) {
@@ -188,10 +183,10 @@ static int stop(struct errand *errand) {
 
     int r = stops_all ? 0 : workspace_find(errand->project, errand->name, &named, &e);
     if (r == -EINVAL) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     if (r < 0 && r != RECORD_DAMAGED && (r != RECORD_TOO_NEW || errand->asked->removes)) {
-        return fail(errand, &e, FAILED);
+        return fail(errand, &e, EXIT_FAILURE);
     }
     if (errand->asked->dry_run) {
         return 0;
@@ -200,9 +195,9 @@ static int stop(struct errand *errand) {
         return stop_one(errand, &named);
     }
     if (workspaces_list(errand->project, &errand->notifier, &all, &e) < 0) {
-        return fail(errand, &e, FAILED);
+        return fail(errand, &e, EXIT_FAILURE);
     }
-    for (size_t i = 0; stops_all && i < all.count && exit_code <= FAILED; i++) {
+    for (size_t i = 0; stops_all && i < all.count && exit_code <= EXIT_FAILURE; i++) {
         int code = stop_one(errand, &all.items[i]);
         exit_code = MAX(exit_code, code);
     }
@@ -270,7 +265,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
 
     errand.notifier = (struct notifier){console_notice, &errand.console};
     const struct verb *verb = read_errand(&errand, &e);
-    return verb ? verb->run(&errand) : headless_refuse(&e, false, false);
+    return verb ? verb->run(&errand) : cli_refuse(&e);
 }
 
 const struct command command_sandbox = {

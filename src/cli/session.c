@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/common.h"
 #include "core/mem.h"
 #include "front/console.h"
-#include "front/headless.h"
 #include "front/report.h"
 #include "front/roster.h"
 #include "front/tui/recall.h"
@@ -13,7 +13,6 @@
 #include "store/chronicle.h"
 #include "store/hold.h"
 
-#define FAILED 1
 #define PAGE_MAX (SIZE_MAX / 8) /* it is made of what is in memory already */
 
 struct errand {
@@ -29,12 +28,8 @@ static void errand_drop(struct errand *errand) {
     free(errand->project);
 }
 
-static int check_printed(bool printed, struct err *e) {
-    return printed ? 0 : err_set(e, -EPIPE, "cannot write to stdout: %s", strerror(errno));
-}
-
 static int print_text(struct errand *errand, const struct buf *text, struct err *e) {
-    return check_printed(
+    return cli_check_printed(
         console_write(&errand->console, STDOUT_FILENO, STYLE_PLAIN, buf_span(text)), e);
 }
 
@@ -52,7 +47,7 @@ static int list(struct errand *errand, struct err *e) {
     int printed = 0;
 
     if (errand->asked->json) {
-        printed = check_printed(report_print(summaries), e);
+        printed = cli_check_printed(report_print(summaries), e);
     } else if (json_array_size(summaries) > 0) {
         printed = print_table(errand, summaries, e);
     } else if (r == 0 && project) {
@@ -70,11 +65,11 @@ static int print_as(struct errand *errand, const json_t *chronicle, const char *
     SCOPED(buf) struct buf text = BUF_INIT(PAGE_MAX);
 
     if (strcmp(format, "json") == 0) {
-        return check_printed(report_print(chronicle), e);
+        return cli_check_printed(report_print(chronicle), e);
     }
     if (strcmp(format, "atif") == 0) {
         SCOPED(json) json_t *trajectory = chronicle_to_atif(chronicle);
-        return check_printed(report_print(trajectory), e);
+        return cli_check_printed(report_print(trajectory), e);
     }
     chronicle_add_text(&text, chronicle, strcmp(format, "markdown") == 0);
     return print_text(errand, &text, e);
@@ -165,17 +160,16 @@ static bool fits(const struct verb *verb, const struct flags *flags, size_t id_c
 static const struct verb *read_errand(const struct flags *flags, struct errand *errand,
                                       struct err *e) {
     const char *name = flags->words.count > 1 ? flags->words.items[1] : "";
-    const char *given = errand->asked->working_dir ? errand->asked->working_dir : ".";
     const struct verb *verb = verbs;
 
     errand->ids = strv_after(flags->words, 2);
-    errand->project = realpath(given, NULL);
+    if (cli_find_project(errand->asked, &errand->project, e) < 0) {
+        return NULL;
+    }
     while (verb < verbs + COUNT(verbs) && strcmp(verb->name, name) != 0) {
         verb++;
     }
-    if (!errand->project) {
-        err_sys(e, "%s", given);
-    } else if (verb == verbs + COUNT(verbs)) {
+    if (verb == verbs + COUNT(verbs)) {
         err_set(e, -EINVAL, "`hutch session` takes list, show [ID], export [ID] or rm ID...");
     } else if (!fits(verb, flags, errand->ids.count)) {
         err_set(e, -EINVAL, "write: hutch session %s %s", verb->name, verb->usage);
@@ -192,7 +186,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
 
     const struct verb *verb = read_errand(flags, &errand, &e);
     if (!verb) {
-        return headless_refuse(&e, false, false);
+        return cli_refuse(&e);
     }
     if (asked->dry_run) {
         return 0;
@@ -206,7 +200,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
         return 0;
     }
     console_error(&errand.console, e.msg);
-    return r == STORE_FAILED ? status_exit_code(STATUS_STORE_ERROR, 0) : FAILED;
+    return r == STORE_FAILED ? status_exit_code(STATUS_STORE_ERROR, 0) : EXIT_FAILURE;
 }
 
 const struct command command_session = {

@@ -1,10 +1,10 @@
 #include "config/trust.h"
 #include "cli/command.h"
+#include "cli/common.h"
 #include "config/settings.h"
 #include "core/fd.h"
 #include "core/mem.h"
 #include "front/console.h"
-#include "front/headless.h"
 
 #define DECLINED 1
 
@@ -76,11 +76,10 @@ static int give(struct dialogue *dialogue, const struct settings *asked, struct 
 
 /* The file is not read: it may be broken by now, or gone. */
 static int take_back(struct dialogue *dialogue, const struct settings *asked, struct err *e) {
-    const char *given = asked->working_dir ? asked->working_dir : ".";
-    SCOPED(mem) char *project = realpath(given, NULL);
+    SCOPED(mem) char *project = NULL;
 
-    if (!project) {
-        return err_sys(e, "%s", given);
+    if (cli_find_project(asked, &project, e) < 0) {
+        return e->code;
     }
     int r = asked->dry_run ? 0 : trust_revoke(project, e);
     if (r >= 0 && !asked->dry_run) {
@@ -99,7 +98,7 @@ static int run(const struct flags *flags, const struct settings *asked) {
                 ? err_set(&e, -EINVAL, "a file that you name with --config needs no trust")
             : asked->revoke ? take_back(&dialogue, asked, &e)
                             : give(&dialogue, asked, &e);
-    return r < 0 ? headless_refuse(&e, false, false) : r;
+    return r < 0 ? cli_refuse(&e) : r;
 }
 
 const struct command command_trust = {
