@@ -41,7 +41,7 @@ static void host_flush(struct peer *peer) {
     }
 }
 
-static void host_free(struct peer *peer) {
+static void reap(struct peer *peer) {
     struct host *host = (struct host *)peer;
 
     ends_drop(&host->ends);
@@ -75,7 +75,7 @@ static int host_wait(struct peer *peer, struct vigil *vigil, int64_t deadline_ms
 
     (void)vigil;
     if (fds[STDOUT_FILENO] < 0 && fds[STDERR_FILENO] < 0) {
-        host_free(peer);
+        reap(peer);
         return err_set(e, -EPIPE, "it has exited with status %d", host->status);
     }
     int r = cancel_poll(cancel, polled, COUNT(polled), deadline_ms, e);
@@ -95,14 +95,14 @@ static void host_close(struct peer *peer) {
 }
 
 /* The outputs stay open until the end, or a last line of its log would kill it with SIGPIPE. */
-static void host_finish(struct peer *peer) {
+static void host_free(struct peer *peer) {
     int64_t deadline_ms = clock_deadline_ms((int64_t)3 * TETHER_GRACE_MS);
 
     while (clock_now_ms() < deadline_ms &&
            host_wait(peer, NULL, deadline_ms, NULL, &(struct err){0}) > 0) {
         buf_clear(&peer->reader.pending);
     }
-    host_free(peer);
+    reap(peer);
 }
 
 static int open_ends(struct ends *ours, struct ends *theirs, struct err *e) {
@@ -121,7 +121,7 @@ static int open_ends(struct ends *ours, struct ends *theirs, struct err *e) {
 
 int peer_start_on_host(const struct strv *argv, const struct strv *env, struct peer **out,
                        struct err *e) {
-    static const struct peer_ops ops = {host_flush, host_wait, host_close, host_finish};
+    static const struct peer_ops ops = {host_flush, host_wait, host_close, host_free};
     SCOPED(ends) struct ends ours = ENDS_INIT;
     SCOPED(ends) struct ends theirs = ENDS_INIT;
     SCOPED(strv) struct strv words = {0};

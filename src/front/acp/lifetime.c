@@ -3,7 +3,7 @@
 #include "config/settings.h"
 #include "config/trust.h"
 #include "core/mem.h"
-#include "front/acp/roster.h"
+#include "front/acp/stored.h"
 #include "session/steering.h"
 
 #define MENU_PATIENCE_MS 5000
@@ -163,7 +163,7 @@ static int come_back(struct errand *errand, bool replays, struct err *e) {
     SCOPED(wishes) struct wishes wishes = {0};
     SCOPED(json) json_t *summary = NULL;
 
-    if (wishes_read(errand->params, &wishes, e) < 0 || roster_find(chat->id, &summary, e) < 0) {
+    if (wishes_read(errand->params, &wishes, e) < 0 || stored_find(chat->id, &summary, e) < 0) {
         return e->code;
     }
     if (!summary && !chat->is_known) {
@@ -205,5 +205,5 @@ int lifetime_close(struct errand *errand, struct err *e) {
 
 int lifetime_delete(struct errand *errand, struct err *e) {
     lifetime_end(errand->chat, e); /* what it fails to save was about to go */
-    return roster_remove(errand->chat->id, e);
+    return stored_remove(errand->chat->id, e);
 }

@@ -7,7 +7,7 @@ host_sources += files(
     'params.c',
     'picker.c',
     'places.c',
-    'roster.c',
+    'stored.c',
     'switchboard.c',
     'ticker.c',
     'toolcall.c',

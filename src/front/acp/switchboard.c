@@ -4,7 +4,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "front/acp/lifetime.h"
-#include "front/acp/roster.h"
+#include "front/acp/stored.h"
 #include "front/acp/turn.h"
 
 #define PROTOCOL_VERSION 1
@@ -160,7 +160,7 @@ static int set_option(struct call *call, struct err *e) {
 }
 
 static int list(struct call *call, struct err *e) {
-    return roster_list(call->params, &call->result, e);
+    return stored_list(call->params, &call->result, e);
 }
 
 static const struct {

@@ -19,7 +19,7 @@
 
 struct shift {
     const struct shift_plan *plan;
-    struct workshop workshop;
+    struct commons commons;
     int left_fd; /* an eventfd, for each thread that ends */
 
     pthread_mutex_t queue_lock;
@@ -43,8 +43,7 @@ static const struct task *take_task(struct shift *shift) {
     const struct tasks *tasks = shift->plan->tasks;
     const struct task *task = NULL;
 
-    if (cancel_check(&(struct cancel){shift->workshop.stop_fd, CLOCK_NEVER}, &(struct err){0}) <
-        0) {
+    if (cancel_check(&(struct cancel){shift->commons.stop_fd, CLOCK_NEVER}, &(struct err){0}) < 0) {
         return NULL;
     }
     pthread_mutex_lock(&shift->queue_lock);
@@ -76,7 +75,7 @@ static void give_up(struct shift *shift, const struct err *why) {
         shift->failure = *why;
     }
     pthread_mutex_unlock(&shift->output_lock);
-    eventfd_write(shift->workshop.stop_fd, 1);
+    eventfd_write(shift->commons.stop_fd, 1);
 }
 
 static int print(struct board *board, struct span line, struct err *e) {
@@ -106,7 +105,7 @@ static void do_task(struct shift *shift, const struct task *task) {
     json_parse(task->line, &line, &e); /* it has been checked */
     SCOPED(mem) char *id = task_id_name(json_object_get(line, "id"));
     int64_t began_ms = board_begin_task(shift->plan->board);
-    SCOPED(json) json_t *result = stint_run(&shift->workshop, line, id, &outcome);
+    SCOPED(json) json_t *result = stint_run(&shift->commons, line, id, &outcome);
     int r = result ? hand_in(shift, result, &e) : 0;
     if (r < 0) {
         give_up(shift, &e);
@@ -121,7 +120,7 @@ static void *work(void *context) {
 
     for (const struct task *task; (task = take_task(shift));) {
         do_task(shift, task);
-        eventfd_write(shift->workshop.started_fd, 1); /* it may never have had a sandbox */
+        eventfd_write(shift->commons.started_fd, 1); /* it may never have had a sandbox */
     }
     eventfd_write(shift->left_fd, 1);
     return NULL;
@@ -159,7 +158,7 @@ static void heed_signal(struct shift *shift) {
     if (shift->signal_number == 0) {
         shift->signal_number = number;
         shift->signalled_ms = clock_now_ms();
-        eventfd_write(shift->workshop.stop_fd, 1);
+        eventfd_write(shift->commons.stop_fd, 1);
         board_say(shift->plan->board, STYLE_PLAIN, NULL, "stopping");
     } else if (clock_now_ms() > shift->signalled_ms + SAME_SIGNAL_MS) {
         _exit(status_exit_code(STATUS_INTERRUPTED, number));
@@ -175,7 +174,7 @@ static void oversee(struct shift *shift) {
         LEFT
     };
     struct pollfd fds[] = {[SIGNALS] = {shift->plan->signals_fd, POLLIN, 0},
-                           [STARTED] = {shift->workshop.started_fd, POLLIN, 0},
+                           [STARTED] = {shift->commons.started_fd, POLLIN, 0},
                            [LEFT] = {shift->left_fd, POLLIN, 0}};
     eventfd_t count;
 
@@ -191,7 +190,7 @@ static void oversee(struct shift *shift) {
         if (fds[LEFT].revents && eventfd_read(shift->left_fd, &count) == 0) {
             shift->left += count;
         }
-        board_tick(shift->plan->board, brake_pause_ms(shift->workshop.brake));
+        board_tick(shift->plan->board, brake_pause_ms(shift->commons.brake));
     }
 }
 

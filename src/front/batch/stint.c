@@ -14,7 +14,7 @@
 #define NOTICES_MAX 50
 
 struct stint {
-    const struct workshop *workshop;
+    const struct commons *commons;
     const json_t *line;
     const char *id;
     int64_t began_ms;
@@ -31,13 +31,13 @@ static void hear(void *context, const struct event *event) {
 
     if (event->type == EVENT_START) {
         stint->has_started = true;
-        eventfd_write(stint->workshop->started_fd, 1);
+        eventfd_write(stint->commons->started_fd, 1);
     }
     if (event->type == EVENT_NOTICE && event->notice->kind == NOTICE_INFO &&
         json_array_size(stint->notices) < NOTICES_MAX) {
         json_array_append_new(stint->notices, json_text_of(event->notice->text));
     }
-    board_hear(stint->workshop->board, stint->id, stint->has_started, event);
+    board_hear(stint->commons->board, stint->id, stint->has_started, event);
 }
 
 static void hear_nothing(void *context, const struct event *event) {
@@ -117,7 +117,7 @@ static json_t *report_patch(const struct stint *stint, const struct checkpoints 
                     (struct patch_sink){add_to_patch, &patch}, &e) < 0) {
         err_wrap(&e, "the result has no patch");
         json_array_append_new(stint->notices, json_text_of(e.msg));
-        board_say(stint->workshop->board, STYLE_ERROR, stint->id, "%s", e.msg);
+        board_say(stint->commons->board, STYLE_ERROR, stint->id, "%s", e.msg);
         return json_null();
     }
     return json_text(buf_span(&patch));
@@ -141,17 +141,17 @@ static json_t *report(const struct stint *stint, const struct session *session,
 /* NULL if it is to be tried again, now or by a later run. A mishap during a stop may be the stop's
  * own doing, as when all of a service's processes are signalled. */
 static json_t *attempt(struct stint *stint, struct outcome *outcome) {
-    const struct workshop *workshop = stint->workshop;
-    SCOPED(settings) struct settings settings = settings_derive(workshop->leeway->batch);
+    const struct commons *commons = stint->commons;
+    SCOPED(settings) struct settings settings = settings_derive(commons->leeway->batch);
     SCOPED(buf) struct buf task = BUF_INIT(HEADLESS_TASK_MAX);
     SCOPED(json) json_t *notices = json_array();
-    struct cancel stop = {workshop->stop_fd, CLOCK_NEVER}, cancel;
-    SCOPED(session) struct session session = {.brake = workshop->brake};
+    struct cancel stop = {commons->stop_fd, CLOCK_NEVER}, cancel;
+    SCOPED(session) struct session session = {.brake = commons->brake};
 
     stint->attempts++;
     stint->has_started = false;
     stint->notices = notices;
-    if (leeway_apply(workshop->leeway, stint->line, &settings, &outcome->error) < 0) {
+    if (leeway_apply(commons->leeway, stint->line, &settings, &outcome->error) < 0) {
         outcome->status = STATUS_USAGE_ERROR;
     } else {
         cancel = cancel_within(&stop, settings.timeout_ms);
@@ -167,10 +167,10 @@ static json_t *attempt(struct stint *stint, struct outcome *outcome) {
     return is_void ? NULL : report(stint, &session, outcome);
 }
 
-json_t *stint_run(const struct workshop *workshop, const json_t *line, const char *id,
+json_t *stint_run(const struct commons *commons, const json_t *line, const char *id,
                   struct outcome *outcome) {
-    struct stint stint = {workshop, line, id, clock_now_ms()};
-    struct cancel stop = {workshop->stop_fd, CLOCK_NEVER};
+    struct stint stint = {commons, line, id, clock_now_ms()};
+    struct cancel stop = {commons->stop_fd, CLOCK_NEVER};
     struct err e;
 
     for (int64_t rest_ms = FIRST_REST_MS;; rest_ms = MIN(4 * rest_ms, REST_MAX_MS)) {
@@ -178,8 +178,8 @@ json_t *stint_run(const struct workshop *workshop, const json_t *line, const cha
         if (result || cancel_check(&stop, &e) < 0) {
             return result;
         }
-        board_say(workshop->board, STYLE_DIM, id, "attempt %" PRIu64 " of %" PRIu64 " failed: %s",
-                  stint.attempts, workshop->leeway->batch->attempts, outcome->error.msg);
+        board_say(commons->board, STYLE_DIM, id, "attempt %" PRIu64 " of %" PRIu64 " failed: %s",
+                  stint.attempts, commons->leeway->batch->attempts, outcome->error.msg);
         outcome_drop(outcome);
         *outcome = (struct outcome){0};
         if (cancel_sleep(&stop, rest_ms, &e) < 0) {

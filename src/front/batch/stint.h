@@ -9,7 +9,7 @@
 #define STINT_PATCH_MAX (32 * MIB)
 
 /* What all tasks share. */
-struct workshop {
+struct commons {
     const struct leeway *leeway;
     struct board *board;
     struct brake *brake;
@@ -23,7 +23,7 @@ int stint_check(const struct leeway *leeway, const json_t *line, const struct ca
 
 /* Returns the result, or NULL if the batch stopped before there was one. `outcome` starts zeroed.
  */
-json_t *stint_run(const struct workshop *workshop, const json_t *line, const char *id,
+json_t *stint_run(const struct commons *commons, const json_t *line, const char *id,
                   struct outcome *outcome);
 
 /* Whether it failed for a cause outside the task, so that its result says nothing of the task. */

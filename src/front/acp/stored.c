@@ -1,4 +1,4 @@
-#include "front/acp/roster.h"
+#include "front/acp/stored.h"
 
 #include "core/mem.h"
 #include "front/acp/params.h"
@@ -61,7 +61,7 @@ static const json_t *given(const json_t *params, const char *key) {
     return json_is_null(value) ? NULL : value;
 }
 
-int roster_list(const json_t *params, json_t **result, struct err *e) {
+int stored_list(const json_t *params, json_t **result, struct err *e) {
     const char *cursor = params_string(given(params, "cursor"));
     SCOPED(json) json_t *summaries = json_array();
     SCOPED(mem) char *cwd = NULL;
@@ -80,7 +80,7 @@ int roster_list(const json_t *params, json_t **result, struct err *e) {
     return 0;
 }
 
-int roster_find(const char *id, json_t **summary, struct err *e) {
+int stored_find(const char *id, json_t **summary, struct err *e) {
     SCOPED(store) struct store *store = NULL;
 
     int r = store_open(STORE_READ, NULL, NULL, &store, e);
@@ -88,11 +88,11 @@ int roster_find(const char *id, json_t **summary, struct err *e) {
     return r == -ENOENT ? 0 : r;
 }
 
-int roster_remove(const char *id, struct err *e) {
+int stored_remove(const char *id, struct err *e) {
     SCOPED(store) struct store *store = NULL;
     SCOPED(json) json_t *summary = NULL;
 
-    if (roster_find(id, &summary, e) < 0) {
+    if (stored_find(id, &summary, e) < 0) {
         return e->code;
     }
     if (!summary) {
