@@ -5,10 +5,10 @@
 #include "cli/common.h"
 #include "core/mem.h"
 #include "front/console.h"
+#include "front/erasure.h"
 #include "front/report.h"
 #include "front/roster.h"
-#include "front/tui/recall.h"
-#include "snapshot/prune.h"
+#include "session/changes.h"
 #include "store/catalog.h"
 #include "store/chronicle.h"
 #include "store/hold.h"
@@ -121,8 +121,7 @@ static int remove_all(struct errand *errand, struct err *e) {
         strv_add(&ids, id);
     }
     for (size_t i = 0; i < ids.count; i++) {
-        if (recall_forget(ids.items[i], e) < 0 || prune_conversation(ids.items[i], e) < 0 ||
-            (errand->store && catalog_remove(errand->store, ids.items[i], e) < 0)) {
+        if (erasure_remove(errand->store, ids.items[i], e) < 0) {
             return e->code;
         }
         console_line(&errand->console, STYLE_PLAIN, "hutch: removed %s", ids.items[i]);

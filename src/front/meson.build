@@ -3,6 +3,7 @@ host_sources += files(
     'console.c',
     'diff.c',
     'doctor.c',
+    'erasure.c',
     'finding.c',
     'gist.c',
     'headless.c',

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import signal
+import json
 import sqlite3
 import sys
 import time
@@ -63,6 +64,19 @@ def test_a_session_is_listed_loaded_resumed_and_deleted(hutch, model, open_edito
     for _ in range(2):
         editor.call("delete_session", session_id=session)
     assert editor.call("list_sessions").sessions == []
+
+
+@native
+def test_a_deleted_session_leaves_no_prompt_in_the_terminals_history(hutch, model, open_editor):
+    model.script(say("Done."))
+    editor = open_editor()
+    session = editor.new(hutch.project)
+    editor.prompt(session, "Hello.")
+    entries = [{"version": 1}, {"conversation": session, "text": "gone"}, {"text": "kept"}]
+    lines = [json.dumps(each) + "\n" for each in entries]
+    history = hutch.write(hutch.home / "history/project.jsonl", "".join(lines))
+    editor.call("delete_session", session_id=session)
+    assert history.read_text() == lines[0] + lines[2]
 
 
 @native

@@ -2,8 +2,8 @@
 
 #include "core/mem.h"
 #include "front/acp/params.h"
+#include "front/erasure.h"
 #include "session/past.h"
-#include "snapshot/prune.h"
 #include "store/catalog.h"
 #include "store/hold.h"
 
@@ -96,10 +96,10 @@ int stored_remove(const char *id, struct err *e) {
         return e->code;
     }
     if (!summary) {
-        return prune_conversation(id, e); /* one that was not stored may still have snapshots */
+        return erasure_remove(NULL, id, e); /* one that was not stored may still have snapshots */
     }
     if (store_open(STORE_CHANGE, NULL, NULL, &store, e) < 0 || hold_take(store, id, e) < 0 ||
-        prune_conversation(id, e) < 0 || catalog_remove(store, id, e) < 0) {
+        erasure_remove(store, id, e) < 0) {
         return e->code;
     }
     return catalog_purge(store, e) < 0 ? err_wrap(e, "it is removed, but traces may be left") : 0;
