@@ -18,6 +18,14 @@ def test_the_caret_follows_emoji_however_wide_the_terminal_draws_them(tmux):
     tmux.wait_until(lambda screen: IDLE not in screen and tmux.ask("cursor_x") == behind)
 
 
+def test_paths_complete_when_the_keepers_socket_has_a_long_path(hutch, tmux):
+    hutch.write("docs/guide.txt", "")
+    deep = hutch.mkdir(hutch.runtime_dir / ("d" * 110), mode=0o700)
+    tmux.start(lead=f"XDG_RUNTIME_DIR={deep}")
+    tmux.type("@gui")
+    tmux.expect("@docs/guide.txt")
+
+
 def test_a_long_paste_is_sent_whole_and_recalled_until_its_conversation_goes(hutch, model, tmux):
     text = "\n".join(f"line {number}" for number in range(120))
     model.script(say("Got it."))

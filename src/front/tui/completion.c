@@ -41,7 +41,7 @@ static bool complete(void *context, const char *word, bool is_waiting, struct st
         commands_complete(word, words, hints);
         return true;
     }
-    return *desk->socket_path ? complete_path(desk, word + 1, is_waiting, words) : is_waiting;
+    return desk->socket_path ? complete_path(desk, word + 1, is_waiting, words) : is_waiting;
 }
 
 struct completer completion_at(struct desk *desk) {

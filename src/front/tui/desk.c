@@ -40,6 +40,7 @@ void desk_drop(struct desk *desk) {
     story_drop(&desk->story);
     outbox_drop(&desk->outbox);
     free(desk->model);
+    free(desk->socket_path);
     fd_drop(&desk->wake_fd);
     fd_drop(&desk->answer_fd);
 }

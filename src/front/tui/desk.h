@@ -7,7 +7,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <sys/un.h>
 
 #include "front/tui/canvas.h"
 #include "front/tui/dialog.h"
@@ -29,7 +28,7 @@ struct desk {
     const char *hint; /* shown until the next key, or NULL */
     char *model;      /* NULL until it is known */
     struct window_use window;
-    char socket_path[sizeof(struct sockaddr_un){0}.sun_path]; /* of the sandbox, or empty */
+    char *socket_path; /* of the sandbox; NULL until there is one */
 
     int64_t busy_since_ms; /* 0 between turns */
     bool is_stopping;

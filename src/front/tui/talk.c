@@ -25,8 +25,8 @@ static void show_standing(struct talk *talk) {
     free(desk->model);
     desk->model = xstrdup(talk->session.agent.model->name);
     desk->window = window;
-    snprintf(desk->socket_path, sizeof desk->socket_path, "%s",
-             talk->session.sandbox->started.socket_path);
+    free(desk->socket_path);
+    desk->socket_path = xstrdup(talk->session.sandbox->started.socket_path);
 }
 
 static void hear(void *context, const struct event *event) {
