@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/common.h"
+#include "front/account.h"
 #include "front/diff.h"
 #include "front/report.h"
 
@@ -92,7 +93,7 @@ static int run_move(const struct command *command, const struct flags *flags,
         .dry_run = asked->dry_run,
     };
     int r = changes_move(&errand.request, &move, &result, &e);
-    diff_tell_move(&errand.console, &move, &result, r < 0 ? &e : NULL);
+    account_tell_move(&errand.console, &move, &result, r < 0 ? &e : NULL);
     if (asked->json) {
         SCOPED(json) json_t *json = report_move(&result, r < 0 ? &e : NULL);
         report_print(json);

@@ -1,4 +1,5 @@
 host_sources += files(
+    'account.c',
     'approval.c',
     'console.c',
     'diff.c',
@@ -19,6 +20,7 @@ host_sources += files(
     'roster.c',
     'slash.c',
     'slash_changes.c',
+    'slash_model.c',
     'slash_net.c',
     'switchover.c',
     'traffic.c',

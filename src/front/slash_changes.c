@@ -1,5 +1,6 @@
 #include "core/file.h"
 #include "core/mem.h"
+#include "front/account.h"
 #include "front/diff.h"
 #include "front/slash_private.h"
 #include "session/aside.h"
@@ -101,7 +102,7 @@ static int tell_move(int r, const struct move *move, const struct move_result *r
         return 0;
     }
     if (r < 0) {
-        diff_add_conflicts(move, result, &reply->text, e);
+        account_add_conflicts(move, result, &reply->text, e);
     }
     return r;
 }
@@ -117,7 +118,7 @@ static int run_undo(struct session *session, const char *text, struct slash_repl
     }
     int r = past_rewind(session, operands.force, cancel, &rewind, e);
     if (r == 0) {
-        diff_add_move(&rewind.files, "Took back the last turn", &reply->text);
+        account_add_move(&rewind.files, "Took back the last turn", &reply->text);
         reply->prompt = mem_take(&rewind.prompt);
     }
     return tell_move(r, &(struct move){DEED_UNDO, .force = operands.force}, &rewind.files, reply,
@@ -149,7 +150,7 @@ static int run_apply(struct session *session, const char *text, struct slash_rep
                         .configs = session->project.configs, .force = operands.force};
     int r = changes_move(&request, &move, &result, e);
     if (r == 0) {
-        diff_add_move(&result, "Applied to the project", &reply->text);
+        account_add_move(&result, "Applied to the project", &reply->text);
     }
     return tell_move(r, &move, &result, reply, e);
 }

@@ -8,6 +8,9 @@
 /* slash_changes.c */
 extern const struct slash slash_diff, slash_undo, slash_apply;
 
+/* slash_model.c */
+extern const struct slash slash_model, slash_compact, slash_skills;
+
 /* slash_net.c */
 extern const struct slash slash_net;
 

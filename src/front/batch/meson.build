@@ -2,6 +2,7 @@ host_sources += files(
     'batch.c',
     'board.c',
     'leeway.c',
+    'rations.c',
     'results.c',
     'shift.c',
     'stint.c',

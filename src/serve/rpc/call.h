@@ -78,6 +78,10 @@ static inline bool rpc_call_is_set(const struct rpc_call *call, const char *name
     return json_is_true(json_object_get(call->params, name));
 }
 
+static inline bool rpc_call_is_cleared(const struct rpc_call *call, const char *name) {
+    return json_is_false(json_object_get(call->params, name));
+}
+
 static inline uint64_t rpc_call_count(const struct rpc_call *call, const char *name,
                                       uint64_t otherwise) {
     const json_t *value = json_object_get(call->params, name);

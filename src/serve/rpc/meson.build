@@ -4,6 +4,7 @@ host_sources += files(
     'exec.c',
     'files.c',
     'files_names.c',
+    'files_search.c',
     'framing.c',
     'image.c',
     'method.c',

@@ -38,6 +38,9 @@ extern const struct rpc_method rpc_create, rpc_attach, rpc_detach, rpc_destroy, 
 /* Finds the method and checks the parameters, from which it removes those that are null. */
 int rpc_method_find(const char *name, json_t *params, const struct rpc_method **out, struct err *e);
 
+/* Adds to `object` all of an entry but its name or path, and returns it. */
+json_t *rpc_describe_entry(json_t *object, const struct entry *entry);
+
 /* A target that the gate has seen, in the protocol's words. */
 json_t *rpc_describe_record(const struct gate_record *record);
 
