@@ -1,9 +1,9 @@
 #include "front/narrator.h"
-#include "core/mem.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "core/mem.h"
 #include "core/utf8.h"
 #include "front/approval.h"
 #include "front/gist.h"

@@ -86,7 +86,7 @@ static enum status take_turn(struct prompt *prompt, struct session *session, con
     SCOPED(outcome) struct outcome outcome = {0};
 
     if (aside_mention_all(session, text, cancel, e) < 0) {
-        return prompt_status_of(e->code);
+        return slash_status_of(e->code);
     }
     session_ask(session, text, cancel, &outcome);
     console_end_line(prompt->console, STDOUT_FILENO);
@@ -107,7 +107,7 @@ static enum status take_line(struct prompt *prompt, struct session *session, con
         prompt->narrator->is_aside = true;
         int r = aside_run(session, line + 1, &cancel, e);
         prompt->narrator->is_aside = false;
-        return r < 0 ? prompt_status_of(r) : STATUS_DONE;
+        return slash_status_of(r);
     }
     if (prompt->interactive ? slash_split(line, &name, &operands) : prompt_commands_know(line)) {
         return prompt_commands_run(&prompt->commands, line, &cancel, e);

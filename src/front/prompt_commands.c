@@ -157,5 +157,5 @@ enum status prompt_commands_run(struct prompt_commands *commands, const char *li
                    : refuse_unknown(name, e);
     show_reply(commands->console, &order.reply);
     slash_reply_drop(&order.reply);
-    return r == 0 || order.status != STATUS_DONE ? order.status : prompt_status_of(r);
+    return order.status != STATUS_DONE ? order.status : slash_status_of(r);
 }

@@ -13,12 +13,6 @@ struct prompt_commands {
     bool is_closed; /* no conversation is open any more, so a failure is the end */
 };
 
-/* For the failure of a command, or of what session/aside.h does. */
-static inline enum status prompt_status_of(int code) {
-    return code == SANDBOX_LOST ? STATUS_SANDBOX_ERROR
-                                : status_of_failure(code, STATUS_USAGE_ERROR);
-}
-
 /* Whether the line names one. /exit is the caller's. */
 bool prompt_commands_know(const char *line);
 

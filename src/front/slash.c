@@ -42,6 +42,12 @@ const struct slash *slash_find(struct span name) {
     return *command;
 }
 
+enum status slash_status_of(int code) {
+    return code >= 0              ? STATUS_DONE
+           : code == SANDBOX_LOST ? STATUS_SANDBOX_ERROR
+                                  : status_of_failure(code, STATUS_USAGE_ERROR);
+}
+
 /* Returns where the word ends, or NULL if that is in a quote. */
 static const char *read_word(const char *c, struct buf *word) {
     char quote = '\0';

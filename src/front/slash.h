@@ -38,3 +38,6 @@ bool slash_split(const char *prompt, struct span *name, struct span *operands);
 
 /* NULL if none has that name. */
 const struct slash *slash_find(struct span name);
+
+/* The status for what a command has returned, or a function of session/aside.h. */
+enum status slash_status_of(int code);

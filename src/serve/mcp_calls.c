@@ -136,7 +136,7 @@ static void tick(struct mcp_call *call, int64_t now_ms) {
 static void await_change(struct mcp_calls *calls) {
     int64_t next_ms = clock_deadline_ms(TICK_MS);
 
-    pthread_cond_timedwait(&calls->changed, &calls->lock,
+    pthread_cond_clockwait(&calls->changed, &calls->lock, CLOCK_MONOTONIC,
                            &(struct timespec){next_ms / 1000, next_ms % 1000 * 1000000});
 }
 
@@ -345,13 +345,8 @@ void mcp_calls_cancel(struct mcp_calls *calls, const json_t *id) {
 
 int mcp_calls_open(struct mcp_calls *calls, struct endpoint *endpoint, struct workshop *workshop,
                    struct err *e) {
-    pthread_condattr_t monotonic;
-
-    *calls = (struct mcp_calls){endpoint, workshop, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&calls->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    *calls = (struct mcp_calls){endpoint, workshop, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER};
     errno = pthread_create(&calls->ticker, NULL, keep_ticking, calls);
     return errno != 0 ? err_sys(e, "start a thread") : 0;
 }

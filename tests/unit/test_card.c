@@ -1,5 +1,6 @@
 #include "base/json.h"
 #include "front/tui/card.h"
+#include "front/tui/hunks.h"
 #include "rows_rig.h"
 #include "session/aside.h"
 
@@ -133,10 +134,10 @@ TEST(a_request_hides_nothing_and_cannot_pass_for_a_question) {
 TEST(a_patch_keeps_lines_that_look_like_headers) {
     SCOPED(rows) struct rows rows = rows_new(COLUMNS, false);
 
-    card_draw_patch(span_of("diff --git a/x y b/x y\nindex 1..2\n--- a/x y\n+++ b/x y\n"
-                            "@@ -7 +7 @@\n--- a\n+++ b\r\n@@ -20,0 +21 @@\n+c\n\\ No newline\n"
-                            "diff --git a/z b/z\nold mode 100644\n"),
-                    &rows);
+    hunks_draw_patch(span_of("diff --git a/x y b/x y\nindex 1..2\n--- a/x y\n+++ b/x y\n"
+                             "@@ -7 +7 @@\n--- a\n+++ b\r\n@@ -20,0 +21 @@\n+c\n\\ No newline\n"
+                             "diff --git a/z b/z\nold mode 100644\n"),
+                     &rows);
     expect_rows("patch", &rows,
                 "x y\n    7 - -- a\n    7 + ++ b^M\n    …\n   21 + c\n      \\ No newline\n"
                 "\nz\n  old mode 100644\n");
@@ -182,7 +183,7 @@ TEST(no_row_is_too_wide_or_holds_an_escape) {
         card_draw_running(card, "*", &rows);
         card_draw_finished(card, &result, (int64_t)i * 200, &rows);
         card_draw_request(&call, &rows);
-        card_draw_patch(result.text, &rows);
+        hunks_draw_patch(result.text, &rows);
         expect_fitting(result.text, &rows);
     }
 }

@@ -1,7 +1,5 @@
 #include "front/acp/content.h"
 
-#include <assert.h>
-
 #include "base/base64.h"
 #include "core/mem.h"
 #include "core/utf8.h"

@@ -365,7 +365,3 @@ void card_draw_finished(const struct card *card, const struct event *result, int
         draw_upshot(card, &upshot, finished);
     }
 }
-
-void card_draw_patch(struct span patch, struct rows *finished) {
-    hunks_draw_patch(patch, finished);
-}

@@ -25,6 +25,3 @@ void card_draw_finished(const struct card *card, const struct event *result, int
 
 /* For an approval: all of the call, with nothing folded. */
 void card_draw_request(const struct tool_call *call, struct rows *finished);
-
-/* A unified diff of any number of files, in colour. */
-void card_draw_patch(struct span patch, struct rows *finished);

@@ -4,6 +4,7 @@
 #include "core/mem.h"
 #include "front/slash.h"
 #include "front/tui/asking.h"
+#include "front/tui/hunks.h"
 #include "front/tui/resume.h"
 #include "front/tui/visit.h"
 
@@ -96,7 +97,7 @@ static void show_reply(struct desk *shared, const struct slash_reply *reply) {
     SCOPED(seat) struct desk *desk = desk_sit(shared);
 
     if (reply->patch.len > 0) {
-        card_draw_patch(buf_span(&reply->patch), story_begin_block(&desk->story));
+        hunks_draw_patch(buf_span(&reply->patch), story_begin_block(&desk->story));
     }
     if (reply->text.len > 0) {
         rows_add_wrapped(story_begin_block(&desk->story), INK_PLAIN, buf_span(&reply->text), 0);

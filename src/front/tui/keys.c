@@ -105,7 +105,6 @@ static enum step finish_paste(struct keys *keys, struct key *out) {
                ? (struct key){KEY_PASTE_TOO_LONG, .text = span_of("")}
                : (struct key){KEY_PASTE, .text = buf_span(&keys->text)};
     buf_drop(&keys->paste);
-    buf_clear(&keys->paste);
     keys->follows_return = false;
     keys->state = STATE_KEYS;
     return STEP_KEY;

@@ -4,7 +4,7 @@ host_sources += files(
     'card.c',
     'card_request.c',
     'commands.c',
-  'completion.c',
+    'completion.c',
     'desk.c',
     'dialog.c',
     'editor.c',

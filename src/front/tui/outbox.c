@@ -64,7 +64,6 @@ void outbox_take_back(struct outbox *outbox) {
     }
     outbox_prepend(outbox, buf_span(&all));
     strv_drop(&outbox->queue);
-    outbox->queue = (struct strv){0};
 }
 
 void outbox_draw_queue(const struct outbox *outbox, struct rows *passing) {

@@ -23,7 +23,6 @@ static void end_prose(struct story *story) {
     if (story->prose) {
         markdown_finish(story->prose, &story->finished);
         markdown_drop(&story->prose);
-        story->prose = NULL;
         story->is_in_notes = false;
     }
 }
@@ -90,7 +89,6 @@ static void tell_result(struct story *story, const struct event *result) {
         card_draw_finished(story->card, result, clock_now_ms() - story->card_began_ms,
                            story_begin_block(story));
         card_drop(&story->card);
-        story->card = NULL;
     }
     story->activity = "Working";
 }

@@ -1,6 +1,5 @@
 /*
- * story.h - a conversation's events, as rows: the finished ones, and what is under way. No
- * I/O.
+ * story.h - a conversation's events, as rows: the finished ones, and what is under way. No I/O.
  */
 #pragma once
 

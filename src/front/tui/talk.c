@@ -135,23 +135,17 @@ static void show_cost(struct talk *talk, const struct usage *usage, int64_t took
                buf_text(&window));
 }
 
-static enum status status_of(int code) {
-    return code == 0              ? STATUS_DONE
-           : code == SANDBOX_LOST ? STATUS_SANDBOX_ERROR
-                                  : status_of_failure(code, STATUS_USAGE_ERROR);
-}
-
 static void take_turn(struct talk *talk, const char *text, struct outcome *outcome) {
     struct session *session = &talk->session;
     struct cancel cancel = timed_cancel(talk);
     struct span name, operands;
 
     if (slash_split(text, &name, &operands)) {
-        outcome->status = status_of(commands_run(talk, name, operands, &outcome->error));
+        outcome->status = slash_status_of(commands_run(talk, name, operands, &outcome->error));
     } else if (*text == '!') {
-        outcome->status = status_of(aside_run(session, text + 1, &cancel, &outcome->error));
+        outcome->status = slash_status_of(aside_run(session, text + 1, &cancel, &outcome->error));
     } else if (aside_mention_all(session, text, &cancel, &outcome->error) < 0) {
-        outcome->status = status_of(outcome->error.code);
+        outcome->status = slash_status_of(outcome->error.code);
         SCOPED(seat) struct desk *desk = desk_sit(talk->desk);
         outbox_take_back(&desk->outbox);
         outbox_prepend(&desk->outbox, span_of(text));

@@ -5,8 +5,6 @@
 #include "core/mem.h"
 #include "serve/rpc/framing.h"
 
-#define OPTION_OF(member) option_of(offsetof(struct settings, member))
-
 static bool is_offered(const struct option *option) {
     return option_is_flag(option) && ((option->groups & RPC_OPTION_GROUPS) ||
                                       option == OPTION_OF(config) || option == OPTION_OF(trust));

@@ -193,8 +193,8 @@ static int dispatch(struct server *server, const struct rpc_message *message, st
     bool is_handed = server->handed;
     pthread_mutex_unlock(&server->lock);
     if (is_handed) {
-        pthread_cond_signal(
-            &server->wanted); /* any sooner, and it would wake to find the lock held */
+        /* Any sooner, and it would wake to find the lock held. */
+        pthread_cond_signal(&server->wanted);
     }
 
     if (r < 0 && !task) {

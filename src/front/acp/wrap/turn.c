@@ -2,7 +2,6 @@
  * A wrapped agent's turns. Nothing says when it writes or connects, so the whole of a turn counts
  * as one command: one step to undo, one vigil for the gate and for git's files.
  */
-#include "core/fd.h"
 #include "core/mem.h"
 #include "front/acp/link.h"
 #include "front/acp/wrap/private.h"
