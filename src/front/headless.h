@@ -11,9 +11,7 @@
 int headless_run(const struct settings *settings, const struct strv *words);
 
 /* The two steps of that which print nothing. The first adds the task file to the words in `task`,
- * and refuses a task that is empty. The second does the first, opens the session, asks, and ends
- * it.
- */
+ * and refuses a task that is empty. The second does that, opens the session, asks and ends it. */
 int headless_read_task(const struct settings *settings, const struct cancel *cancel,
                        struct buf *task, struct err *e);
 void headless_work(const struct settings *settings, struct buf *task, struct event_sink sink,

@@ -92,8 +92,7 @@ int loan_run(struct loan *loan, const struct sandbox *sandbox, const struct strv
     loan->console.is_raw = exec.request.terminal = lend_terminal(&exec, &saved);
     int r = sandbox_exec(sandbox, &exec, result, &loan->cancel, e);
     if (exec.request.terminal) {
-        /* Output can make a terminal type an answer, which must not be left for the user's shell.
-         */
+        /* Output can make a terminal type an answer, which the user's shell must not get. */
         tcdrain(STDOUT_FILENO);
         poll(NULL, 0, ANSWERBACK_MS);
         tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved);

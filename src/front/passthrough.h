@@ -9,8 +9,7 @@
 
 #define PASSTHROUGH_OWN_FAILURE 125
 
-/* The status of a program that could not be run, by the failure's code, as a shell would have it.
- */
+/* The status that a shell gives a program that could not be run, by the failure's code. */
 int passthrough_failure_status(int code);
 
 /* With no arguments, runs the image's shell. Returns the exit code. */

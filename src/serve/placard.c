@@ -81,8 +81,7 @@ void placard_add_cures(const struct bare *bare, const struct strv *rules, struct
         return;
     }
     tool_end_line(out);
-    /* Hosts often withhold the variable, and then our socket is not where the user's shell looks.
-     */
+    /* Hosts often withhold the variable, so our socket is not where the user's shell looks. */
     buf_printf(
         out,
         "[network: only the user can allow that. For now, on their machine: `%shutch net "

@@ -10,8 +10,7 @@
 #define NEWS_MAX (8 * KIB)
 #define LINES_MAX 10 /* of cures, and of remarks */
 
-/* What the sandbox has to say. Commands, and so the gate's records, come only with a sole chore.
- */
+/* What the sandbox has to say. Only a sole chore runs commands, and so has records of the gate. */
 
 static void hear_notice(void *context, const struct notice *notice) {
     struct workshop *workshop = context;

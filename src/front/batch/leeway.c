@@ -285,8 +285,7 @@ int leeway_apply(const struct leeway *leeway, const json_t *line, struct setting
             return e->code;
         }
     }
-    /* A folder of skills may hold links, and "working-dir" leaves some outside the task's project.
-     */
+    /* A folder of skills may hold links, and "working-dir" leaves some outside the project. */
     settings->foreign_folders[0] = paths_holds_home(leeway->project) ? NULL : leeway->project;
     settings->foreign_folders[1] = flags_have(&flags, "skills") ? leeway->folder : NULL;
     if (settings->found_url && strcmp(settings->model, leeway->batch->model) != 0) {

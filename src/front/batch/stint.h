@@ -21,8 +21,7 @@ struct commons {
 int stint_check(const struct leeway *leeway, const json_t *line, const struct cancel *cancel,
                 struct err *e);
 
-/* Returns the result, or NULL if the batch stopped before there was one. `outcome` starts zeroed.
- */
+/* Returns the result, or NULL if the batch stopped before that. `outcome` starts zeroed. */
 json_t *stint_run(const struct commons *commons, const json_t *line, const char *id,
                   struct outcome *outcome);
 

@@ -240,8 +240,7 @@ static void upshot_drop(struct upshot *upshot) {
     buf_drop(&upshot->output);
 }
 
-/* A command that fails is no error of its tool: it says so among the remarks that end its result.
- */
+/* A command that fails is no error of its tool, which says so in the remarks at the end. */
 static struct span find_failure(const struct card *card, const struct event *result) {
     struct span text = result->text, line, found = {0};
 

@@ -45,8 +45,7 @@ void dialog_drop(struct dialog *dialog);
 
 enum dialog_outcome dialog_press(struct dialog *dialog, const struct key *key);
 
-/* Once it is answered: a field's text, or what follows a choice's word. Valid until the next call.
- */
+/* Once answered: a field's text, or what follows a choice's word. Valid until the next call. */
 struct span dialog_text(const struct dialog *dialog);
 
 struct caret dialog_draw(struct dialog *dialog, size_t rows_max, struct rows *passing);

@@ -13,8 +13,7 @@ struct outbox {
 
 void outbox_drop(struct outbox *outbox);
 
-/* Moves the editor's text, unless it is blank, to the end of the queue. False if that has no room.
- */
+/* Moves the editor's text, unless it is blank, to the end of the queue. False if that is full. */
 bool outbox_submit(struct outbox *outbox);
 
 /* The oldest in the queue, which the caller frees, or NULL. */

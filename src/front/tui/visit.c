@@ -4,8 +4,7 @@
 #include "front/question.h"
 #include "session/aside.h"
 
-/* What a program may have left on: reports of the mouse, of the focus and of keys in another form.
- */
+/* What a program may have left on: reports of the mouse and the focus, and keys in another form. */
 #define STOP_REPORTS "\033[?1000l\033[?1002l\033[?1003l\033[?1006l\033[?1004l\033[?1l"
 
 static void lend(struct talk *talk, struct narrator *narrator) {

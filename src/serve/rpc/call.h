@@ -26,8 +26,7 @@ struct rpc_call {
     /* For a method that works in one: a view of the sandbox, whose notices go to this call. */
     struct sandbox sandbox;
 
-    /* The start of the result's line, if it has a list: as a tree, that would be many times larger.
-     */
+    /* The start of the result's line, if it has a list: a tree would be many times larger. */
     struct buf listing;
 
     /* Messages of output that wait for the call's ending, or for a pause, to go in one write. */
