@@ -1,25 +1,13 @@
 """A turn of `hutch acp`, driven by the official SDK's client, which checks every line's schema."""
 
-import base64
-import fcntl
 import json
-import os
-import shutil
-import signal
-import sqlite3
-import sys
 import time
-from pathlib import Path
-
-import pytest
 
 from lab.acp_messages import begin_long_command, refusal, shown, stop_reason, text, where
-from lab.images import png
-from lab.internet import WWW
 from lab.marks import on, on_both
 from lab.model import MODEL_NAME
 from lab.replies import bash, calls, delta, http_error, say, stall, tool, turn
-from lab.wait import PATIENCE_S, eventually
+from lab.wait import PATIENCE_S
 
 native = on("native")
 
@@ -150,7 +138,7 @@ def test_each_ending_has_its_stop_reason_or_error(hutch, model, open_editor):
 @native
 def test_a_cancel_ends_a_stream_a_command_or_a_question(hutch, model, open_editor):
     editor = open_editor("--ask", "write_file")
-    session, request = begin_long_command(hutch, model, editor)
+    session, request = begin_long_command(hutch, editor)
     assert refusal(editor, "session/prompt", sessionId=session, prompt=text("Too."))[0] == -32600
     editor.write({"method": "$/cancel_request", "params": {"requestId": request}})
     assert editor.reply(request)["result"]["stopReason"] == "cancelled"

@@ -1,28 +1,18 @@
 """`hutch acp` and an editor that sends nonsense, stops reading or vanishes."""
 
-import base64
 import fcntl
 import json
 import os
-import shutil
 import signal
-import sqlite3
-import sys
-import time
-from pathlib import Path
 
 import pytest
 
-from lab.acp_messages import begin_long_command, refusal, shown, stop_reason, text, where
-from lab.images import png
-from lab.internet import WWW
+from lab.acp_messages import begin_long_command, refusal, text
 from lab.marks import on, on_both
-from lab.model import MODEL_NAME
-from lab.replies import bash, calls, delta, http_error, say, stall, tool, turn
-from lab.wait import PATIENCE_S, eventually
+from lab.replies import say
+from lab.wait import eventually
 
 native = on("native")
-
 
 
 @native
@@ -115,8 +105,8 @@ def test_an_editor_need_not_read_stderr(hutch):
 
 
 @on_both
-def test_an_editor_that_vanishes_in_a_turn_leaves_no_sandbox(hutch, model, open_editor):
+def test_an_editor_that_vanishes_in_a_turn_leaves_no_sandbox(hutch, open_editor):
     editor = open_editor()
-    begin_long_command(hutch, model, editor)
+    begin_long_command(hutch, editor)
     assert editor.finish().code == 0
     assert not hutch.containers()

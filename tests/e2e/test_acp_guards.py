@@ -1,25 +1,16 @@
 """What `hutch acp` asks an editor's user about, and the paths that it lets neither side reach."""
 
 import base64
-import fcntl
 import json
-import os
 import shutil
-import signal
-import sqlite3
 import sys
-import time
 from pathlib import Path
 
-import pytest
-
-from lab.acp_messages import begin_long_command, refusal, shown, stop_reason, text, where
+from lab.acp_messages import refusal, shown, text, where
 from lab.images import png
 from lab.internet import WWW
-from lab.marks import on, on_both
-from lab.model import MODEL_NAME
-from lab.replies import bash, calls, delta, http_error, say, stall, tool, turn
-from lab.wait import PATIENCE_S, eventually
+from lab.marks import on
+from lab.replies import bash, calls, say, tool
 
 native = on("native")
 

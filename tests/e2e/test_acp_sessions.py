@@ -1,26 +1,12 @@
 """The sessions of `hutch acp`: how they start, and are stored, listed, closed and deleted."""
 
-import base64
-import fcntl
-import json
-import os
-import shutil
-import signal
 import json
 import sqlite3
-import sys
-import time
 from pathlib import Path
 
-import pytest
-
-from lab.acp_messages import begin_long_command, refusal, shown, stop_reason, text, where
-from lab.images import png
-from lab.internet import WWW
-from lab.marks import on, on_both
-from lab.model import MODEL_NAME
-from lab.replies import bash, calls, delta, http_error, say, stall, tool, turn
-from lab.wait import PATIENCE_S, eventually
+from lab.acp_messages import begin_long_command, refusal, text, where
+from lab.marks import on
+from lab.replies import bash, calls, say, tool
 
 native = on("native")
 
@@ -129,9 +115,9 @@ def test_a_failed_start_says_what_to_fix(hutch, open_editor):
 
 
 @native
-def test_close_cancels_the_turn(hutch, model, open_editor):
+def test_close_cancels_the_turn(hutch, open_editor):
     editor = open_editor()
-    session, request = begin_long_command(hutch, model, editor)
+    session, request = begin_long_command(hutch, editor)
     editor.call("close_session", session_id=session)
     assert editor.reply(request)["result"]["stopReason"] == "cancelled"
     assert len(hutch.processes()) == 1
