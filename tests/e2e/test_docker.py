@@ -82,6 +82,15 @@ def test_the_container_is_labelled_unlogged_and_removes_itself(hutch):
 
 
 @on_docker
+def test_the_container_is_joined_to_no_network(hutch):
+    """On an engine with no bridge, as CI's is, a container on the bridge looks the same inside."""
+    hutch.start("exec", "--", "sh", "-c", "echo ready; cat").expect("ready")
+    (container,) = hutch.containers()
+    details = hutch.place.engine.get(f"/containers/{container}/json")
+    assert details["HostConfig"]["NetworkMode"] == "none"
+
+
+@on_docker
 @pytest.mark.parametrize(
     ("oldest", "newest", "spoken"),
     [
