@@ -87,6 +87,19 @@ void paths_own(struct strv *out) {
     strv_push(out, runtime_folder());
 }
 
+bool paths_is_own(const char *real) {
+    SCOPED(strv) struct strv folders = {0};
+
+    paths_own(&folders);
+    for (size_t i = 0; i < folders.count; i++) {
+        SCOPED(mem) char *folder = realpath(folders.items[i], NULL);
+        if (folder && path_within(real, folder)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int paths_runtime(char **out, struct err *e) {
     SCOPED(mem) char *path = runtime_folder();
     struct stat st;

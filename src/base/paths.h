@@ -32,6 +32,9 @@ char *paths_scratch(void);
 /* Adds the config, data and runtime folders, whether they exist or not. */
 void paths_own(struct strv *out);
 
+/* Whether a real path is one of those, or lies in one. */
+bool paths_is_own(const char *real);
+
 /* For the sockets and locks of running sandboxes. Makes the folder, and refuses one that anyone
  * else could have made or can enter. */
 int paths_runtime(char **out, struct err *e);

@@ -12,15 +12,6 @@
 #include "mcp/tether.h"
 #include "sandbox/sandbox.h"
 
-/* Or a socket of ours could take the number, and be read as the user's input. */
-static void fill_closed_stdio(void) {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) {
-            abort();
-        }
-    }
-}
-
 static int unknown_command(const char *word, struct err *e) {
     struct nearest nearest = {.word = word};
 
@@ -92,7 +83,9 @@ static int run_command_line(char *const argv[]) {
 }
 
 int main(int argc, char *argv[]) {
-    fill_closed_stdio();
+    if (!fd_fill_stdio()) {
+        abort();
+    }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* ignored, as some parents leave it, it would hide exit statuses */
     if (argc == 2 && strcmp(argv[1], SANDBOX_KEEPER_COMMAND) == 0 &&

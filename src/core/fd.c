@@ -65,6 +65,15 @@ int fd_try_lock(int fd) {
     return st.st_nlink > 0 ? 0 : -ENOENT;
 }
 
+bool fd_fill_stdio(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void fd_close_from(int first) {
     if (syscall(SYS_close_range, first, ~0U, 0) == 0) {
         return;

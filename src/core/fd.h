@@ -41,5 +41,9 @@ int fd_set_nonblocking(int fd);
  * holder has removed the file since it was opened. */
 int fd_try_lock(int fd);
 
+/* Opens /dev/null as each of stdin, stdout and stderr that is closed. Otherwise the next socket
+ * would take that number, and pass for the stream. */
+bool fd_fill_stdio(void);
+
 /* Closes every descriptor from `first` up. Safe between fork and exec. */
 void fd_close_from(int first);

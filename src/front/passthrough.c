@@ -80,15 +80,11 @@ static int run_program(struct passthrough *passthrough, const struct sandbox *sa
     return (int)(result.reply.status & 0xff);
 }
 
-static bool is_flag(const struct settings *settings, const struct option *option) {
-    const char *source = settings->given[option - options].source;
-    return source && *source == '-';
-}
-
 static int check_attachable(const struct settings *settings, struct err *e) {
     for (const struct option *option = options; option < options + option_count; option++) {
-        if (is_flag(settings, option) && (option->groups & (OPTIONS_SANDBOX | OPTIONS_NETWORK)) &&
-            option != OPTION_OF(env) && option != OPTION_OF(user)) {
+        if (option_came_as_flag(option, settings) &&
+            (option->groups & (OPTIONS_SANDBOX | OPTIONS_NETWORK)) && option != OPTION_OF(env) &&
+            option != OPTION_OF(user)) {
             return err_set(e, -EINVAL, "--%s is for a new sandbox, and --id names one that runs",
                            option->name);
         }
@@ -113,7 +109,7 @@ static int run_attached(struct passthrough *passthrough, const struct settings *
         strv_putenv(&sandbox->guest.env, env.items[i]);
     }
     /* In a variable or a file, it is meant for new sandboxes. */
-    sandbox->user = is_flag(settings, OPTION_OF(user)) ? settings->user : NULL;
+    sandbox->user = option_came_as_flag(OPTION_OF(user), settings) ? settings->user : NULL;
     sandbox->observer = observer;
     return settings->dry_run ? 0 : run_program(passthrough, sandbox, argv);
 }

@@ -159,20 +159,10 @@ static int run(char **argv, struct err *e) {
                            : err_sys(e, "%s", *request.argv.items);
 }
 
-/* Or the socket would take the place of one, and be passed to the command. */
-static void open_closed_streams(void) {
-    int fd;
-
-    do {
-        fd = open("/dev/null", O_RDWR);
-    } while (fd >= 0 && fd <= STDERR_FILENO);
-    fd_drop(&fd);
-}
-
 int sudo_main(char **argv) {
     struct err e;
 
-    open_closed_streams();
+    fd_fill_stdio();
     int status = run(argv, &e);
     if (status < 0) {
         fprintf(stderr, "sudo: %s\n", e.msg);

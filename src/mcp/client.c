@@ -248,7 +248,7 @@ static int settle(struct mcp_client *client, int code, struct err *e) {
     if (is_well || (client->version && code == -ETIMEDOUT && client->timeouts < TIMEOUTS_MAX)) {
         return code;
     }
-    if (client->peer && code != SANDBOX_LOST && !cancel_is_cause(code)) {
+    if (client->peer && !sandbox_is_fatal(code)) {
         peer_quote(client->peer, e);
     }
     mcp_stop(client);

@@ -83,7 +83,7 @@ static int take_frame(struct request *request, const struct frame *frame, struct
         request->ended = true;
         int r = ending_decode(frame->body, e);
         /* These codes mean something to our callers, and are not the guest's to use. */
-        return cancel_is_cause(r) || r == SANDBOX_LOST ? (e->code = -EIO) : r;
+        return sandbox_is_fatal(r) ? (e->code = -EIO) : r;
     }
     if (frame->type == FRAME_NOTICE) {
         sandbox_notify(request->sandbox, frame->body);

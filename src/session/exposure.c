@@ -86,19 +86,6 @@ static int follow(struct trail *trail, struct span path) {
     return 0;
 }
 
-static bool is_hutchs_own(const char *path) {
-    SCOPED(strv) struct strv folders = {0};
-
-    paths_own(&folders);
-    for (size_t i = 0; i < folders.count; i++) {
-        SCOPED(mem) char *real = realpath(folders.items[i], NULL);
-        if (real && path_within(path, real)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 int exposure_resolve(const struct project *project, const char *path, char **out, struct err *e) {
     SCOPED(trail) struct trail trail = {project, BUF_INIT(PATH_MAX)};
     SCOPED(mem) char *cwd = *path == '/' ? NULL : getcwd(NULL, 0);
@@ -109,7 +96,7 @@ int exposure_resolve(const struct project *project, const char *path, char **out
         return err_set(e, r, "%s: %s", path, strerror(-r));
     }
     const char *real = trail.real.len > 0 ? trail.real.ptr : "/";
-    if (trail.bounds && (!path_within(real, trail.bounds) || is_hutchs_own(real))) {
+    if (trail.bounds && (!path_within(real, trail.bounds) || paths_is_own(real))) {
         return err_set(e, -ELOOP,
                        "%s is reached through a link in %s, which anyone could have aimed "
                        "at your files. Name its real path",

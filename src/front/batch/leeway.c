@@ -89,19 +89,6 @@ static int judge_output(const struct wish *wish, struct err *e) {
                    wish->option->name);
 }
 
-static bool is_hutchs_own(const char *real) {
-    SCOPED(strv) struct strv folders = {0};
-
-    paths_own(&folders);
-    for (size_t i = 0; i < folders.count; i++) {
-        SCOPED(mem) char *folder = realpath(folders.items[i], NULL);
-        if (folder && path_within(real, folder)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool is_hidden(const struct leeway *leeway, const char *path) {
     SCOPED(strv) struct strv patterns = {0};
 
@@ -131,7 +118,7 @@ static int judge_file(const struct wish *wish, struct err *e) {
     const char *rest = path_within(real, leeway->project);
     bool is_shown = rest && strcmp(leeway->batch->mount, "none") != 0;
     bool is_beside = leeway->folder && path_within(real, leeway->folder);
-    bool is_kept_out = is_hutchs_own(real) || (rest && *rest && is_hidden(leeway, rest + 1));
+    bool is_kept_out = paths_is_own(real) || (rest && *rest && is_hidden(leeway, rest + 1));
     return (is_shown || is_beside) && !is_kept_out
                ? 0
                : err_set(e, -EPERM,
@@ -158,7 +145,7 @@ static int judge_folder(const struct wish *wish, struct err *e) {
             "\"working-dir\" would undo what guards the project under --hide, --private or "
             "--mount rw. Give the batch none of those");
     }
-    return rest && !is_hutchs_own(real)
+    return rest && !paths_is_own(real)
                ? 0
                : err_set(e, -EPERM,
                          "\"working-dir\": %s is outside the project, so it would widen the "

@@ -123,12 +123,16 @@ static int take_id(struct tasks *tasks, struct task task, const json_t *id, stru
     return 0;
 }
 
+static struct span content_of(struct span line) {
+    span_skip(&line, UTF8_BOM); /* as where files were joined with cat */
+    return span_trim(line);
+}
+
 int tasks_check_count(const struct tasks *tasks, struct err *e) {
     size_t count = 0;
 
     for (struct span rest = buf_span(&tasks->text), line; span_split(&rest, '\n', &line);) {
-        span_skip(&line, UTF8_BOM);
-        count += span_trim(line).len > 0;
+        count += content_of(line).len > 0;
     }
     return count <= TASKS_MAX
                ? 0
@@ -140,8 +144,7 @@ int tasks_check_count(const struct tasks *tasks, struct err *e) {
 int tasks_add(struct tasks *tasks, struct task task, json_t **object, struct err *e) {
     SCOPED(json) json_t *parsed = NULL;
 
-    span_skip(&task.line, UTF8_BOM); /* as where files were joined with cat */
-    task.line = span_trim(task.line);
+    task.line = content_of(task.line);
     if (task.line.len > 0 &&
         (parse(task.line, &parsed, e) < 0 ||
          take_id(tasks, task, json_object_get(parsed, "id"), e) < 0 || check_task(parsed, e) < 0)) {

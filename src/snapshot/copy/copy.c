@@ -176,8 +176,7 @@ static int fill(struct copy *copy, const struct oid *tree, const struct cancel *
 }
 
 static int explain(const char *doing, struct err *e) {
-    return cancel_is_cause(e->code) || e->code == SANDBOX_LOST ? e->code
-                                                               : err_wrap(e, "cannot %s", doing);
+    return sandbox_is_fatal(e->code) ? e->code : err_wrap(e, "cannot %s", doing);
 }
 
 int copy_put(struct vault *vault, const struct exclusions *exclusions, const struct oid *tree,
