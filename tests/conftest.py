@@ -16,6 +16,7 @@ from lab.hutch import Hutch, built_program
 from lab.model import ModelServer
 from lab.network import empty_network
 from lab.places import find_place
+from lab.scene import new_scene
 from lab.shares import SHARES
 
 SHARE = os.environ.get("HUTCH_TEST_SHARE") or "all"
@@ -88,6 +89,12 @@ def find_or_skip(request):
 @pytest.fixture
 def place(request):
     return find_or_skip(request)
+
+
+@pytest.fixture
+def scene():
+    with new_scene() as made:
+        yield made
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Snapshots of a copy, beside those of the host: from a real guest, and from a hostile one."""
 
 import errno
-import os
 import random
 import shutil
 import struct
@@ -12,10 +11,10 @@ from lab.hutch import Hutch, built_program
 from lab.marks import on
 from lab.mock_guest import MockEngine
 from lab.places import Place, current_user
+from lab.seeds import SCALE, SEED
 from lab.wire import MIB, Frame, Kind, text, u32
 
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
-ROUNDS = 40 * int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
+ROUNDS = 40 * SCALE
 FILE, PIECE, LINK, FOLDER, OMITTED, GONE = range(1, 7)
 
 

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import h11
 
+from lab.seeds import SCALE, SEED
+
 BUILD = Path(os.environ.get("HUTCH_BUILD", Path(__file__).parents[2] / "build"))
-COUNT = 3000 * int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
+COUNT = 3000 * SCALE
 
 THE_HOST = re.compile(rb"example\.com\.?(:\d+)?", re.IGNORECASE)
 STRAY = b"GET /stray HTTP/1.1\r\nHost: other.test\r\n\r\n"

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from lab.seeds import SCALE, SEED
+
 BUILD = Path(os.environ.get("HUTCH_BUILD", Path(__file__).parents[2] / "build"))
-SCALE = int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
 
 pytestmark = pytest.mark.parametrize("libc", ["", "_musl"], ids=["glibc", "musl"])
 

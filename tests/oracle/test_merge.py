@@ -1,6 +1,5 @@
 """Three-way merges of snapshots, by table and on seeded trees; git is the oracle for lines."""
 
-import os
 import stat
 import subprocess
 from dataclasses import dataclass, field
@@ -8,10 +7,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from lab.places import ordinary_user
+from lab.seeds import SCALE, SEED
 from lab.steps import FIFO, Shuffler, file, folder, link, steps_as, tree
-
-SCALE = int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Real git applies our patches, and must arrive at the same tree."""
 
-import os
 import random
 import stat
 import subprocess
@@ -8,10 +7,8 @@ import subprocess
 import pytest
 
 from lab.places import current_user
+from lab.seeds import SCALE, SEED
 from lab.steps import FIFO, Shuffler, file, folder, link, steps_as, tree
-
-SCALE = int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ import pytest
 from jsonschema import Draft7Validator, Draft202012Validator
 
 from lab.marks import slow
+from lab.seeds import SCALE, SEED
 
 BUILD = Path(os.environ.get("HUTCH_BUILD", Path(__file__).parents[2] / "build"))
-COUNT = 600 * int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
+COUNT = 600 * SCALE
 
 # Small pools, so that a random value stands a fair chance against a random schema.
 TYPES = ["null", "boolean", "integer", "number", "string", "array", "object"]

@@ -15,17 +15,10 @@ import pytest
 
 from lab.camera import Node, Refused
 from lab.places import ordinary_user
-from lab.scene import SETTLE_S, blob_id, new_scene, on_disk
+from lab.scene import SETTLE_S, blob_id, on_disk
+from lab.seeds import SCALE, SEED
 
-SCALE = int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
 MIB = 1 << 20
-
-
-@pytest.fixture
-def scene():
-    with new_scene() as made:
-        yield made
 
 
 NAMES = ["a", "a.c", "a-b", "a0", "b", " ", "-", "é", "\udcff", "a\nb", "600 a", "n" * 255, "umask"]

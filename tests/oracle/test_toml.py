@@ -11,14 +11,15 @@ import re
 import subprocess
 from pathlib import Path
 
+from lab.seeds import SCALE, SEED
+
 try:
     import tomllib
 except ImportError:  # Python 3.10
     import tomli as tomllib
 
 BUILD = Path(os.environ.get("HUTCH_BUILD", Path(__file__).parents[2] / "build"))
-COUNT = 3000 * int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
+COUNT = 3000 * SCALE
 
 PLAIN = [*"abc XYZ019#=,.[]{}\t", "é", "\u0085", "\u201c", "\ufeff", "日", "😀"]
 ESCAPES = [*(f"\\{c}" for c in 'btnfr"\\'), r"\u0000", r"\u00e9", r"\uD7FF", r"\U0010ffff"]

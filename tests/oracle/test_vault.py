@@ -15,17 +15,10 @@ from pathlib import Path
 import pytest
 
 from lab.camera import Refused
-from lab.scene import SETTLE_S, blob_id, new_scene, on_disk
+from lab.scene import SETTLE_S, blob_id, on_disk
+from lab.seeds import SCALE, SEED
 
-SCALE = int(os.environ.get("HUTCH_ORACLE_SCALE", "1"))
-SEED = int(os.environ.get("HUTCH_ORACLE_SEED", "1"))
 MIB = 1 << 20
-
-
-@pytest.fixture
-def scene():
-    with new_scene() as made:
-        yield made
 
 
 def test_format_1_stays_as_it_is_and_a_later_one_is_left_alone(scene):
