@@ -222,8 +222,7 @@ def test_after_a_kill_the_same_command_does_the_rest_and_nothing_twice(hutch):
 
     rival = hutch(*command)
     assert rival.code == 2 and "another batch" in rival.err
-    first.signal(signal.SIGKILL)
-    first.wait()
+    first.kill()
     kept = out.read_bytes()
     out.write_bytes(kept + kept[:40])
     hutch.model.script(then=say("Done."))

@@ -345,7 +345,7 @@ def test_a_second_pull_waits_for_the_first_and_rm_takes_nothing_of_theirs(hutch,
     assert eventually(lambda: sum("/other/blobs/" in each.path for each in mock.requests))
     assert hutch("image", "rm", "old").code == 0
     if first_dies:
-        first.signal(signal.SIGKILL)
+        first.kill()
     go_on.set()
     assert (first.finish().code, second.finish().code) == (-9 * first_dies, 0)
     assert len(mock.asked_for(digest(PACKED_BASE))) == 1 + first_dies

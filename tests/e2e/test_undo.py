@@ -225,8 +225,7 @@ def test_after_a_kill_undo_loses_nothing_and_spares_later_conversations(hutch, m
     model.script(calls(bash("rm old; sleep 0.5; touch a; sleep 600")))
     running = hutch.start("run", "Work.")
     hutch.await_file("a")
-    running.signal(signal.SIGKILL)
-    running.wait()
+    running.kill()
     assert not hutch.leftovers()
     (killed,) = json.loads(hutch("session", "list", "--json").out)
     time.sleep(0.5)  # what is written sooner could still be the command's

@@ -58,7 +58,7 @@ def test_clients_that_start_at_once_share_one_sandbox_until_the_last_leaves(hutc
     starter = next(each for each in clients if each.process.pid == keeper.parent)
     killed, last = (each for each in clients if each is not starter)
     assert starter.finish().code == 0
-    killed.signal(signal.SIGKILL)
+    killed.kill()
     assert last.finish(b"sort /tmp/all\n").out.endswith("0\n1\n2\n")
     assert listed(hutch)["dev"]["status"] == "stopped"
 

@@ -46,8 +46,7 @@ def test_a_client_that_is_killed_during_a_start_does_not_spoil_the_next(hutch):
     def kill_client(method, path):
         while clients and path.endswith("/attach"):
             client = clients.pop()
-            client.signal(signal.SIGKILL)
-            client.wait()
+            client.kill()
 
     clients = []
     with EngineProxy(hutch.root / "proxy.sock", hutch.place.engine) as proxy:

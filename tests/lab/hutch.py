@@ -91,6 +91,11 @@ class Running:
         """Signals the whole process group, as a terminal or a CI runner does."""
         os.killpg(self.process.pid, number)
 
+    def kill(self) -> None:
+        """Returns once it has ended: until then it still holds its locks and sockets."""
+        self.signal(signal.SIGKILL)
+        self.wait()
+
     def wait(self) -> int:
         """Unlike `finish`, leaves stdin open."""
         return self.process.wait(PATIENCE_S)
@@ -277,7 +282,7 @@ class Hutch:
             terminal.close()
         leftovers = self.leftovers()
         for process in self._offspring.living():
-            process.kill()
+            process.signal(signal.SIGKILL)
         if self.place.engine and (containers := self.containers()):
             self.place.engine.docker("rm", "--force", *containers)
         if self.namespace and leftovers:  # removal costs half a sandbox, and an empty one nothing

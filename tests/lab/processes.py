@@ -6,9 +6,12 @@ This process adopts its orphaned descendants, so nothing that it starts can leav
 import contextlib
 import ctypes
 import os
+import select
 import signal
 from dataclasses import dataclass
 from pathlib import Path
+
+from lab.wait import PATIENCE_S
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -40,7 +43,10 @@ class Process:
             os.kill(self.pid, number)
 
     def kill(self) -> None:
-        self.signal(signal.SIGKILL)
+        """Returns once it has ended: until then it still holds its locks and sockets."""
+        with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(self.pid), "rb") as handle:
+            signal.pidfd_send_signal(handle.fileno(), signal.SIGKILL)
+            assert select.select([handle], [], [], PATIENCE_S)[0], f"{self} outlives SIGKILL"
 
 
 def _read_small(path: str) -> bytes:
