@@ -1,5 +1,7 @@
 #include "base/document.h"
 
+#include <sys/stat.h>
+
 #include "core/fd.h"
 #include "core/utf8.h"
 
@@ -82,12 +84,21 @@ const char *document_name(const char *path) {
     return strcmp(path, "-") == 0 ? "stdin" : path;
 }
 
-bool document_is_stream(const char *path) {
+bool document_is_descriptor(const char *path) {
     struct span name = span_of(path);
 
     /* For <(command), bash gives /dev/fd/N and zsh /proc/self/fd/N. */
-    return span_is(name, "-") || span_starts(name, "/proc/self/fd/") ||
-           (span_starts(name, "/dev/") && !span_starts(name, "/dev/shm/"));
+    if (span_skip(&name, "/dev/fd/") || span_skip(&name, "/proc/self/fd/")) {
+        return span_number(name, 10, &(uint64_t){0});
+    }
+    return span_is(name, "/dev/stdin");
+}
+
+bool document_is_stream(const char *path) {
+    struct stat st;
+
+    return strcmp(path, "-") == 0 || document_is_descriptor(path) ||
+           (stat(path, &st) == 0 && (S_ISFIFO(st.st_mode) || S_ISCHR(st.st_mode)));
 }
 
 int document_read_bytes(const char *path, const struct cancel *cancel, struct buf *out,

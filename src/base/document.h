@@ -33,6 +33,8 @@ int document_read_bytes(const char *path, const struct cancel *cancel, struct bu
 /* What to call it in a message. */
 const char *document_name(const char *path);
 
-/* Whether its name says that it can be read only once, so that a dry run must leave it for the real
- * one. */
+/* Whether this is a shell's name for one of our descriptors, which may have no real path. */
+bool document_is_descriptor(const char *path);
+
+/* Whether it may be readable only once, so that a dry run must leave it for the real one. */
 bool document_is_stream(const char *path);

@@ -107,7 +107,7 @@ static int read_file(const struct project *project, const char *path, const stru
     SCOPED(mem) char *real = NULL;
 
     int r = strcmp(path, "-") == 0 ? 0 : exposure_resolve(project, path, &real, e);
-    if (r == -ELOOP || (r < 0 && !document_is_stream(path))) {
+    if (r == -ELOOP || (r < 0 && !document_is_descriptor(path))) {
         return r;
     }
     return document_read_bytes(real ? real : path, cancel, out, e);

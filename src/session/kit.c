@@ -26,10 +26,14 @@ void kit_drop(struct kit *kit) {
     excerpt_drop(&kit->instructions);
 }
 
-static int read_instructions(const char *path, const struct project *project, struct excerpt *out,
-                             struct err *e) {
-    bool is_pipe = span_starts(span_of(path), "/dev/fd/") || strcmp(path, "/dev/stdin") == 0;
+static int read_instructions(const struct settings *settings, const struct project *project,
+                             struct excerpt *out, struct err *e) {
+    const char *path = settings->instructions;
+    bool is_pipe = path && document_is_descriptor(path);
 
+    if (!path || (is_pipe && settings->dry_run)) {
+        return 0;
+    }
     *out = EXCERPT_INIT(INSTRUCTIONS_MAX);
     if ((is_pipe ? document_read(path, NULL, &out->text, e)
                  : excerpt_from_host(project, path, out, e)) < 0) {
@@ -46,8 +50,7 @@ int kit_prepare(struct kit *kit, const struct settings *settings, struct project
     if (toolset_prepare(&kit->tools, settings, &kit->skills, e) < 0 ||
         toolset_require_consent(&kit->tools, settings, NULL, &agent->consent, e) < 0 ||
         servers_prepare(&kit->servers, settings, project, notifier, e) < 0 ||
-        (settings->instructions &&
-         read_instructions(settings->instructions, project, &kit->instructions, e) < 0)) {
+        read_instructions(settings, project, &kit->instructions, e) < 0) {
         return e->code;
     }
     return toolset_wants(settings, SKILL_TOOL_NAME)

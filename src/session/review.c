@@ -12,7 +12,7 @@ int review_init(struct review *review, const struct settings *settings,
 
     *review = (struct review){settings, .notifier = notifier,
                               .check_output = BUF_INIT(4 * TOOL_OUTPUT_BYTES)};
-    if (!settings->schema) {
+    if (!settings->schema || (settings->dry_run && document_is_stream(settings->schema))) {
         return 0;
     }
     if (document_read(settings->schema, NULL, &text, e) < 0) {

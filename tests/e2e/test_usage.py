@@ -1,8 +1,11 @@
 """Help, and mistakes on the command line."""
 
+import os
 import re
 
 import pytest
+
+from lab.replies import say
 
 RUN_OPTIONS = """--sandbox --image --working-dir --mount --model --base-url --temperature
     --max-turns --timeout --command-timeout --check --schema --json --events --config --trust"""
@@ -90,3 +93,38 @@ def test_a_dry_run_checks_the_settings_and_starts_nothing(hutch, model):
     assert hutch("run", "--dry-run", "--mount", "rx", "Ask.").code == 2
     assert not (hutch.project / "ran").exists()
     assert model.requests == []
+
+
+PIPED = b'{"title": "piped"}'
+
+
+@pytest.mark.parametrize("folder", ["/dev/fd", "/proc/self/fd"], ids=["bash", "zsh"])
+@pytest.mark.parametrize("option", ["--file", "--attach", "--schema", "--instructions"])
+def test_a_dry_run_leaves_a_pipe_for_the_real_one(hutch, model, option, folder):
+    source, sink = os.pipe()
+    os.write(sink, PIPED)
+    os.close(sink)
+    words = (option, f"{folder}/{source}", "Ask.")
+    model.script(say("{}"))
+    with open(source, "rb"):
+        assert hutch("run", "--dry-run", *words, pass_fds=[source]).code == 0
+        assert hutch("run", *words, pass_fds=[source]).code == 0
+    assert "piped" in str(model.last.messages)
+
+
+@pytest.mark.parametrize("option", ["--file", "--attach", "--schema"])
+def test_a_dry_run_leaves_a_named_pipe_unopened(hutch, option):
+    os.mkfifo(hutch.root / "fifo")
+    with open(hutch.root / "fifo", "r+b", buffering=0) as fifo:
+        fifo.write(PIPED)
+        assert hutch("run", "--dry-run", option, hutch.root / "fifo", "Ask.").code == 0
+        os.set_blocking(fifo.fileno(), False)
+        assert fifo.read() == PIPED
+
+
+@pytest.mark.parametrize("option", ["--attach", "--instructions"])
+def test_no_file_passes_for_a_pipe_by_the_start_of_its_path(hutch, option):
+    path = f"/dev/fd/../../..{hutch.write('.env', 'KEY=1')}"
+    outcome = hutch.run("--hide", ".env", option, path)
+    assert outcome.verdict == ("usage_error", 2)
+    assert "hidden by --hide" in outcome.json["error"]
