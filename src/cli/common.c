@@ -2,9 +2,10 @@
 
 #include "agent/status.h"
 #include "base/signals.h"
+#include "config/settings.h"
 
 int cli_find_project(const struct settings *asked, char **out, struct err *e) {
-    const char *given = asked->working_dir ? asked->working_dir : ".";
+    const char *given = settings_working_dir(asked);
 
     *out = realpath(given, NULL);
     return *out ? 0 : err_sys(e, "%s", given);

@@ -237,7 +237,7 @@ static char *find_project(const char *given) {
 
 static const struct verb *read_errand(struct errand *errand, struct err *e) {
     const struct strv *words = &errand->flags->words;
-    const char *given = errand->asked->working_dir ? errand->asked->working_dir : ".";
+    const char *given = settings_working_dir(errand->asked);
     const struct verb *verb = verbs;
 
     while (verb < verbs + COUNT(verbs) &&

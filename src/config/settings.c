@@ -124,6 +124,10 @@ static int apply_flags(const struct flags *flags, struct settings *settings, str
     return flags_apply(flags, settings, e);
 }
 
+const char *settings_working_dir(const struct settings *settings) {
+    return settings->working_dir ? settings->working_dir : ".";
+}
+
 bool settings_passes_link_in(const char *project, struct span path) {
     SCOPED(buf) struct buf walked = BUF_INIT(PATH_MAX);
     SCOPED(mem) char *home = paths_home();
@@ -144,7 +148,7 @@ bool settings_passes_link_in(const char *project, struct span path) {
 /* A link in the project may be a sandbox's work, and can change while the settings, and any trust
  * in them, stay the same. */
 static int check_volumes(const struct settings *settings, struct err *e) {
-    SCOPED(mem) char *project = realpath(settings->working_dir ? settings->working_dir : ".", NULL);
+    SCOPED(mem) char *project = realpath(settings_working_dir(settings), NULL);
 
     for (size_t i = 0; project && i < settings->volumes.count; i++) {
         struct span host = span_of(settings->volumes.items[i]);
@@ -170,7 +174,7 @@ static int check_dockerfile(const struct settings *settings, struct err *e) {
     if (!path) {
         return 0;
     }
-    SCOPED(mem) char *project = realpath(settings->working_dir ? settings->working_dir : ".", NULL);
+    SCOPED(mem) char *project = realpath(settings_working_dir(settings), NULL);
     const char *slash = strrchr(path, '/');
     if (project && slash &&
         settings_passes_link_in(project, (struct span){path, (size_t)(slash - path)})) {

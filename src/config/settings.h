@@ -29,6 +29,9 @@ struct visit {
 int settings_load_for(const struct flags *flags, const struct visit *visit,
                       struct settings *settings, struct err *e);
 
+/* The project's folder, as it was named. */
+const char *settings_working_dir(const struct settings *settings);
+
 /* Whether the way to `path` leads through a link in the project, which a sandbox may have made.
  * `project` is a real path. */
 bool settings_passes_link_in(const char *project, struct span path);

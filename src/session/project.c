@@ -4,6 +4,7 @@
 
 #include "base/paths.h"
 #include "config/hidden.h"
+#include "config/settings.h"
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/mem.h"
@@ -267,7 +268,7 @@ static int describe(struct project *project, const struct notifier *notifier, st
 
 int project_resolve(const struct settings *settings, const struct notifier *notifier,
                     struct project *project, struct err *e) {
-    const char *given = settings->working_dir ? settings->working_dir : ".";
+    const char *given = settings_working_dir(settings);
     struct stat st;
 
     project->path = realpath(given, NULL);

@@ -101,7 +101,7 @@ static int load_settings(struct batch *batch, const struct flags *flags, struct 
     if (settings->out && strcmp(settings->out, "-") == 0) {
         settings->out = NULL;
     }
-    const char *folder = settings->working_dir ? settings->working_dir : ".";
+    const char *folder = settings_working_dir(settings);
     batch->leeway = (struct leeway){settings, realpath(folder, NULL)};
     if (!batch->leeway.project) {
         return err_set(e, -errno, "cannot work in %s: %s. Name a folder with --working-dir", folder,
