@@ -1,5 +1,5 @@
 /*
- * documents.c - a project's settings, and a schema with a value.
+ * documents.c - a project's settings, a schema with a value, a skill, and a workspace's record.
  */
 #include "fuzz.h"
 
@@ -9,6 +9,8 @@
 #include "base/schema.h"
 #include "config/toml.h"
 #include "core/utf8.h"
+#include "tools/front_matter.h"
+#include "workspace/record.h"
 
 static void write_string(struct buf *out, struct span text) {
     buf_add_char(out, '"');
@@ -122,4 +124,41 @@ void fuzz_schema(struct span input) {
         CHECK(r == -E2BIG || !can_negate ||
               schema_match(negation, json_array_get(all, i), &e) != r);
     }
+}
+
+static bool is_one_line(const char *text) {
+    return !text || (*text && utf8_valid(span_of(text)) && !strpbrk(text, "\r\n\033"));
+}
+
+/* Nothing in a skill's name or description can start a line of its own in the prompt. */
+void fuzz_skill(struct span input) {
+    SCOPED(front_matter) struct front_matter matter = {0};
+    SCOPED(buf) struct buf text = ROOMY_BUF;
+    struct err e;
+
+    utf8_repair(&text, input);
+    if (front_matter_parse(buf_span(&text), &matter, &e) < 0) {
+        CHECK((e.code == -EBADMSG || e.code == -EFBIG) && is_one_line(e.msg));
+        return;
+    }
+    CHECK(is_one_line(matter.name) && is_one_line(matter.description));
+    CHECK(matter.body.len < text.len && utf8_valid(matter.body));
+}
+
+/* A record can be written and read again, but not once it is cut short. */
+void fuzz_record(struct span input) {
+    SCOPED(record) struct record first = {0};
+    SCOPED(record) struct record second = {0};
+    SCOPED(buf) struct buf once = ROOMY_BUF;
+    SCOPED(buf) struct buf again = ROOMY_BUF;
+    struct err e;
+
+    if (record_parse(input, &first, &e) < 0) {
+        CHECK(e.code == RECORD_DAMAGED || e.code == RECORD_TOO_NEW);
+        return;
+    }
+    CHECK(record_parse(span_head(input, span_fnv1a(input) % input.len), &second, &e) < 0);
+    CHECK(record_write(&first, &once) && record_parse(buf_span(&once), &second, &e) == 0);
+    CHECK(record_write(&second, &again) && first.options.count == second.options.count);
+    CHECK_SAME(buf_span(&once), buf_span(&again));
 }

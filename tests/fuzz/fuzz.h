@@ -12,7 +12,8 @@
 #define FUZZ_TARGETS(X) \
     X(frames) X(flow) X(messages) X(trunk) X(parcel) X(sse) X(openai) X(anthropic) \
     X(dns) X(greeting) X(hello) X(exchange) X(websocket) X(engine) \
-    X(toml) X(schema) X(ignore) X(glob) X(regex) X(markdown) X(keys) X(screen)
+    X(toml) X(schema) X(ignore) X(glob) X(regex) X(markdown) X(keys) X(screen) \
+    X(git) X(picture) X(encodings) X(skill) X(record) X(addresses) X(lines) X(edit)
 /* clang-format on */
 
 #define FUZZ_DECLARE(name) void fuzz_##name(struct span input);
