@@ -14,6 +14,7 @@ struct finder {
     struct span haystack; /* the content, or if `loose`, the content with LF for CRLF */
     struct span needle;
     bool loose;
+    bool is_exact;                  /* a CRLF is two bytes like any others */
     size_t from;                    /* where in the haystack to look next */
     size_t haystack_at, content_at; /* one place, in both */
 };
@@ -86,7 +87,7 @@ static bool find_next(struct finder *f, struct span *match) {
     size_t offset = (size_t)(found - f->haystack.ptr), start = content_offset(f, offset);
 
     /* A match that starts with the LF of a CRLF takes the CR too, unless the last one did. */
-    if (offset > f->from && is_crlf_at(f->content, start - 1)) {
+    if (!f->is_exact && offset > f->from && is_crlf_at(f->content, start - 1)) {
         start--;
     }
     f->from = offset + f->needle.len;
@@ -244,8 +245,9 @@ int edit_apply(struct span content, const struct edit *edit, struct buf *out,
     SCOPED(buf) struct buf plain_old = with_plain_newlines(edit->old_text);
     SCOPED(buf) struct buf plain_new = with_plain_newlines(edit->new_text);
     SCOPED(buf) struct buf plain_content = BUF_INIT(0);
-    struct finder f = {.content = content, .haystack = content, .needle = edit->old_text};
     bool for_model = edit->manner == EDIT_FOR_MODEL, is_exact = edit->manner == EDIT_BYTES;
+    struct finder f = {content, .haystack = content, .needle = edit->old_text,
+                       .is_exact = is_exact};
 
     bool is_there = find_from(&f, 0);
     if (!is_there && !is_exact) {

@@ -144,6 +144,8 @@ def test_an_edit_keeps_line_endings_unless_it_is_of_bytes(rpc):
     assert edit(rpc, "dos", b"c\nd", b"", binary=True).error["code"] == "ENOMSG"
     assert edit(rpc, "dos", b"a", b"", all=True).result == {"count": 3}
     assert read(rpc, "dos")[0] == b"c\r\nd\r\ne\r\n"
+    assert edit(rpc, "dos", b"\nd", b"D", binary=True).result == {"count": 1}
+    assert read(rpc, "dos")[0] == b"c\rD\r\ne\r\n"
     assert edit(rpc, "latin", b"\r", b"").error["code"] == "EILSEQ"
     assert edit(rpc, "latin", b"\xe9", b"\0\n" * 3_000_000, binary=True).result == {"count": 1}
     assert read(rpc, "latin")[0] == b"\0\n" * 3_000_000 + b"\r\n"
