@@ -66,7 +66,7 @@ static bool parse_section(struct span *text, struct buf *key) {
     while (is_in_name(c = next(text)) || c == '.') {
         buf_add_char(key, (char)tolower(c));
     }
-    return key->len > 0 && (c == ']' || (is_blank(c) && parse_subsection(text, key))) &&
+    return (c == ']' || (is_blank(c) && parse_subsection(text, key))) && key->len > 0 &&
            buf_add_char(key, '.');
 }
 

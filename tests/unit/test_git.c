@@ -32,6 +32,7 @@ static const struct {
     {"case", BYTES("[Core \"Sub\"]\nName=Value"), "core.Sub.name=Value", false},
     {"old subsection", BYTES("[A.B]\nc=d"), "a.b.c=d", false},
     {"odd subsection", BYTES("[a \"b.\\\"\\\\]\"]c=d"), "a.b.\"\\].c=d", false},
+    {"only a subsection", BYTES("[.a]b\n[ \"c\"]d\n[]e"), ".a.b|.c.d", true},
     {"one line", BYTES("[a][b] c = d"), "b.c=d", false},
     {"BOM and CRLF", BYTES("\xef\xbb\xbf[a]\r\nb = c\r\nd\r\n"), "a.b=c|a.d", false},
     {"lone CR", BYTES("[a]\n#x\rb=c\nd=e\rf"), "a.d=e\rf", false},
