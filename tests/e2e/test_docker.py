@@ -116,6 +116,22 @@ def test_an_engine_that_is_too_old_is_told_by_its_version(hutch, proxy):
 
 
 @on_docker
+def test_a_server_that_states_no_version_is_no_engine(hutch, proxy):
+    proxy.newest = ""
+    outcome = hutch.sh("echo ran")
+    assert (outcome.code, outcome.out, proxy.paths) == (125, "", ["/_ping"])
+    assert "no Docker engine" in outcome.err
+
+
+@on_docker
+def test_an_answer_of_the_engine_past_the_limit_is_refused(hutch, proxy):
+    proxy.answers["/containers/create"] = {"Padding": "x" * 2**24}
+    outcome = hutch.sh("echo ran")
+    assert (outcome.code, outcome.out) == (125, "")
+    assert "answer is too long" in outcome.err
+
+
+@on_docker
 def test_the_current_docker_context_names_the_engine(hutch, proxy):
     folder = hutch.root / "docker-config"
     context = {"Name": "mine", "Metadata": {}, "Endpoints": {"docker": {"Host": proxy.host}}}

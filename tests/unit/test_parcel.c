@@ -206,6 +206,13 @@ TEST(a_removal_spares_a_folder_that_holds_more) {
     expect_tree("all", ".", "b/ b/2=");
 }
 
+TEST(a_stream_removes_nothing_unless_it_has_leave_to) {
+    struct parcel_item items[] = {FILE_OF("a/1", "x"), {PARCEL_GONE, "a/1"}, {0}};
+
+    assert_int_equal(unpack_items(items, ".", "", UNPACK_MAKES_PARENTS), -EPROTO);
+    expect_tree("all", ".", "a/ a/1=x");
+}
+
 int main(void) {
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_new_folder, remove_folder)
     const struct CMUnitTest tests[] = {
@@ -216,6 +223,7 @@ int main(void) {
         IN_FOLDER(folders_are_made_only_as_deep_as_a_walk_goes),
         IN_FOLDER(the_top_goes_where_cp_puts_it),
         IN_FOLDER(a_removal_spares_a_folder_that_holds_more),
+        IN_FOLDER(a_stream_removes_nothing_unless_it_has_leave_to),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
