@@ -93,9 +93,7 @@ void fuzz_toml(struct span input) {
         return;
     }
     buf_add_text(&from_windows, UTF8_BOM);
-    for (const char *c = input.ptr; c < input.ptr + input.len; c++) {
-        buf_add(&from_windows, *c == '\n' ? span_of("\r\n") : (struct span){c, 1});
-    }
+    add_with_crlf(&from_windows, input);
     buf_clear(&again);
     CHECK(rewrite(buf_span(&from_windows), &again));
     CHECK_SAME(buf_span(&once), buf_span(&again));

@@ -18,10 +18,6 @@ static size_t replace_plainly(struct span content, struct span old, struct span 
     return count;
 }
 
-static void add_with_crlf(struct buf *out, struct span text) {
-    replace_plainly(text, span_of("\n"), span_of("\r\n"), out);
-}
-
 /* The same edit of the file as Windows would have saved it keeps it so. */
 static void check_crlf(struct span content, const struct edit *edit, struct span edited) {
     SCOPED(buf) struct buf from_windows = ROOMY_BUF;

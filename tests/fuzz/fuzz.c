@@ -129,6 +129,12 @@ void check_any_split(struct span input, player *play) {
     free(split.piece);
 }
 
+void add_with_crlf(struct buf *out, struct span text) {
+    for (const char *c = text.ptr; c < text.ptr + text.len; c++) {
+        buf_add(out, *c == '\n' ? span_of("\r\n") : (struct span){c, 1});
+    }
+}
+
 bool is_harmless(struct span text) {
     for (uint32_t c = 0; text.len > 0;) {
         size_t len = utf8_decode(text, &c);

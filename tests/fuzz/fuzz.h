@@ -63,5 +63,8 @@ void play_whole(struct span input, player *play, struct buf *story);
 /* Plays the input whole, and in pieces. Both must tell the same story. */
 void check_any_split(struct span input, player *play);
 
+/* Adds the text with the line endings of Windows. */
+void add_with_crlf(struct buf *out, struct span text);
+
 /* Valid UTF-8, with nothing that a terminal obeys but tabs and newlines. */
 bool is_harmless(struct span text);
