@@ -113,7 +113,7 @@ def test_a_dry_run_leaves_a_pipe_for_the_real_one(hutch, model, option, folder):
 
 
 @pytest.mark.parametrize("option", ["--file", "--attach", "--schema"])
-def test_a_dry_run_leaves_a_named_pipe_unopened(hutch, option):
+def test_a_dry_run_leaves_a_named_pipe_unread(hutch, option):
     os.mkfifo(hutch.root / "fifo")
     with open(hutch.root / "fifo", "r+b", buffering=0) as fifo:
         fifo.write(PIPED)
